@@ -1,0 +1,56 @@
+package v1alpha1
+
+// BlockerReason is a stable name for a kind of obstacle. docs/troubleshooting.md has an entry for each.
+type BlockerReason string
+
+// Blockers that concern the cluster or the node.
+const (
+	// BlockerLinstorDisabled: the policy says that there is no LINSTOR, but the cluster has LINSTOR volumes.
+	BlockerLinstorDisabled BlockerReason = "LinstorDisabled"
+	// BlockerWrongLinstor: the LINSTOR controller knows none of the cluster's volumes.
+	BlockerWrongLinstor BlockerReason = "WrongLinstor"
+	// BlockerUnsupportedVersion: the LINSTOR controller is too old.
+	BlockerUnsupportedVersion BlockerReason = "UnsupportedVersion"
+	// BlockerPolicyMissing: the policy that a held Machine finishes under is gone.
+	BlockerPolicyMissing BlockerReason = "PolicyMissing"
+	// BlockerSatelliteOffline: the node's satellite is not online, and the node is not provably dead.
+	BlockerSatelliteOffline BlockerReason = "SatelliteOffline"
+	// BlockerCompetingEvacuation: the Piraeus operator is set to evacuate this node too.
+	BlockerCompetingEvacuation BlockerReason = "CompetingEvacuation"
+	// BlockerNewerFormat: a newer decant has left state that this one cannot read.
+	BlockerNewerFormat BlockerReason = "NewerFormat"
+)
+
+// Blockers that concern one volume or snapshot.
+const (
+	// BlockerNoTarget: no node can take a replica.
+	BlockerNoTarget BlockerReason = "NoTarget"
+	// BlockerNoCommonNode: no one node can hold all local-only volumes of a pod.
+	BlockerNoCommonNode BlockerReason = "NoCommonNode"
+	// BlockerInvalidRule: a placement rule cannot be evaluated.
+	BlockerInvalidRule BlockerReason = "InvalidRule"
+	// BlockerNotReplicable: the volume has no DRBD layer.
+	BlockerNotReplicable BlockerReason = "NotReplicable"
+	// BlockerNoGoodCopy: no reachable replica is UpToDate.
+	BlockerNoGoodCopy BlockerReason = "NoGoodCopy"
+	// BlockerPeerUnhealthy: a replica on another node is not UpToDate and is not catching up.
+	BlockerPeerUnhealthy BlockerReason = "PeerUnhealthy"
+	// BlockerReplicaOwed: the volume still lacks a replica from an earlier removal.
+	BlockerReplicaOwed BlockerReason = "ReplicaOwed"
+	// BlockerInvalidAction: the volume's evacuation action is not one of the three.
+	BlockerInvalidAction BlockerReason = "InvalidAction"
+	// BlockerAffinityNotUpdated: nothing updates a PV's node affinity.
+	BlockerAffinityNotUpdated BlockerReason = "AffinityNotUpdated"
+	// BlockerInUseWithoutPV: something outside Kubernetes uses the volume on this node.
+	BlockerInUseWithoutPV BlockerReason = "InUseWithoutPV"
+	// BlockerControllerNeedsVolume: the LINSTOR controller runs here on a LINSTOR volume.
+	BlockerControllerNeedsVolume BlockerReason = "ControllerNeedsVolume"
+	// BlockerHeldByWorkload: a pod that no drain evicts, or an NFS export, uses the replica.
+	BlockerHeldByWorkload BlockerReason = "HeldByWorkload"
+	// BlockerCopyStalled: a copy makes no progress.
+	BlockerCopyStalled BlockerReason = "CopyStalled"
+	// BlockerLastSnapshotCopy: the node holds a snapshot's last copy.
+	BlockerLastSnapshotCopy BlockerReason = "LastSnapshotCopy"
+	// BlockerShipmentFailed: a snapshot could not be shipped, or was lost on the way.
+	BlockerShipmentFailed BlockerReason = "ShipmentFailed"
+)

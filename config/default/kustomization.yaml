@@ -1,0 +1,8 @@
+namespace: decant-system
+labels:
+  - pairs:
+      cluster.x-k8s.io/provider: addon-decant
+resources:
+  - ../crd
+  - ../rbac
+  - ../manager

@@ -1,0 +1,57 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: decant-system
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: decant-manager
+  namespace: decant-system
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: decant
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: decant
+    spec:
+      serviceAccountName: decant-manager
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      tolerations:
+        - key: node-role.kubernetes.io/control-plane
+          effect: NoSchedule
+      containers:
+        - name: manager
+          image: ghcr.io/decant-project/decant:v0.1.0
+          args:
+            - --leader-elect
+          # With these, a cluster that manages itself is reached at its in-cluster address.
+          env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: POD_UID
+              valueFrom: {fieldRef: {fieldPath: metadata.uid}}
+          ports:
+            - {name: healthz, containerPort: 9440}
+            - {name: metrics, containerPort: 8443}
+          readinessProbe:
+            httpGet: {path: /readyz, port: healthz}
+          livenessProbe:
+            httpGet: {path: /healthz, port: healthz}
+          resources:
+            requests: {cpu: 50m, memory: 128Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
