@@ -1,0 +1,119 @@
+package referee
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/decant-project/decant/test/linstorsim"
+)
+
+const (
+	recordPrefix    = "Aux/decant/"
+	forgiveProperty = recordPrefix + "forgive"
+)
+
+// ledger is the referee's own account of one volume. It notes that decant keeps a record on the
+// definition, but never reads what that says. A ledger is a value: its slices are replaced, not changed.
+type ledger struct {
+	// wanted is the volume's wanted count. If others added or removed replicas at a time that leaves
+	// it in doubt, wanted is the lowest count that decant may rightly hold, and wantedAtMost the highest.
+	wanted, wantedAtMost int
+	// open is true while the wanted count is fixed, and begun once decant has added or removed a replica.
+	open, begun bool
+	// targets are the nodes of the replicas that decant added and that have not yet taken another's place.
+	targets []string
+	// orphans are the UUIDs of records whose data went with a host.
+	orphans []string
+	// balance is the balancer property as others left it; balanceKnown is false if only decant's record can tell.
+	balance      string
+	balanceKnown bool
+}
+
+func newLedger(d *linstorsim.Definition) ledger {
+	count := copies(d, hasDisk)
+	// A volume restored from a snapshot inherits the properties of a move.
+	return ledger{wanted: count, wantedAtMost: count, balance: d.Props[linstorsim.PropBalanceEnabled], balanceKnown: !hasRecord(d.Props)}
+}
+
+func isRecord(key string) bool {
+	return strings.HasPrefix(key, recordPrefix)
+}
+
+func hasRecord(props linstorsim.Props) bool {
+	for key := range props {
+		if isRecord(key) && key != forgiveProperty {
+			return true
+		}
+	}
+	return false
+}
+
+func (l ledger) isOrphan(replica linstorsim.Replica) bool {
+	return !replica.Good() && slices.Contains(l.orphans, replica.UUID)
+}
+
+// updated returns the ledger after a change.
+func (l ledger) updated(cause linstorsim.Cause, before, after *linstorsim.Definition, added, removed []linstorsim.Replica) ledger {
+	count := copies(after, hasDisk)
+	if cause.Request != nil {
+		l.noteMove(after, added, removed)
+	} else {
+		l.noteOthers(before, after, len(added))
+	}
+	if _, forgiven := after.Props[forgiveProperty]; forgiven {
+		l.wanted = min(l.wanted, copies(after, linstorsim.Replica.Good))
+	}
+	for _, replica := range after.Replicas {
+		if replica.Host == linstorsim.HostDestroyed && !slices.Contains(l.orphans, replica.UUID) {
+			l.orphans = append(slices.Clip(l.orphans), replica.UUID)
+		}
+	}
+
+	whole := count == copies(after, linstorsim.Replica.Good)
+	if whole && count <= l.wanted {
+		l.targets = nil
+	}
+	if hasRecord(after.Props) {
+		l.open = true
+	} else if !l.begun || count >= l.wanted && count <= l.wantedAtMost && len(l.targets) == 0 {
+		l.open, l.begun = false, false
+	}
+	if !l.open {
+		l.wanted, l.wantedAtMost = count, count
+	}
+	return l
+}
+
+func (l *ledger) noteMove(after *linstorsim.Definition, added, removed []linstorsim.Replica) {
+	for _, replica := range added {
+		l.open, l.begun = true, true
+		l.targets = append(slices.Clip(l.targets), replica.Node)
+	}
+	for _, replica := range removed {
+		// Clearing away the record of a destroyed host begins no move.
+		if !l.isOrphan(replica) {
+			l.open, l.begun = true, true
+		}
+		wasTarget := slices.Contains(l.targets, replica.Node)
+		l.targets = slices.DeleteFunc(slices.Clone(l.targets), func(node string) bool {
+			target, _ := after.Replica(node)
+			return node == replica.Node || !wasTarget && target.Good()
+		})
+	}
+}
+
+func (l *ledger) noteOthers(before, after *linstorsim.Definition, added int) {
+	if balance := after.Props[linstorsim.PropBalanceEnabled]; balance != before.Props[linstorsim.PropBalanceEnabled] {
+		l.balance = balance
+	}
+	tampered := len(changedKeys(before.Props, after.Props, func(key string) bool { return !isRecord(key) || key == forgiveProperty })) > 0
+	if tampered {
+		l.balanceKnown = false
+	}
+	if tampered || !l.begun {
+		count := copies(after, hasDisk)
+		l.wanted, l.wantedAtMost = min(l.wanted, count), max(l.wantedAtMost, count)
+	} else {
+		l.wantedAtMost += added
+	}
+}

@@ -1,0 +1,119 @@
+package standin
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const leasePeriod = 4 * time.Second
+
+func nodeCapacity() corev1.ResourceList {
+	return corev1.ResourceList{
+		corev1.ResourceCPU:    resource.MustParse("64"),
+		corev1.ResourceMemory: resource.MustParse("256Gi"),
+		corev1.ResourcePods:   resource.MustParse("500"),
+	}
+}
+
+// nodeConditions has all four conditions, since Cluster API takes a missing one for a fault.
+func nodeConditions(reachable bool, now time.Time) []corev1.NodeCondition {
+	conditions := []corev1.NodeCondition{
+		{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady"},
+		{Type: corev1.NodeMemoryPressure, Status: corev1.ConditionFalse, Reason: "KubeletHasSufficientMemory"},
+		{Type: corev1.NodeDiskPressure, Status: corev1.ConditionFalse, Reason: "KubeletHasNoDiskPressure"},
+		{Type: corev1.NodePIDPressure, Status: corev1.ConditionFalse, Reason: "KubeletHasSufficientPID"},
+	}
+	for i := range conditions {
+		c := &conditions[i]
+		c.LastHeartbeatTime, c.LastTransitionTime = metav1.NewTime(now), metav1.NewTime(now)
+		if !reachable {
+			c.Status, c.Reason, c.Message = corev1.ConditionUnknown, "NodeStatusUnknown", "Kubelet stopped posting node status."
+		}
+	}
+	return conditions
+}
+
+// unreachable reports whether the host's kubelet has been silent long enough to be missed.
+func (s *StandIns) unreachable(t *turn, h *host) bool {
+	return !h.kubeletRuns() && t.due(h.silentSince.Add(s.opts.World.Timings.NodeUnreachable.Duration))
+}
+
+func (s *StandIns) reportNode(ctx context.Context, t *turn, node *corev1.Node) error {
+	h := s.findHost(func(h *host) bool { return h.providerID == node.Spec.ProviderID })
+	if h == nil {
+		return nil
+	}
+	reachable := !s.unreachable(t, h)
+	ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+	inUse := node.Status.VolumesInUse
+	if h.kubeletRuns() {
+		inUse = s.volumesInUse(h)
+	}
+	if ready != reachable || !slices.Equal(inUse, node.Status.VolumesInUse) {
+		if ready != reachable {
+			node.Status.Conditions = nodeConditions(reachable, t.now)
+		}
+		node.Status.VolumesInUse = inUse
+		if err := t.wrote(t.workload.Status().Update(ctx, node)); err != nil {
+			return err
+		}
+	}
+	if s.opts.Leases {
+		return nil
+	}
+	return taintUnreachable(ctx, t, node, !reachable)
+}
+
+func (s *StandIns) volumesInUse(h *host) []corev1.UniqueVolumeName {
+	var names []corev1.UniqueVolumeName
+	for _, volume := range s.mountsOn(h) {
+		names = append(names, corev1.UniqueVolumeName("kubernetes.io/csi/"+driverName+"^"+volume.handle))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func taintUnreachable(ctx context.Context, t *turn, node *corev1.Node, wanted bool) error {
+	isOurs := func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnreachable }
+	if slices.ContainsFunc(node.Spec.Taints, isOurs) == wanted {
+		return nil
+	}
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isOurs)
+	if wanted {
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoSchedule})
+	}
+	return t.wrote(t.workload.Update(ctx, node))
+}
+
+// runLeases sends the kubelets' heartbeats. They do not count as changes.
+func (s *StandIns) runLeases(ctx context.Context, t *turn) error {
+	return each(t, s.hosts, func(h *host) error {
+		if !h.registered || !h.kubeletRuns() || !t.due(h.leaseRenewed.Add(leasePeriod)) {
+			return nil
+		}
+		unset := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: h.node}}
+		lease := unset.DeepCopy()
+		lease.Spec = coordinationv1.LeaseSpec{
+			HolderIdentity: new(h.node), LeaseDurationSeconds: new(int32(40)), RenewTime: new(metav1.NewMicroTime(t.now)),
+		}
+		err := t.workload.Patch(ctx, lease, client.MergeFrom(unset))
+		if apierrors.IsNotFound(err) {
+			err = t.workload.Create(ctx, lease)
+		}
+		if err == nil {
+			h.leaseRenewed = t.now
+			t.due(t.now.Add(leasePeriod))
+		}
+		return err
+	})
+}
