@@ -1,0 +1,219 @@
+package linstorsim
+
+import (
+	"slices"
+	"time"
+)
+
+type flags uint16
+
+const (
+	flagDelete flags = 1 << iota
+	flagDiskless
+	flagDiskAddRequested
+	flagDiskAdding
+	flagDiskRemoveRequested
+	flagDiskRemoving
+	flagTiebreaker
+	flagDrbdDiskless
+	flagNVMeInitiator
+	flagInactive
+	flagEvicted
+	flagEvacuate
+	flagDrbdDelete
+	// flagClient belongs to the DRBD layer, so it has no name among the resource's flags.
+	flagClient
+
+	flagsOfDiskless = flagDiskless | flagDrbdDiskless | flagTiebreaker | flagClient
+	flagsOfAdd      = flagDiskAddRequested | flagDiskAdding
+	flagsOfRemove   = flagDiskRemoveRequested | flagDiskRemoving
+	flagsOfDelete   = flagDelete | flagDrbdDelete
+)
+
+var flagNames = []string{
+	"DELETE", "DISKLESS", "DISK_ADD_REQUESTED", "DISK_ADDING", "DISK_REMOVE_REQUESTED", "DISK_REMOVING",
+	"TIE_BREAKER", "DRBD_DISKLESS", "NVME_INITIATOR", "INACTIVE", "EVICTED", "EVACUATE", "DRBD_DELETE",
+}
+
+// has reports whether any of the given flags is set.
+func (f *flags) has(some flags) bool { return *f&some != 0 }
+func (f *flags) set(more flags)      { *f |= more }
+func (f *flags) clear(some flags)    { *f &^= some }
+
+func (f *flags) setIf(more flags, condition bool) {
+	if condition {
+		f.set(more)
+	}
+}
+
+func (f *flags) names() []string {
+	var names []string
+	for i, name := range flagNames {
+		if f.has(1 << i) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// replica is what LINSTOR calls a resource: one definition on one node, with or without a disk.
+type replica struct {
+	def     *definition
+	node    *node
+	uuid    string
+	props   Props
+	flags   flags
+	created time.Time
+	// pool and disks, one for each volume, are set from the request for a disk until its removal is finished.
+	pool  *pool
+	disks []*disk
+
+	inUse             bool
+	becomesTiebreaker bool
+
+	// deployed is false until the satellite has set the resource up.
+	deployed bool
+	// scheduled is whether the satellite's next step is on the timeline.
+	scheduled bool
+	// stalled is whether a toggle or delete met an offline node. It then waits for all nodes of the definition.
+	stalled bool
+	gone    bool
+}
+
+func (s *Server) newReplica(d *definition, n *node, p *pool) *replica {
+	r := &replica{def: d, node: n, uuid: s.newUUID(), created: s.now}
+	switch {
+	case p != nil:
+		r.giveDisks(p)
+	case d.drbd():
+		r.flags, r.props = flagDiskless|flagDrbdDiskless, Props{propPool: DisklessPool}
+	default:
+		r.flags, r.props = flagDiskless|flagNVMeInitiator, Props{propPool: DisklessPool}
+	}
+	r.flags.setIf(flagInactive, r.activeTwin() != nil)
+	at, _ := slices.BinarySearchFunc(d.replicas, n.name, func(other *replica, name string) int { return compareNames(other.node.name, name) })
+	d.replicas = slices.Insert(slices.Clone(d.replicas), at, r)
+	n.replicas = append(n.replicas, r)
+	s.touch(d)
+	return r
+}
+
+func (r *replica) giveDisks(p *pool) {
+	r.pool, r.props = p, r.props.with(Props{propPool: p.name})
+	r.disks = mapped(r.def.volumes, func(v *volume) *disk {
+		k := &disk{replica: r, volume: v}
+		k.wipe()
+		if !r.def.initialized {
+			k.fill()
+		}
+		return k
+	})
+}
+
+func (s *Server) dropReplica(r *replica) {
+	d, n := r.def, r.node
+	r.gone = true
+	s.stopSyncs(r)
+	d.replicas, n.replicas = without(d.replicas, r), without(n.replicas, r)
+	s.touch(d)
+	s.dropNodeIfEmpty(n)
+	if d.deleting && !d.gone && len(d.replicas) == 0 {
+		s.dropDefinition(d)
+	}
+}
+
+func (r *replica) diskful() bool  { return !r.flags.has(flagDiskless) }
+func (r *replica) deleting() bool { return r.flags.has(flagsOfDelete) }
+
+// running is whether the device exists on a live host and takes part in the volume.
+func (r *replica) running() bool {
+	return r.deployed && !r.gone && r.node.host == HostUp && !r.deleting() && !r.flags.has(flagInactive)
+}
+
+// reporting is whether the controller knows the DRBD state.
+func (r *replica) reporting() bool {
+	return r.def.drbd() && r.deployed && r.node.online() && !r.flags.has(flagInactive|flagDelete)
+}
+
+// seenInUse takes unknown for idle, as the controller does.
+func (r *replica) seenInUse() bool { return r.inUse && r.reporting() }
+
+// passesAsUpToDate takes unknown for UpToDate, as the controller does.
+func (r *replica) passesAsUpToDate() bool { return !r.reporting() || r.state() == UpToDate }
+
+func (r *replica) state() DiskState {
+	if r.pool == nil {
+		return Diskless
+	}
+	for _, worst := range []DiskState{Lost, Inconsistent, Outdated} {
+		if slices.ContainsFunc(r.disks, func(k *disk) bool { return k.state == worst }) {
+			return worst
+		}
+	}
+	return UpToDate
+}
+
+// twinIn returns another replica of the definition on the same shared storage as a pool.
+func (d *definition) twinIn(p *pool, match func(*replica) bool) *replica {
+	if p == nil || p.space.shared == "" {
+		return nil
+	}
+	return first(d.replicas, func(r *replica) bool {
+		return r.pool != nil && r.pool != p && r.pool.space == p.space && match(r)
+	})
+}
+
+func (r *replica) activeTwin() *replica {
+	return r.def.twinIn(r.pool, func(twin *replica) bool { return !twin.flags.has(flagInactive) })
+}
+
+// disk is one volume of a diskful replica.
+type disk struct {
+	replica *replica
+	volume  *volume
+	state   DiskState
+	// missing is how much it has to fetch to be UpToDate.
+	missing float64
+	// blank is true until the first copy is complete. Only that one allocates space.
+	blank bool
+	// away is whether it has been cut off from its peers since the definition last settled.
+	away bool
+	// held keeps it Outdated.
+	held  bool
+	sync  *transfer
+	fault *syncRule
+}
+
+// fullSize is what the disk allocates when complete, and what a full copy transfers.
+func (k *disk) fullSize() int64 {
+	if k.replica.pool.provider.thin() {
+		return k.volume.used
+	}
+	return k.volume.size
+}
+
+func (k *disk) allocated() int64 {
+	if k.blank && k.replica.pool.provider.thin() {
+		return max(0, k.fullSize()-int64(k.missing))
+	}
+	return k.fullSize()
+}
+
+func (k *disk) fill() { k.state, k.missing, k.blank = UpToDate, 0, false }
+func (k *disk) wipe() { k.state, k.missing, k.blank = Inconsistent, float64(k.fullSize()), true }
+
+// mirror is for two records of one disk on shared storage.
+func (k *disk) mirror(twin *disk) { k.state, k.missing, k.blank = twin.state, twin.missing, twin.blank }
+
+func (k *disk) fail() {
+	k.state = Lost
+	k.replica.props = k.replica.props.with(Props{propSkipDisk: "True"})
+}
+
+func (k *disk) repair() {
+	k.held, k.fault = false, nil
+	if r := k.replica; k.state == Lost && !r.pool.failed {
+		k.wipe()
+		r.props = r.props.without(propSkipDisk)
+	}
+}

@@ -1,0 +1,93 @@
+package linstorsim
+
+import "slices"
+
+const (
+	quorumMajority = "majority"
+	quorumOff      = "off"
+)
+
+func (d *definition) tiebreaker() *replica {
+	return first(d.replicas, func(r *replica) bool {
+		return (r.flags.has(flagTiebreaker) || r.becomesTiebreaker) && !r.deleting() && !r.flags.has(flagEvicted)
+	})
+}
+
+// votes is whether a diskless resource counts towards quorum.
+func (r *replica) votes() bool {
+	return (!r.diskful() || r.becomesTiebreaker) && !r.deleting() && !r.flags.has(flagClient|flagEvicted)
+}
+
+// userQuorum returns the quorum setting that a person chose, or nothing.
+func (s *Server) userQuorum(d *definition) string {
+	if d.quorumByUser {
+		return d.props[PropQuorum]
+	}
+	return lookup(PropQuorum, d.group.props, s.props)
+}
+
+func (s *Server) wantsTiebreaker(d *definition) bool {
+	if !d.drbd() || d.deleting || isFalse(s.inherited(d, PropAutoTiebreaker)) || s.userQuorum(d) == quorumOff {
+		return false
+	}
+	if disks := len(d.diskful()); disks < 2 || disks%2 != 0 {
+		return false
+	}
+	tiebreaker := d.tiebreaker()
+	return !slices.ContainsFunc(d.replicas, func(r *replica) bool {
+		return r != tiebreaker && r.votes() && tiebreakerSpread(d).admits(r.node)
+	})
+}
+
+func (s *Server) lacksTiebreaker(d *definition) bool {
+	return d.tiebreaker() == nil && s.wantsTiebreaker(d)
+}
+
+// canBecomeTiebreaker asks the autoplacer only about a diskful replica, so AutoplaceTarget does not stop a diskless one.
+func (s *Server) canBecomeTiebreaker(r *replica) bool {
+	if r.node.leaving() || !tiebreakerSpread(r.def).admits(r.node) {
+		return false
+	}
+	return !r.diskful() || s.openTo(r.def, r.node.diskless, r.def.group.rules)
+}
+
+// adjustQuorum adds or removes the tiebreaker and sets the quorum property, as every change of replicas does.
+func (s *Server) adjustQuorum(d *definition) (out answer) {
+	if !d.drbd() || d.deleting || d.placing {
+		return nil
+	}
+	s.touch(d)
+	switch tiebreaker, wanted := d.tiebreaker(), s.wantsTiebreaker(d); {
+	case wanted && tiebreaker == nil:
+		out = s.addTiebreaker(d)
+	case !wanted && tiebreaker != nil && tiebreaker.node.online():
+		s.markDeleted(tiebreaker)
+		out = info(infoTiebreakerDeleting, "Tie breaker marked for deletion")
+	}
+	if s.userQuorum(d) == "" {
+		quorum := quorumOff
+		if disks := len(d.diskful()); disks >= 3 || disks == 2 && slices.ContainsFunc(d.replicas, (*replica).votes) {
+			quorum = quorumMajority
+		}
+		if d.props[PropQuorum] != quorum {
+			d.props = d.props.with(Props{PropQuorum: quorum})
+		}
+	}
+	return out
+}
+
+func (s *Server) addTiebreaker(d *definition) answer {
+	spread := tiebreakerSpread(d)
+	var best *node
+	for _, n := range s.nodes.all() {
+		if d.on(n) == nil && s.openTo(d, n.diskless, d.group.rules) && spread.admits(n) &&
+			(best == nil || len(n.replicas) < len(best.replicas)) {
+			best = n
+		}
+	}
+	if best == nil || d.shipment != nil {
+		return warning(warnNoTiebreaker, "Could not find suitable node to automatically create a tie breaking resource for '%s'.", d.name)
+	}
+	s.newReplica(d, best, nil).flags.set(flagTiebreaker)
+	return info(infoTiebreakerCreated, "Tie breaker resource '%s' created on node '%s'", d.name, best.name)
+}
