@@ -17,9 +17,8 @@ import (
 // This file checks P7.
 
 const (
-	annotationPrefix   = "decant.cluster.x-k8s.io/"
-	overridePrefix     = "override.piraeus.io/decant"
-	tiebreakerProperty = "DrbdOptions/auto-add-quorum-tiebreaker"
+	annotationPrefix = "decant.cluster.x-k8s.io/"
+	overridePrefix   = "override.piraeus.io/decant"
 )
 
 // isOurs reports whether decant may write an annotation or label. Two under its prefix are a person's to set.
@@ -122,7 +121,7 @@ func (r *Referee) judgeDefinitionProperties(before volume, change linstorsim.Cha
 	if after == nil {
 		return
 	}
-	if wasOff, isOff := isFalse(before.Props[tiebreakerProperty]), isFalse(after.Props[tiebreakerProperty]); wasOff != isOff {
+	if wasOff, isOff := isFalse(before.Props[linstorsim.PropAutoTiebreaker]), isFalse(after.Props[linstorsim.PropAutoTiebreaker]); wasOff != isOff {
 		r.convict(P7, change.Time, "the automatic tiebreaker of %s was switched %s", r.kube.describe(after.Name), onOrOff(!isOff))
 	}
 	// On other requests it is the server that adjusts properties, such as quorum.
@@ -130,7 +129,7 @@ func (r *Referee) judgeDefinitionProperties(before volume, change linstorsim.Cha
 		return
 	}
 	r.judgeKeys("resource definition "+after.Name, changedKeys(before.Props, after.Props, func(key string) bool {
-		return isRecord(key) || key == linstorsim.PropBalanceEnabled || key == tiebreakerProperty
+		return isRecord(key) || key == linstorsim.PropBalanceEnabled || key == linstorsim.PropAutoTiebreaker
 	}), change.Time)
 
 	balance := after.Props[linstorsim.PropBalanceEnabled]

@@ -20,11 +20,6 @@ const (
 	Ti
 )
 
-// KiB returns the size in LINSTOR's unit, rounded up.
-func (b Bytes) KiB() int64 {
-	return int64((b + Ki - 1) / Ki)
-}
-
 // Quantity returns the size as Kubernetes writes it.
 func (b Bytes) Quantity() resource.Quantity {
 	return *resource.NewQuantity(int64(b), resource.BinarySI)

@@ -73,6 +73,8 @@ func onlyDocument(data []byte) (*yaml.Node, error) {
 // first mistake, cannot say which list entry holds it, and read a node named "no" as false.
 type decoder struct {
 	mistakes []error
+	// merging holds the mappings whose "<<" key is being followed.
+	merging []*yaml.Node
 }
 
 func (d *decoder) reject(node *yaml.Node, path *field.Path, format string, args ...any) {
@@ -194,14 +196,29 @@ func (d *decoder) entries(node *yaml.Node, path *field.Path) []entry {
 		d.reject(node, path, "must be a mapping of the form KEY: VALUE")
 		return nil
 	}
-	var entries []entry
+	if slices.Contains(d.merging, node) {
+		d.reject(node, path, "is merged into itself")
+		return nil
+	}
+	var entries, merged []entry
 	for pair := range slices.Chunk(node.Content, 2) {
+		if pair[0].ShortTag() == "!!merge" {
+			d.merging = append(d.merging, node)
+			merged = append(merged, d.entries(resolve(pair[1]), path)...)
+			d.merging = d.merging[:len(d.merging)-1]
+			continue
+		}
 		e := entry{name: strings.TrimSpace(pair[0].Value), key: pair[0], value: pair[1]}
 		if earlier := find(entries, func(other *entry) bool { return other.name == e.name }); earlier != nil {
 			d.reject(e.key, path.Child(e.name), "already given on line %d", earlier.key.Line)
 			continue
 		}
 		entries = append(entries, e)
+	}
+	for _, e := range merged {
+		if !slices.ContainsFunc(entries, func(other entry) bool { return other.name == e.name }) {
+			entries = append(entries, e)
+		}
 	}
 	return entries
 }

@@ -1,6 +1,7 @@
 package world
 
 import (
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -13,14 +14,17 @@ import (
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/decant-project/decant/api/v1alpha1"
 )
 
 // maxNameLength leaves room for a prefix or suffix within LINSTOR's 48 characters.
 const maxNameLength = 40
 
 var (
-	linstorVersion = regexp.MustCompile(`^1\.3[1-4]\.\d+$`)
-	linstorName    = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{1,47}$`)
+	countOrPercentage = regexp.MustCompile(`^(\d+|(100|[1-9]\d?)%)$`)
+	linstorVersion    = regexp.MustCompile(`^1\.3[1-4]\.\d+$`)
+	linstorName       = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{1,47}$`)
 )
 
 // validator collects the mistakes of one world.
@@ -35,6 +39,7 @@ func (w *World) validate() field.ErrorList {
 	c.require(*w.WriteRate >= 0, field.NewPath("writeRate"), w.WriteRate.String(), "must not be negative")
 	c.require(linstorVersion.MatchString(w.LinstorVersion), field.NewPath("linstorVersion"), w.LinstorVersion,
 		"must be a full version from 1.31.0 to 1.34.x")
+	c.policy(&w.Policy, field.NewPath("policy"))
 	c.timings(&w.Timings, field.NewPath("timings"))
 	c.pools(field.NewPath("pools"))
 	c.volumes(field.NewPath("volumes"))
@@ -83,6 +88,32 @@ func (c *validator) duration(d *metav1.Duration, least time.Duration, path *fiel
 	if d != nil {
 		c.require(d.Duration >= least, path, d.Duration.String(), "must be at least "+least.String())
 	}
+}
+
+// policy repeats the rules of the CRD that are easy to break, since the rig has no API server to refuse them.
+func (c *validator) policy(p *v1alpha1.EvacuationPolicySpec, path *field.Path) {
+	atLeast := func(name string, value *int32, least int32) {
+		if value != nil {
+			c.require(*value >= least, path.Child(name), *value, fmt.Sprintf("must be at least %d", least))
+		}
+	}
+	atLeast("maxConcurrentSyncs", p.MaxConcurrentSyncs, 0)
+	atLeast("maxConcurrentSyncsPerNode", p.MaxConcurrentSyncsPerNode, 0)
+	atLeast("minReplicas", p.MinReplicas, 1)
+	if limit := p.MaxConcurrentEvacuations; limit != nil {
+		c.require(countOrPercentage.MatchString(limit.String()), path.Child("maxConcurrentEvacuations"), limit.String(),
+			"must be a count of 0 or more, or a percentage from 1% to 100%")
+	}
+	c.duration(p.OfflineGracePeriod, 0, path.Child("offlineGracePeriod"))
+	c.duration(p.AttachedVolumeReattachTimeout, 0, path.Child("attachedVolumeReattachTimeout"))
+	c.duration(p.UnattachedVolumeAttachTimeout, 0, path.Child("unattachedVolumeAttachTimeout"))
+	snapshots := []v1alpha1.SnapshotPolicy{v1alpha1.SnapshotsHold, v1alpha1.SnapshotsMove, v1alpha1.SnapshotsDiscard}
+	if p.Snapshots != "" && !slices.Contains(snapshots, p.Snapshots) {
+		c.add(field.NotSupported(path.Child("snapshots"), p.Snapshots, snapshots))
+	}
+	var strict metav1validation.LabelSelectorValidationOptions
+	c.add(metav1validation.ValidateLabelSelector(p.ClusterSelector, strict, path.Child("clusterSelector"))...)
+	c.add(metav1validation.ValidateLabelSelector(p.MachineSelector, strict, path.Child("machineSelector"))...)
 }
 
 func (c *validator) timings(t *Timings, path *field.Path) {
