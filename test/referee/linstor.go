@@ -122,7 +122,15 @@ func (r *Referee) satelliteChanged(change linstorsim.Change) {
 	if m == nil || before == nil {
 		return
 	}
-	m.wasDown = after.Host != linstorsim.HostUp || m.wasDown && m.deleting()
+	switch after.Host {
+	case linstorsim.HostUp:
+		m.wasDown = m.wasDown && m.deleting()
+	case linstorsim.HostDown:
+		m.wasDown = true
+	case linstorsim.HostDestroyed:
+		// If reports lag, this may be the result of a release that is still to be judged, and must not excuse it.
+		m.wasDown = m.wasDown || !m.deleting() || r.opts.Lag == 0
+	}
 	// The simulator reports a node before its replicas, so the mirror still shows what the host held.
 	if after.Host == linstorsim.HostDestroyed && before.Host != linstorsim.HostDestroyed {
 		r.judgeDestruction(m, change.Time)

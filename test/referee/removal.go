@@ -43,7 +43,7 @@ func (r *Referee) shortfall(v volume, replica linstorsim.Replica, m *machine) st
 	if floor := k.policy.MinReplicas; floor != nil {
 		need = min(need, int(*floor))
 	}
-	if replica.Host != linstorsim.HostUp && !k.nodeReady(replica.Node) {
+	if replica.Host != linstorsim.HostUp && (m == nil || m.wasDown) && !k.nodeReady(replica.Node) {
 		need = min(need, 1)
 	}
 	sharesData := func(other linstorsim.Replica) bool {

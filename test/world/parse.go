@@ -32,7 +32,8 @@ func Load(path string) (*World, error) {
 
 // Parse reads a world file and completes it.
 func Parse(data []byte) (*World, error) {
-	root, err := onlyDocument(data)
+	// Text copied from a web page brings no-break spaces, which YAML does not take for spaces.
+	root, err := onlyDocument(bytes.ReplaceAll(data, []byte("\u00a0"), []byte(" ")))
 	if err != nil {
 		return nil, err
 	}
@@ -58,6 +59,8 @@ func onlyDocument(data []byte) (*yaml.Node, error) {
 			return nil, errors.New("the file is empty; a world needs at least pools")
 		case errors.Is(err, io.EOF):
 			return root, nil
+		case err != nil && bytes.Contains(data, []byte("\n\t")):
+			return nil, fmt.Errorf("%w; YAML is indented with spaces, not tabs", err)
 		case err != nil:
 			return nil, err
 		case isNull(document.Content[0]):
@@ -118,7 +121,10 @@ func (d *decoder) decodeStruct(node *yaml.Node, into reflect.Value, path *field.
 			continue
 		}
 		d.decode(e.value, target, path.Child(e.name))
-		// Left alone, a written zero would turn into the default.
+		// Left alone, a forgotten value or a written zero would turn into the default.
+		if kind := target.Kind(); isNull(resolve(e.value)) && kind != reflect.Struct && kind != reflect.Map && kind != reflect.Slice {
+			d.reject(e.key, path.Child(e.name), "has no value; give it one, or leave the field out")
+		}
 		if size, ok := target.Interface().(Bytes); ok && size == 0 && strings.HasPrefix(e.value.Value, "0") {
 			d.reject(e.value, path.Child(e.name), "must be more than 0")
 		}

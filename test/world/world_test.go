@@ -100,6 +100,7 @@ var _ = Describe("A world file", func() {
 		Entry("with trailing spaces", strings.ReplaceAll(sample, "\n", "  \n")),
 		Entry("with spaces inside quotes", strings.Replace(sample, "usedOn: n1", `usedOn: " n1 "`, 1)),
 		Entry("with a space before a unit", strings.Replace(sample, "10Gi", "10 Gi", 1)),
+		Entry("with no-break spaces", strings.ReplaceAll(sample, ": ", ":\u00a0")),
 		Entry("with yes for true", strings.ReplaceAll(sample, "true", "yes")),
 		Entry("between document markers", "---\n"+sample+"---\n"),
 	)
@@ -129,6 +130,8 @@ var _ = Describe("A world file", func() {
 		Entry(nil, threeNodes+"---\n"+threeNodes, "a second YAML document"),
 		Entry(nil, threeNodes+"sync_rate: 1Gi", "sync_rate (line 2): unknown field; did you mean syncRate?"),
 		Entry(nil, threeNodes+"syncRate: 0", "syncRate (line 2): must be more than 0"),
+		Entry(nil, threeNodes+"manager:", "manager (line 2): has no value"),
+		Entry(nil, "pools:\n\t- name: a", "not tabs"),
 		Entry(nil, threeNodes+"manager: maybe", `manager (line 2): "maybe" is neither true nor false`),
 		Entry(nil, threeNodes+"manager: true\nmanager: false", "manager (line 3): already given on line 2"),
 		Entry(nil, threeNodes+"linstorVersion: 1.33", "linstorVersion: Invalid"),
