@@ -35,8 +35,8 @@ test: ## Run the specs under the race detector. LABEL filters them: 'lab', '!lab
 	$(GO_TEST) ./test/e2e -ginkgo.v -ginkgo.silence-skips $(FILTER) || status=1; \
 	exit $$status
 
-soak: ## Run 10,000 random worlds.
-	go test -count=1 -v -timeout=0 ./test/faults -ginkgo.timeout=24h -ginkgo.label-filter=random -rapid.checks=10000
+soak: ## Run 10,000 random worlds. DECANT_WORLDS sets another count, DECANT_SEED the first seed.
+	DECANT_WORLDS=$${DECANT_WORLDS:-10000} go test -count=1 -v -timeout=0 ./test/faults -ginkgo.timeout=24h -ginkgo.label-filter=random
 
 demo: lab-programs ## Roll a pool of nodes in the lab, and show every volume being moved first.
 	@exec bin/lab demo --exit-with-parent --world '$(WORLD)' $(if $(DIR),--dir '$(DIR)')

@@ -28,7 +28,7 @@ type Options struct {
 	Assets string
 	// Checkout is decant's source tree, in which `make lab-programs` has run.
 	Checkout string
-	// Scheme is the scheme of the clusters' clients.
+	// Scheme is the scheme of the clusters' clients. Start adds the kind of CRDs to it.
 	Scheme *runtime.Scheme
 	// ManagementCRDs are installed beside those of Cluster API and decant.
 	ManagementCRDs []*apiextensionsv1.CustomResourceDefinition
@@ -49,6 +49,9 @@ type Plane struct {
 // Start returns once both clusters are ready and Cluster API's and decant's manifests are installed.
 // If it fails, nothing is left running.
 func Start(ctx context.Context, options Options) (*Plane, error) {
+	if err := apiextensionsv1.AddToScheme(options.Scheme); err != nil {
+		return nil, err
+	}
 	processes, err := process.NewGroup()
 	if err != nil {
 		return nil, err

@@ -13,11 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
 )
-
-// gracePeriod is how long a program has between SIGTERM and SIGKILL.
-const gracePeriod = 5 * time.Second
 
 // Group is a set of programs in a process group of their own, where a terminal's Ctrl-C does not reach them.
 //
@@ -77,7 +73,8 @@ func (g *Group) Start(name, logPath string, command ...string) (*Process, error)
 	return p, nil
 }
 
-// Stop ends the programs, the newest first, and then anything that they started. It may be called again.
+// Stop kills the programs, the newest first, and then anything that they started. It may be called again.
+// They get no time to shut down: their state is thrown away, and an API server would take many seconds.
 func (g *Group) Stop() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -86,7 +83,7 @@ func (g *Group) Stop() {
 	}
 	g.stopped = true
 	for _, p := range slices.Backward(g.members) {
-		p.terminate()
+		p.Kill()
 	}
 	_ = g.lifeline.Close()
 	// The leader kills itself along with the rest, so this always reports a signal.
@@ -95,16 +92,18 @@ func (g *Group) Stop() {
 
 // Process is one program of a Group.
 type Process struct {
-	name     string
-	logPath  string
-	cmd      *exec.Cmd
-	exited   chan struct{}
-	signaled atomic.Bool
+	name    string
+	logPath string
+	cmd     *exec.Cmd
+	exited  chan struct{}
+	killed  atomic.Bool
 }
 
 // Kill sends SIGKILL and waits until the program is gone.
 func (p *Process) Kill() {
-	p.signal(syscall.SIGKILL)
+	p.killed.Store(true)
+	// This fails only if the program is already gone.
+	_ = p.cmd.Process.Kill()
 	<-p.exited
 }
 
@@ -125,25 +124,10 @@ func (p *Process) Wait(ctx context.Context) error {
 // and returns an error unless Kill or Stop ended it.
 func (p *Process) WaitForCrash() error {
 	<-p.exited
-	if p.signaled.Load() {
+	if p.killed.Load() {
 		return nil
 	}
 	return p.exitError()
-}
-
-func (p *Process) terminate() {
-	p.signal(syscall.SIGTERM)
-	select {
-	case <-p.exited:
-	case <-time.After(gracePeriod):
-		p.Kill()
-	}
-}
-
-func (p *Process) signal(signal syscall.Signal) {
-	p.signaled.Store(true)
-	// This fails only if the program is already gone.
-	_ = p.cmd.Process.Signal(signal)
 }
 
 func (p *Process) exitError() error {

@@ -1,0 +1,106 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/test/world"
+)
+
+// linstorDowntime is how long a restart keeps LINSTOR's controller away.
+const linstorDowntime = 5 * time.Second
+
+// Roll gives a pool a new template, so that Cluster API replaces all its Machines. It does not wait for that.
+func (l *Lab) Roll(ctx context.Context, pool string) error {
+	defer l.wake()
+	return l.standins.Roll(ctx, pool)
+}
+
+// NodeDown cuts the power of a node's host. Its disks keep their data.
+func (l *Lab) NodeDown(node string) error {
+	defer l.wake()
+	return l.standins.NodeDown(node)
+}
+
+// NodeUp starts the host again.
+func (l *Lab) NodeUp(node string) error {
+	defer l.wake()
+	return l.standins.NodeUp(node)
+}
+
+// SatelliteDown stops only a node's LINSTOR satellite. The Node stays Ready, and DRBD stays connected.
+func (l *Lab) SatelliteDown(node string) error { return l.setSatelliteOnline(node, false) }
+
+// SatelliteUp starts the satellite again.
+func (l *Lab) SatelliteUp(node string) error { return l.setSatelliteOnline(node, true) }
+
+func (l *Lab) setSatelliteOnline(node string, online bool) error {
+	if _, known := l.Linstor.Node(node); known {
+		return l.Linstor.SetSatelliteOnline(node, online)
+	}
+	var names []string
+	for _, n := range l.Linstor.Nodes() {
+		names = append(names, n.Name)
+	}
+	return fmt.Errorf("no satellite named %q; there are %s", node, strings.Join(names, ", "))
+}
+
+// RestartLinstor takes LINSTOR's controller away for a few seconds. Its satellites need a few more to reconnect.
+func (l *Lab) RestartLinstor() {
+	defer l.wake()
+	l.Linstor.RestartController(linstorDowntime)
+}
+
+// MachineOf returns the Machine of a node.
+func (l *Lab) MachineOf(ctx context.Context, node string) (*clusterv1.Machine, error) {
+	return l.standins.MachineOf(ctx, node)
+}
+
+// CheckRolledOut returns an error that says what is left to do, unless each pool has its number of Machines,
+// all made from its current template and each with a Node.
+func (l *Lab) CheckRolledOut(ctx context.Context) error {
+	var pools clusterv1.MachineDeploymentList
+	if err := l.Management.Client.List(ctx, &pools, client.InNamespace(world.Namespace)); err != nil {
+		return err
+	}
+	for _, pool := range pools.Items {
+		if err := l.checkMachines(ctx, &pool); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Lab) checkMachines(ctx context.Context, pool *clusterv1.MachineDeployment) error {
+	inPool := client.MatchingLabels{clusterv1.MachineDeploymentNameLabel: pool.Name}
+	// A Machine's own UpToDate condition trails a change of template, so its MachineSet is asked.
+	var sets clusterv1.MachineSetList
+	if err := l.Management.Client.List(ctx, &sets, client.InNamespace(world.Namespace), inPool); err != nil {
+		return err
+	}
+	current := map[string]bool{}
+	for _, set := range sets.Items {
+		current[set.Name] = set.Spec.Template.Spec.InfrastructureRef == pool.Spec.Template.Spec.InfrastructureRef
+	}
+	var machines clusterv1.MachineList
+	if err := l.Management.Client.List(ctx, &machines, client.InNamespace(world.Namespace), inPool); err != nil {
+		return err
+	}
+	for _, machine := range machines.Items {
+		switch {
+		case !machine.Status.NodeRef.IsDefined():
+			return fmt.Errorf("the Machine %s has no Node", machine.Name)
+		case !machine.DeletionTimestamp.IsZero() || !current[machine.Labels[clusterv1.MachineSetNameLabel]]:
+			return fmt.Errorf("the Machine of node %s has yet to go", machine.Status.NodeRef.Name)
+		}
+	}
+	if have, want := len(machines.Items), int(*pool.Spec.Replicas); have != want {
+		return fmt.Errorf("pool %s has %d Machines of %d", pool.Name, have, want)
+	}
+	return nil
+}
