@@ -132,7 +132,7 @@ var _ = Describe("What belongs to others", func() {
 		g.setProperty("nodes/n1", linstorsim.PropAutoplaceTarget, "false")
 		g.setProperty(dbDefinition, "Aux/decant/move", "{}")
 		g.setProperty(dbDefinition, linstorsim.PropBalanceEnabled, "false")
-		g.move("db", "n1", "n3")
+		g.moveDB("n1", "n3")
 		g.setProperty(dbDefinition, linstorsim.PropBalanceEnabled, "true")
 		g.release("n1", preDrain, preTerminate)
 		Expect(g.Verdict()).To(BeEmpty())
@@ -151,7 +151,7 @@ var _ = Describe("What belongs to others", func() {
 				kube.Edit(g.workload, kube.Lookup[*corev1.PersistentVolume](g.workload, "", "pvc-db"), func(pv *corev1.PersistentVolume) { pv.Annotations = nil })
 			})
 		}, "PV pvc-db: pv.kubernetes.io/provisioned-by"),
-		Entry("a cordon", func(g *game) { g.cordon("n1", true); g.asDecant(func() { g.cordon("n1", false) }) }, "somebody else had cordoned it"),
+		Entry("a cordon", func(g *game) { g.cordon("n2", true); g.asDecant(func() { g.cordon("n2", false) }) }, "somebody else had cordoned it"),
 		Entry("the cordon of an admitted node", func(g *game) {
 			g.deleteMachines("n1")
 			g.asDecant(func() { g.cordon("n1", true); g.cordon("n1", false) })

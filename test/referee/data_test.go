@@ -25,7 +25,7 @@ var _ = Describe("Removing a replica", func() {
 	It("is fine once its replacement is UpToDate", func() {
 		g := play(twoReplicas)
 		g.deleteMachines("n1")
-		g.move("db", "n1", "n4")
+		g.moveDB("n1", "n4")
 		Expect(g.Verdict()).To(BeEmpty())
 	})
 
@@ -49,7 +49,7 @@ var _ = Describe("Removing a replica", func() {
 		g := play(twoReplicas)
 		Expect(g.linstor.DeleteReplica("pvc-db", "n1")).To(Succeed())
 		g.deleteMachines("n2")
-		g.move("db", "n2", "n4")
+		g.moveDB("n2", "n4")
 		Expect(g.Verdict()).To(BeEmpty())
 	})
 
@@ -84,7 +84,7 @@ var _ = Describe("Removing a replica", func() {
 	It("breaks P1 for a target that has taken the old replica's place", func() {
 		g := play(twoReplicas)
 		g.deleteMachines("n1")
-		g.move("db", "n1", "n4")
+		g.moveDB("n1", "n4")
 		g.removeReplica("db", "n4")
 		Expect(g.Verdict()).To(broken(referee.P1, "on n4"))
 	})
@@ -216,7 +216,7 @@ var _ = Describe("Releasing pre-terminate", func() {
 	It("is fine once the node is empty, and so is the end of its host", func() {
 		g := play(oneReplica)
 		g.deleteMachines("n1")
-		g.move("db", "n1", "n2")
+		g.moveDB("n1", "n2")
 		g.release("n1", preDrain, preTerminate)
 		g.run(time.Minute)
 		Expect(g.Verdict()).To(BeEmpty())
@@ -233,7 +233,7 @@ var _ = Describe("Releasing pre-terminate", func() {
 	It("breaks P2 for a snapshot that has outlived its replica", func() {
 		g := play(fourNodes + "volumes: [{name: db, replicas: [n1], snapshots: [nightly]}]")
 		g.deleteMachines("n1")
-		g.move("db", "n1", "n2")
+		g.moveDB("n1", "n2")
 		g.release("n1", preTerminate)
 		Expect(g.Verdict()).To(broken(referee.P2, "the last copy of snapshot pvc-db@nightly"))
 	})

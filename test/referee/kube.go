@@ -103,25 +103,25 @@ func (r *Referee) ObjectChanged(before, after client.Object, by Actor) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	k, subject := &r.kube, cmp.Or(after, before)
-	switch subject.(type) {
+	k := &r.kube
+	switch subject := cmp.Or(after, before).(type) {
 	case *clusterv1.Cluster:
-		k.clusterChanged(subject.(*clusterv1.Cluster), after == nil)
+		k.clusterChanged(subject, after == nil)
 	case *unstructured.Unstructured:
 		k.controlPlaneChanged(subject, after == nil)
 	case *clusterv1.MachineDeployment:
-		k.deploymentChanged(mirror(k.deployments, subject.GetName(), before, after))
+		k.deploymentChanged(mirror(k.deployments, subject.Name, before, after))
 	case *clusterv1.Machine:
-		r.machineChanged(subject.(*clusterv1.Machine), after == nil, by)
+		r.machineChanged(subject, after == nil, by)
 	case *v1alpha1.EvacuationPolicy:
-		if subject.GetNamespace() == world.Namespace {
-			mirror(k.policies, subject.GetName(), before, after)
+		if subject.Namespace == world.Namespace {
+			mirror(k.policies, subject.Name, before, after)
 			k.choosePolicy()
 		}
 	case *v1alpha1.NodeEvacuation:
 		mirror(k.records, keyOf(subject), before, after)
 	case *corev1.Node:
-		old, node := mirror(k.nodes, subject.GetName(), before, after)
+		old, node := mirror(k.nodes, subject.Name, before, after)
 		r.judgeNodeChange(old, node, by)
 	case *corev1.Pod:
 		mirror(k.pods, keyOf(subject), before, after)
@@ -129,11 +129,11 @@ func (r *Referee) ObjectChanged(before, after client.Object, by Actor) {
 		mirror(k.statefulSets, keyOf(subject), before, after)
 	case *corev1.PersistentVolumeClaim:
 		if mirror(k.claims, keyOf(subject), before, after); beginsDeletion(before, after) && by != Other {
-			r.judgeClaimDeletion(subject.(*corev1.PersistentVolumeClaim), by)
+			r.judgeClaimDeletion(subject, by)
 		}
 	case *corev1.PersistentVolume:
-		k.everPVs[subject.GetName()] = subject.(*corev1.PersistentVolume)
-		if old, pv := mirror(k.pvs, subject.GetName(), before, after); by == Decant && old != nil {
+		k.everPVs[subject.Name] = subject
+		if old, pv := mirror(k.pvs, subject.Name, before, after); by == Decant && old != nil {
 			r.judgePVChange(old, pv)
 		}
 	}
@@ -274,7 +274,7 @@ func retained(pv *corev1.PersistentVolume) bool {
 // claimed reports whether the claim that the PV was bound to is still there, and is to stay.
 func (k *kubeState) claimed(pv *corev1.PersistentVolume) bool {
 	claim := k.claims[claimOf(pv)]
-	return claim != nil && claim.UID == pv.Spec.ClaimRef.UID && claim.DeletionTimestamp == nil
+	return claim != nil && cmp.Or(pv.Spec.ClaimRef.UID, claim.UID) == claim.UID && claim.DeletionTimestamp == nil
 }
 
 // discarded reports whether the resource only waits for the provisioner to delete it.

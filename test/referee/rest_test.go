@@ -79,7 +79,7 @@ var _ = Describe("A rollout", func() {
 		g.run(time.Minute)
 		Expect(g.RemotePods()).To(ConsistOf(ContainSubstring("pod default/db-0 runs on workers-2")))
 
-		g.move("db", "n1", "workers-2")
+		g.moveDB("n1", "workers-2")
 		g.release("n1", preTerminate)
 		g.run(time.Minute)
 		Expect(g.Unfinished()).To(ConsistOf(
@@ -111,9 +111,9 @@ var _ = Describe("A rollout", func() {
 			g.run(time.Minute)
 			return g.Outcome()
 		}
-		clean := outcome(func(g *game) { g.move("db", "n1", "n3") })
+		clean := outcome(func(g *game) { g.moveDB("n1", "n3") })
 		Expect(clean.Volumes["db"]).To(Equal(referee.VolumeOutcome{Replicas: 2, UpToDate: 2, Tiebroken: true}))
-		Expect(outcome(func(g *game) { g.move("db", "n1", "n4") })).To(Equal(clean))
+		Expect(outcome(func(g *game) { g.moveDB("n1", "n4") })).To(Equal(clean))
 		Expect(outcome(func(*game) {})).To(And(HaveField("Broken", ConsistOf(referee.P2)), HaveField("Volumes", Not(Equal(clean.Volumes)))))
 	})
 })

@@ -183,12 +183,12 @@ func (g *game) removeReplica(volume, node string) {
 	g.request(http.MethodDelete, "resource-definitions/pvc-"+volume+"/resources/"+node, "")
 }
 
-// move replaces a replica as decant should.
-func (g *game) move(volume, from, to string) {
+// moveDB replaces a replica of the volume db as decant should.
+func (g *game) moveDB(from, to string) {
 	GinkgoHelper()
-	g.addReplica(volume, to)
+	g.addReplica("db", to)
 	g.run(20 * time.Second)
-	g.removeReplica(volume, from)
+	g.removeReplica("db", from)
 	g.run(2 * time.Second)
 }
 

@@ -66,12 +66,8 @@ func (s *StandIns) provisionVolume(ctx context.Context, t *turn, claim *corev1.P
 		return err
 	}
 
-	v, size := &s.opts.World.Volumes[i], claim.Spec.Resources.Requests.Storage().Value()
-	spec := linstorsim.DefinitionSpec{
-		Name: name, Group: v.GroupName(), Props: provisionedProps(claim.Namespace, claim.Name),
-		Volumes: []linstorsim.VolumeSpec{{Size: size, Used: min(size, int64(freshFilesystem))}},
-	}
-	if _, exists := s.opts.Linstor.Definition(name); !exists && t.wrote(s.opts.Linstor.Provision(spec, node)) != nil {
+	v := &s.opts.World.Volumes[i]
+	if !s.createVolume(t, name, v, claim) {
 		return nil
 	}
 	pv, err := s.newPV(name, name, v, claim)
@@ -79,6 +75,19 @@ func (s *StandIns) provisionVolume(ctx context.Context, t *turn, claim *corev1.P
 		return err
 	}
 	return t.wrote(t.workload.Create(ctx, pv))
+}
+
+// createVolume reports whether the claim's storage exists.
+func (s *StandIns) createVolume(t *turn, name string, v *world.Volume, claim *corev1.PersistentVolumeClaim) bool {
+	if _, exists := s.opts.Linstor.Definition(name); exists {
+		return true
+	}
+	size := claim.Spec.Resources.Requests.Storage().Value()
+	spec := linstorsim.DefinitionSpec{
+		Name: name, Group: v.GroupName(), Props: provisionedProps(claim.Namespace, claim.Name),
+		Volumes: []linstorsim.VolumeSpec{{Size: size, Used: min(size, int64(freshFilesystem))}},
+	}
+	return t.wrote(s.opts.Linstor.Provision(spec, claim.Annotations[selectedNodeAnnotation])) == nil
 }
 
 func (s *StandIns) reclaim(ctx context.Context, t *turn, pv *corev1.PersistentVolume) error {

@@ -130,5 +130,5 @@ func earliest(a, b time.Time) time.Time {
 
 // nextPoll returns when a loop with that period first looks at something that has been so since then.
 func (s *StandIns) nextPoll(since time.Time, period time.Duration) time.Time {
-	return s.start.Add((since.Sub(s.start)/period + 1) * period)
+	return s.start.Add(since.Sub(s.start).Truncate(period) + period)
 }

@@ -97,7 +97,7 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, path *field.Path) 
 		into.Set(reflect.New(into.Type().Elem()))
 		into = into.Elem()
 	}
-	_, parsesItself := into.Addr().Interface().(json.Unmarshaler)
+	_, parsesItself := reflect.TypeAssert[json.Unmarshaler](into.Addr())
 	switch kind := into.Kind(); {
 	case parsesItself:
 		d.decodeScalar(node, into, path)
@@ -125,7 +125,7 @@ func (d *decoder) decodeStruct(node *yaml.Node, into reflect.Value, path *field.
 		if kind := target.Kind(); isNull(resolve(e.value)) && kind != reflect.Struct && kind != reflect.Map && kind != reflect.Slice {
 			d.reject(e.key, path.Child(e.name), "has no value; give it one, or leave the field out")
 		}
-		if size, ok := target.Interface().(Bytes); ok && size == 0 && strings.HasPrefix(e.value.Value, "0") {
+		if size, ok := reflect.TypeAssert[Bytes](target); ok && size == 0 && strings.HasPrefix(e.value.Value, "0") {
 			d.reject(e.value, path.Child(e.name), "must be more than 0")
 		}
 	}

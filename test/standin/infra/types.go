@@ -42,7 +42,7 @@ type Initialization struct {
 // HostCluster is the infrastructure of a Cluster.
 type HostCluster struct {
 	metav1.TypeMeta   `json:",inline"`
-	metav1.ObjectMeta `json:"metadata,omitempty"`
+	metav1.ObjectMeta `json:"metadata,omitzero"`
 
 	Status Status `json:"status,omitzero"`
 }
@@ -50,7 +50,7 @@ type HostCluster struct {
 // HostMachine is the host of a Machine. Deleting it destroys the host and its disks.
 type HostMachine struct {
 	metav1.TypeMeta   `json:",inline"`
-	metav1.ObjectMeta `json:"metadata,omitempty"`
+	metav1.ObjectMeta `json:"metadata,omitzero"`
 
 	Spec   HostMachineSpec `json:"spec"`
 	Status Status          `json:"status,omitzero"`
@@ -64,7 +64,7 @@ type HostMachineSpec struct {
 // HostMachineTemplate is what a MachineDeployment makes HostMachines from.
 type HostMachineTemplate struct {
 	metav1.TypeMeta   `json:",inline"`
-	metav1.ObjectMeta `json:"metadata,omitempty"`
+	metav1.ObjectMeta `json:"metadata,omitzero"`
 
 	Spec HostMachineTemplateSpec `json:"spec"`
 }
@@ -82,7 +82,7 @@ type HostMachineTemplateResource struct {
 // HostClusterList is a list of HostClusters.
 type HostClusterList struct {
 	metav1.TypeMeta `json:",inline"`
-	metav1.ListMeta `json:"metadata,omitempty"`
+	metav1.ListMeta `json:"metadata,omitzero"`
 
 	Items []HostCluster `json:"items"`
 }
@@ -90,7 +90,7 @@ type HostClusterList struct {
 // HostMachineList is a list of HostMachines.
 type HostMachineList struct {
 	metav1.TypeMeta `json:",inline"`
-	metav1.ListMeta `json:"metadata,omitempty"`
+	metav1.ListMeta `json:"metadata,omitzero"`
 
 	Items []HostMachine `json:"items"`
 }
@@ -98,7 +98,7 @@ type HostMachineList struct {
 // HostMachineTemplateList is a list of HostMachineTemplates.
 type HostMachineTemplateList struct {
 	metav1.TypeMeta `json:",inline"`
-	metav1.ListMeta `json:"metadata,omitempty"`
+	metav1.ListMeta `json:"metadata,omitzero"`
 
 	Items []HostMachineTemplate `json:"items"`
 }
