@@ -1,7 +1,7 @@
 # Optional settings, given as in `make test LABEL='!lab'`.
-LABEL :=
-WORLD := test/worlds/demo.yaml
-DIR :=
+LABEL ?=
+WORLD ?= test/worlds/demo.yaml
+DIR ?=
 
 GO_TEST := go test -race -count=1 -v -timeout=30m
 # Only packages with Ginkgo specs know the flag that filters by label.
@@ -44,7 +44,7 @@ demo: lab-programs ## Roll a pool of nodes in the lab, and show every volume bei
 lab: lab-programs ## Run the lab until it is signalled. WORLD is a world file; DIR gets lab.json and the logs.
 	@exec bin/lab up --exit-with-parent --world '$(WORLD)' $(if $(DIR),--dir '$(DIR)')
 
-lab-programs: build bin/cluster-api-manager bin/cluster-api-config
+lab-programs: build bin/cluster-api-manager bin/cluster-api-crds.yaml bin/cluster-api-webhooks.yaml
 
 # Each tool is pinned in a module of its own, so that its dependencies are not ours.
 tool-module = test/tools/$(1)/go.mod test/tools/$(1)/go.sum
@@ -62,9 +62,12 @@ bin/clusterctl: $(call tool-module,cluster-api)
 bin/cluster-api-manager: $(call tool-module,cluster-api)
 	$(call build-tool,sigs.k8s.io/cluster-api/core)
 
-# The CRDs and webhooks that belong to that manager.
-bin/cluster-api-config: bin/cluster-api-manager
-	@rm -rf $@ $@.new && mkdir $@.new
-	@config="$$(go list -C test/tools/cluster-api -f '{{.Dir}}' sigs.k8s.io/cluster-api/core)/config" && \
-	cp -R "$$config/crd/bases" "$$config/webhook/manifests.yaml" $@.new
-	@chmod -R u+w $@.new && mv $@.new $@
+# The manifests that belong to that manager. Each appears whole, since two labs may be starting at once.
+cluster-api-manifests = config="$$(go list -C test/tools/cluster-api -f '{{.Dir}}' sigs.k8s.io/cluster-api/core)/config" && \
+	cat "$$config"/$(1) >$@.$$$$ && mv $@.$$$$ $@
+
+bin/cluster-api-crds.yaml: bin/cluster-api-manager
+	@$(call cluster-api-manifests,crd/bases/*.yaml)
+
+bin/cluster-api-webhooks.yaml: bin/cluster-api-manager
+	@$(call cluster-api-manifests,webhook/manifests.yaml)

@@ -243,7 +243,7 @@ func (l *Lab) openLog(name string) (*log.Logger, error) {
 
 // checkPrograms returns the absolute path of a checkout that holds what the lab runs.
 func checkPrograms(checkout string, withManager bool) (string, error) {
-	needed := []string{"config/default", "bin/cluster-api-manager", "bin/cluster-api-config"}
+	needed := []string{"config/default", "bin/cluster-api-manager", "bin/cluster-api-crds.yaml", "bin/cluster-api-webhooks.yaml"}
 	if withManager {
 		needed = append(needed, "bin/manager")
 	}

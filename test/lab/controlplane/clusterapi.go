@@ -16,7 +16,7 @@ import (
 
 // startClusterAPI installs the CRDs and webhooks of the core manager, and runs it.
 func (p *Plane) startClusterAPI(ctx context.Context) error {
-	err := p.kubectl(ctx, "install-cluster-api", "create", "--validate=false", "--filename="+p.checkoutPath("bin/cluster-api-config/bases"))
+	err := p.kubectl(ctx, "install-cluster-api", "create", "--validate=false", "--filename="+p.checkoutPath("bin/cluster-api-crds.yaml"))
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (p *Plane) installCRDs(ctx context.Context) error {
 
 // installWebhooks creates the shipped webhook configurations, with url in place of their Service.
 func (p *Plane) installWebhooks(ctx context.Context, url string) error {
-	manifests, err := os.Open(p.checkoutPath("bin/cluster-api-config/manifests.yaml"))
+	manifests, err := os.Open(p.checkoutPath("bin/cluster-api-webhooks.yaml"))
 	if err != nil {
 		return err
 	}

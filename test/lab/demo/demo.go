@@ -50,6 +50,10 @@ func Run(ctx context.Context, l *lab.Lab, out io.Writer) error {
 		fmt.Fprintln(out)
 	}
 
+	// Not a fault: in some worlds a pod's new node cannot take a replica.
+	for _, pod := range l.Referee.RemotePods() {
+		fmt.Fprintf(out, "Note:      %s.\n", pod)
+	}
 	broken := l.Verdict()
 	if broken == nil {
 		fmt.Fprintln(out, "Verdict:   no promise was broken.")

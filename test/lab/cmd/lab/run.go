@@ -39,11 +39,11 @@ func newUpCommand(dir *string) *cobra.Command {
 				describe(l)
 				go reportManagerCrash(l)
 				<-ctx.Done()
-				if cmd.Context().Err() != nil {
-					// A signal is the normal way to end a lab.
-					return nil
+				if cause := context.Cause(ctx); !errors.Is(cause, context.Cause(cmd.Context())) {
+					return cause
 				}
-				return context.Cause(ctx)
+				// A signal is the normal way to end a lab.
+				return nil
 			})
 		},
 	}
