@@ -131,6 +131,11 @@ type NodeEvacuationStatus struct {
 	// +listType=atomic
 	Volumes []VolumeStatus `json:"volumes,omitempty"`
 
+	// policy is the EvacuationPolicy that the removal runs under. It is cleared when nothing is left to tidy up.
+	//
+	// +optional
+	Policy string `json:"policy,omitempty"`
+
 	// finishedAt is when decant let the Machine go. The record is deleted 7 days later.
 	//
 	// +optional

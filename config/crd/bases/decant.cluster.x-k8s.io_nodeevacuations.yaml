@@ -208,6 +208,10 @@ spec:
                   is deleted 7 days later.
                 format: date-time
                 type: string
+              policy:
+                description: policy is the EvacuationPolicy that the removal runs
+                  under. It is cleared when nothing is left to tidy up.
+                type: string
               progress:
                 description: progress is volumesDone/volumesTotal, for display.
                 type: string

@@ -1,0 +1,38 @@
+package clusterapi
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// ClusterPaused reports whether a Cluster and all its Machines must be left alone, as during clusterctl move.
+func ClusterPaused(cluster *clusterv1.Cluster) bool {
+	_, annotated := cluster.Annotations[clusterv1.PausedAnnotation]
+	_, moving := cluster.Annotations[deleteForMoveAnnotation]
+	return ptr.Deref(cluster.Spec.Paused, false) || annotated || moving
+}
+
+// TearingDown reports whether a Cluster or its control plane is being deleted.
+func (c *Client) TearingDown(ctx context.Context, cluster *clusterv1.Cluster) (bool, error) {
+	ref := cluster.Spec.ControlPlaneRef
+	if !cluster.DeletionTimestamp.IsZero() || !ref.IsDefined() {
+		return !cluster.DeletionTimestamp.IsZero(), nil
+	}
+
+	mapping, err := c.Client.RESTMapper().RESTMapping(schema.GroupKind{Group: ref.APIGroup, Kind: ref.Kind})
+	if err != nil {
+		return false, fmt.Errorf("finding the kind of control plane %s: %w", ref.Name, err)
+	}
+	controlPlane := &unstructured.Unstructured{}
+	controlPlane.SetGroupVersionKind(mapping.GroupVersionKind)
+	if err := c.APIReader.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: ref.Name}, controlPlane); err != nil {
+		return false, fmt.Errorf("reading control plane %s: %w", ref.Name, err)
+	}
+	return !controlPlane.GetDeletionTimestamp().IsZero(), nil
+}

@@ -1,0 +1,64 @@
+// Package clusterapi holds and releases Cluster API Machines with decant's deletion hooks.
+// It changes no annotation and no condition but decant's own.
+package clusterapi
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+)
+
+// deleteForMoveAnnotation is on an object that clusterctl move is about to delete from the source cluster.
+const deleteForMoveAnnotation = "clusterctl.cluster.x-k8s.io/delete-for-move"
+
+// Machine is a Cluster API Machine as decant sees it.
+type Machine struct {
+	*clusterv1.Machine
+}
+
+// NodeName returns the name of the Machine's Node; empty if it has had none.
+func (m Machine) NodeName() string { return m.Status.NodeRef.Name }
+
+// Deleting reports whether the Machine has been deleted.
+func (m Machine) Deleting() bool { return !m.DeletionTimestamp.IsZero() }
+
+// Paused reports whether the Machine itself must be left alone. Its Cluster can be paused as well.
+func (m Machine) Paused() bool {
+	return m.has(clusterv1.PausedAnnotation) || m.has(deleteForMoveAnnotation)
+}
+
+// Skipped reports whether a person has asked for the hooks to stay off.
+func (m Machine) Skipped() bool {
+	value, ok := m.Annotations[v1alpha1.SkipAnnotation]
+	return ok && !strings.EqualFold(strings.TrimSpace(value), "false")
+}
+
+// HoldsDrain reports whether decant's pre-drain hook is on the Machine.
+func (m Machine) HoldsDrain() bool { return m.has(v1alpha1.PreDrainHookAnnotation) }
+
+// HoldsTermination reports whether decant's pre-terminate hook is on the Machine.
+func (m Machine) HoldsTermination() bool { return m.has(v1alpha1.PreTerminateHookAnnotation) }
+
+// Held reports whether either hook is on the Machine.
+func (m Machine) Held() bool { return m.HoldsDrain() || m.HoldsTermination() }
+
+// DrainOver reports whether Cluster API will evict no more pods. The drain may have been skipped or have timed out,
+// and this can be true while the pre-drain hook is still on.
+func (m Machine) DrainOver() bool {
+	deleting := meta.FindStatusCondition(m.Status.Conditions, clusterv1.MachineDeletingCondition)
+	return deleting != nil && deleting.Reason == clusterv1.MachineDeletingWaitingForPreTerminateHookReason
+}
+
+// Outgoing reports whether a rollout or a scale-down is going to delete the Machine.
+func (m Machine) Outgoing() bool {
+	return m.has(clusterv1.DeleteMachineAnnotation) ||
+		meta.IsStatusConditionFalse(m.Status.Conditions, clusterv1.MachineUpToDateCondition)
+}
+
+func (m Machine) has(annotation string) bool {
+	_, ok := m.Annotations[annotation]
+	return ok
+}

@@ -1,0 +1,144 @@
+// Command manager runs decant's controllers in a Cluster API management cluster.
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/go-logr/zapr"
+	"github.com/spf13/pflag"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/controllers/clustercache"
+	capiflags "sigs.k8s.io/cluster-api/util/flags"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/controllers"
+)
+
+const userAgent = "decant"
+
+func main() {
+	var o options
+	o.addFlags(pflag.CommandLine)
+	pflag.Parse()
+	if err := run(ctrl.SetupSignalHandler(), &o); err != nil {
+		fmt.Fprintln(os.Stderr, "manager:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, o *options) error {
+	if pflag.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q", pflag.Arg(0))
+	}
+	if err := setUpLogging(o); err != nil {
+		return err
+	}
+	mgr, err := newManager(o)
+	if err != nil {
+		return err
+	}
+	if err := addControllers(ctx, mgr, o); err != nil {
+		return fmt.Errorf("setting up the controllers: %w", err)
+	}
+	return mgr.Start(ctx)
+}
+
+func setUpLogging(o *options) error {
+	config := zap.NewProductionConfig()
+	config.Level = zap.NewAtomicLevelAt(zapcore.Level(-min(int(o.verbosity), 127))) //nolint:gosec // bounded just here
+	config.Sampling, config.DisableStacktrace = nil, true
+	config.EncoderConfig.EncodeTime = zapcore.ISO8601TimeEncoder
+	switch o.loggingFormat {
+	case "json":
+	case "text":
+		config.Encoding = "console"
+	default:
+		return fmt.Errorf("--logging-format is %q, and must be text or json", o.loggingFormat)
+	}
+	logger, err := config.Build()
+	if err != nil {
+		return fmt.Errorf("setting up logging: %w", err)
+	}
+	ctrl.SetLogger(zapr.NewLogger(logger))
+	klog.SetLogger(ctrl.Log)
+	return nil
+}
+
+func newManager(o *options) (ctrl.Manager, error) {
+	config, err := ctrl.GetConfig()
+	if err != nil {
+		return nil, fmt.Errorf("finding the management cluster: %w", err)
+	}
+	config.UserAgent, config.QPS, config.Burst = userAgent, o.qps, o.burst
+
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), clusterv1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return nil, fmt.Errorf("registering kinds: %w", err)
+	}
+	_, metrics, err := capiflags.GetManagerOptions(o.manager)
+	if err != nil {
+		return nil, fmt.Errorf("reading the diagnostics flags: %w", err)
+	}
+	caching := cache.Options{SyncPeriod: &o.syncPeriod, DefaultTransform: cache.TransformStripManagedFields()}
+	if o.namespace != "" {
+		caching.DefaultNamespaces = map[string]cache.Config{o.namespace: {}}
+	}
+
+	mgr, err := ctrl.NewManager(config, ctrl.Options{
+		Scheme: scheme, Cache: caching, Metrics: *metrics,
+		HealthProbeBindAddress: o.healthAddress, PprofBindAddress: o.profilerAddress,
+		LeaderElection: o.leaderElect, LeaderElectionID: leaseName(o), LeaderElectionNamespace: o.leaderElectNamespace,
+		LeaseDuration: &o.leaseDuration, RenewDeadline: &o.renewDeadline, RetryPeriod: &o.retryPeriod,
+		LeaderElectionReleaseOnCancel: true,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("creating the manager: %w", err)
+	}
+	return mgr, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping))
+}
+
+// leaseName gives managers that split a fleet a lease each.
+func leaseName(o *options) string {
+	if o.namespace == "" && o.watchFilter == "" {
+		return "decant-manager"
+	}
+	sum := sha256.Sum256([]byte(o.namespace + "/" + o.watchFilter))
+	return fmt.Sprintf("decant-manager-%x", sum[:4])
+}
+
+func addControllers(ctx context.Context, mgr ctrl.Manager, o *options) error {
+	kube, live, now := mgr.GetClient(), mgr.GetAPIReader(), clock.RealClock{}
+	workloads, err := clustercache.SetupWithManager(ctx, mgr, clustercache.Options{
+		SecretClient:     live,
+		WatchFilterValue: o.watchFilter,
+		Client:           clustercache.ClientOptions{UserAgent: userAgent, QPS: o.qps, Burst: o.burst},
+	}, controller.Options{MaxConcurrentReconciles: 10})
+	if err != nil {
+		return err
+	}
+	connections := workloads.GetClusterSource("evacuation", func(_ context.Context, cluster client.Object) []ctrl.Request {
+		return []ctrl.Request{{NamespacedName: client.ObjectKeyFromObject(cluster)}}
+	})
+
+	return errors.Join(
+		(&controllers.PolicyReconciler{Client: kube, APIReader: live, Clock: now}).SetupWithManager(mgr),
+		(&controllers.MachineReconciler{Client: kube, APIReader: live, Clock: now, WatchFilter: o.watchFilter}).SetupWithManager(mgr),
+		(&controllers.ClusterReconciler{Client: kube, APIReader: live, Clock: now, Workloads: workloads, WatchFilter: o.watchFilter}).
+			SetupWithManager(mgr, connections),
+	)
+}

@@ -1,0 +1,92 @@
+package controllers
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/pass"
+)
+
+const (
+	// A pass that hangs on one cluster takes one worker, and for no longer than passTimeout.
+	parallelClusters = 16
+	passTimeout      = 5 * time.Minute
+
+	firstRetry = time.Second
+	lastRetry  = 30 * time.Second
+)
+
+// Workloads gives access to workload clusters. Cluster API's ClusterCache does.
+type Workloads interface {
+	GetUncachedClient(ctx context.Context, cluster client.ObjectKey) (client.Client, error)
+}
+
+// ClusterReconciler runs the passes of each Cluster: it admits deleted Machines, empties their nodes and releases them.
+type ClusterReconciler struct {
+	Client client.Client
+	// APIReader must not be cached.
+	APIReader client.Reader
+	Clock     clock.PassiveClock
+	Workloads Workloads
+	// LinstorTransport carries the requests to LINSTOR. Nil means the default transport.
+	LinstorTransport http.RoundTripper
+	// ParallelCalls is how many volumes of one cluster are acted on at once. 0 means 8.
+	ParallelCalls int
+	// WatchFilter, if set, limits the work to Clusters with that watch-filter label.
+	WatchFilter string
+}
+
+// Reconcile makes one pass.
+func (r *ClusterReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	cluster := &clusterv1.Cluster{}
+	if err := r.Client.Get(ctx, req.NamespacedName, cluster); client.IgnoreNotFound(err) != nil {
+		return ctrl.Result{}, err
+	} else if err == nil && !watched(cluster, r.WatchFilter) {
+		return ctrl.Result{}, nil
+	}
+
+	runner := pass.Runner{
+		Client: r.Client, APIReader: r.APIReader, Clock: r.Clock, Workload: r.Workloads.GetUncachedClient,
+		LinstorTransport: r.LinstorTransport, ParallelCalls: r.ParallelCalls,
+	}
+	recheck, err := runner.Run(ctx, req.NamespacedName)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{RequeueAfter: recheck}, nil
+}
+
+// SetupWithManager starts the watches. Each further source must yield the keys of Clusters.
+func (r *ClusterReconciler) SetupWithManager(mgr ctrl.Manager, sources ...source.Source) error {
+	// Records are only reports, so a change to one matters only if it takes the record away or brings a stray one.
+	cameOrWent := predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }}
+	b := ctrl.NewControllerManagedBy(mgr).
+		Named("evacuation").
+		For(&clusterv1.Cluster{}, builder.WithPredicates(clusterChanged())).
+		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(clusterOf), builder.WithPredicates(machineChanged())).
+		Watches(&v1alpha1.NodeEvacuation{}, handler.EnqueueRequestsFromMapFunc(clusterOf), builder.WithPredicates(cameOrWent)).
+		Watches(&v1alpha1.EvacuationPolicy{}, inNamespace(r.Client, &clusterv1.ClusterList{}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: parallelClusters,
+			ReconciliationTimeout:   passTimeout,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](firstRetry, lastRetry),
+		})
+	for _, s := range sources {
+		b = b.WatchesRawSource(s)
+	}
+	return b.Complete(r)
+}

@@ -1,0 +1,125 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/events"
+	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/policy"
+)
+
+// MachineReconciler keeps the hooks on the live Machines that a policy protects, and off all others.
+// It needs only the management cluster, so the skip annotation works when all else is down.
+type MachineReconciler struct {
+	Client client.Client
+	// APIReader must not be cached.
+	APIReader client.Reader
+	Clock     clock.PassiveClock
+	// WatchFilter, if set, limits the work to Clusters with that watch-filter label.
+	WatchFilter string
+}
+
+// hookChange is what has to happen to a Machine's hooks.
+type hookChange struct {
+	machine clusterapi.Machine
+	// under is the policy to hook it under; empty to unhook it.
+	under string
+}
+
+// Reconcile sets or removes one Machine's hooks.
+func (r *MachineReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	change, err := r.decide(ctx, r.Client, req.NamespacedName)
+	if change != nil {
+		// A cache that lags must not unhook a Machine, nor hook it under a policy that has gone.
+		change, err = r.decide(ctx, r.APIReader, req.NamespacedName)
+	}
+	if change == nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+
+	machines := clusterapi.Client{Client: r.Client, APIReader: r.APIReader}
+	machine, wasHeld := change.machine, change.machine.Held()
+	if change.under != "" {
+		err = machines.Hook(ctx, machine, change.under)
+	} else if err = machines.Release(ctx, machine); err == nil && wasHeld && machine.Skipped() {
+		events.NewRecorder(ctx, r.Client, r.Clock).Eventf(machine.Machine, nil, corev1.EventTypeWarning, "EvacuationSkipped", "Release",
+			"Removed the hooks without proof that the node's volumes are safe, as the annotation %s asks", v1alpha1.SkipAnnotation)
+	}
+	if errors.Is(err, clusterapi.ErrMachineChanged) {
+		return ctrl.Result{RequeueAfter: firstRetry}, nil
+	}
+	return ctrl.Result{}, client.IgnoreNotFound(err)
+}
+
+func (r *MachineReconciler) decide(ctx context.Context, reader client.Reader, key client.ObjectKey) (*hookChange, error) {
+	machine := clusterapi.Machine{Machine: &clusterv1.Machine{}}
+	if err := reader.Get(ctx, key, machine.Machine); err != nil {
+		return nil, fmt.Errorf("reading the Machine: %w", err)
+	}
+	cluster := &clusterv1.Cluster{}
+	if err := reader.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: machine.Spec.ClusterName}, cluster); err != nil {
+		return nil, fmt.Errorf("reading the Cluster: %w", err)
+	}
+	if !watched(cluster, r.WatchFilter) {
+		return nil, nil
+	}
+	policies, err := policy.List(ctx, reader, key.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	return hookChangeFor(machine, cluster, policies), nil
+}
+
+func hookChangeFor(machine clusterapi.Machine, cluster *clusterv1.Cluster, policies policy.Set) *hookChange {
+	hookedUnder, ours := machine.Annotations[ledger.PolicyAnnotation]
+	last, governing := policies.Named(hookedUnder), policies.Governing(cluster)
+	switch {
+	case clusterapi.ClusterPaused(cluster) || machine.Paused():
+		return nil
+	case machine.Skipped() && (machine.Held() || ours):
+		return &hookChange{machine: machine}
+	case machine.Skipped() || machine.Deleting():
+		return nil
+	case last != nil && last.DeletionTimestamp.IsZero() && policy.CheckSelectors(last) != nil:
+		return nil // a mistyped selector is no request to drop the protection
+	case governing == nil || governing.Spec.ObserveOnly || !policy.SelectsMachine(governing, machine.Machine):
+		if ours { // other hooks of our name come from a template, which would put them back
+			return &hookChange{machine: machine}
+		}
+		return nil
+	case !controllerutil.ContainsFinalizer(governing, policy.Finalizer):
+		return nil // the policy could still vanish from under a removal
+	case machine.HoldsDrain() && machine.HoldsTermination() && hookedUnder == governing.Name:
+		return nil
+	}
+	return &hookChange{machine: machine, under: governing.Name}
+}
+
+// SetupWithManager starts the watches.
+func (r *MachineReconciler) SetupWithManager(mgr ctrl.Manager) error {
+	ofCluster := func(ctx context.Context, cluster client.Object) []ctrl.Request {
+		return requestsFor(ctx, r.Client, &clusterv1.MachineList{},
+			client.InNamespace(cluster.GetNamespace()), client.MatchingLabels{clusterv1.ClusterNameLabel: cluster.GetName()})
+	}
+	return ctrl.NewControllerManagedBy(mgr).
+		Named("hooks").
+		For(&clusterv1.Machine{}, builder.WithPredicates(machineChanged())).
+		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(ofCluster), builder.WithPredicates(clusterChanged())).
+		Watches(&v1alpha1.EvacuationPolicy{}, inNamespace(r.Client, &clusterv1.MachineList{})).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
+		Complete(r)
+}

@@ -1,0 +1,149 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/policy"
+	"github.com/decant-project/decant/internal/text"
+)
+
+// PolicyReconciler reports which clusters each EvacuationPolicy governs, and keeps a deleted one until it is out of use.
+type PolicyReconciler struct {
+	Client client.Client
+	// APIReader must not be cached.
+	APIReader client.Reader
+	Clock     clock.PassiveClock
+}
+
+// Reconcile updates one policy's finalizer and status.
+func (r *PolicyReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	policies, err := policy.List(ctx, r.Client, req.Namespace)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	this := policies.Named(req.Name)
+	if this == nil {
+		return ctrl.Result{}, nil
+	}
+
+	var users []string
+	if !this.DeletionTimestamp.IsZero() {
+		if users, err = r.usersOf(ctx, this); err != nil {
+			return ctrl.Result{}, err
+		}
+	}
+	keep := this.DeletionTimestamp.IsZero() || len(users) > 0
+	if err := r.setFinalizer(ctx, this, keep); err != nil || !keep {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+
+	var clusters clusterv1.ClusterList
+	if err := r.Client.List(ctx, &clusters, client.InNamespace(req.Namespace)); err != nil {
+		return ctrl.Result{}, fmt.Errorf("listing Clusters: %w", err)
+	}
+	status := policyStatus(this, policies, clusters.Items, users, metav1.NewTime(r.Clock.Now()))
+	if equality.Semantic.DeepEqual(this.Status, status) {
+		return ctrl.Result{}, nil
+	}
+	this.Status = status
+	return ctrl.Result{}, client.IgnoreNotFound(r.Client.Status().Update(ctx, this))
+}
+
+// usersOf names what still depends on a policy. Machines are read first, since a record takes over from its Machine.
+func (r *PolicyReconciler) usersOf(ctx context.Context, this *v1alpha1.EvacuationPolicy) ([]string, error) {
+	var machines clusterv1.MachineList
+	if err := r.APIReader.List(ctx, &machines, client.InNamespace(this.Namespace)); err != nil {
+		return nil, fmt.Errorf("listing Machines: %w", err)
+	}
+	var records v1alpha1.NodeEvacuationList
+	if err := r.APIReader.List(ctx, &records, client.InNamespace(this.Namespace)); err != nil {
+		return nil, fmt.Errorf("listing NodeEvacuations: %w", err)
+	}
+	var users []string
+	for i := range machines.Items {
+		if machines.Items[i].Annotations[ledger.PolicyAnnotation] == this.Name {
+			users = append(users, "Machine "+machines.Items[i].Name)
+		}
+	}
+	for i := range records.Items {
+		if records.Items[i].Status.Policy == this.Name {
+			users = append(users, "NodeEvacuation "+records.Items[i].Name)
+		}
+	}
+	return users, nil
+}
+
+func (r *PolicyReconciler) setFinalizer(ctx context.Context, this *v1alpha1.EvacuationPolicy, keep bool) error {
+	before := this.DeepCopy()
+	added := keep && this.DeletionTimestamp.IsZero() && controllerutil.AddFinalizer(this, policy.Finalizer)
+	removed := !keep && controllerutil.RemoveFinalizer(this, policy.Finalizer)
+	if !added && !removed {
+		return nil
+	}
+	if err := r.Client.Patch(ctx, this, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+		return fmt.Errorf("changing the finalizer: %w", err)
+	}
+	return nil
+}
+
+func policyStatus(
+	this *v1alpha1.EvacuationPolicy, policies policy.Set, clusters []clusterv1.Cluster, users []string, now metav1.Time,
+) v1alpha1.EvacuationPolicyStatus {
+	status := v1alpha1.EvacuationPolicyStatus{Conditions: slices.Clone(this.Status.Conditions)}
+	slices.SortFunc(clusters, func(a, b clusterv1.Cluster) int { return cmp.Compare(a.Name, b.Name) })
+	var governed, overruled []string
+	for i := range clusters {
+		switch cluster, governing := &clusters[i], policies.Governing(&clusters[i]); {
+		case governing == this:
+			governed = append(governed, cluster.Name)
+			status.Clusters = append(status.Clusters, v1alpha1.GovernedCluster{Name: cluster.Name})
+		case governing != nil && policy.SelectsCluster(this, cluster):
+			overruled = append(overruled, fmt.Sprintf("%s (by %s)", cluster.Name, governing.Name))
+		}
+	}
+
+	active := metav1.Condition{Type: v1alpha1.ActiveCondition, Status: metav1.ConditionFalse, ObservedGeneration: this.Generation, LastTransitionTime: now}
+	switch invalid := policy.CheckSelectors(this); {
+	case !this.DeletionTimestamp.IsZero():
+		active.Reason, active.Message = v1alpha1.DeletingReason, "still in use by "+text.List(users)
+	case invalid != nil:
+		active.Reason, active.Message = v1alpha1.InvalidSelectorReason, text.Line(invalid.Error(), 1000)
+	case len(overruled) > 0:
+		active.Reason, active.Message = v1alpha1.OverruledReason, "an older policy governs "+text.List(overruled)
+	case len(governed) == 0:
+		active.Reason, active.Message = v1alpha1.NoClusterSelectedReason, "spec.clusterSelector matches no Cluster in this namespace"
+	default:
+		active.Status, active.Reason, active.Message = metav1.ConditionTrue, v1alpha1.ActiveReason, "governs "+text.List(governed)
+	}
+	meta.SetStatusCondition(&status.Conditions, active)
+	return status
+}
+
+// SetupWithManager starts the watches.
+func (r *PolicyReconciler) SetupWithManager(mgr ctrl.Manager) error {
+	all := inNamespace(r.Client, &v1alpha1.EvacuationPolicyList{})
+	return ctrl.NewControllerManagedBy(mgr).
+		Named("policy").
+		For(&v1alpha1.EvacuationPolicy{}).
+		Watches(&v1alpha1.EvacuationPolicy{}, all, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&clusterv1.Cluster{}, all, builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		Watches(&clusterv1.Machine{}, all, builder.WithPredicates(predicate.AnnotationChangedPredicate{})).
+		Watches(&v1alpha1.NodeEvacuation{}, all).
+		Complete(r)
+}

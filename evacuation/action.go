@@ -1,0 +1,119 @@
+package evacuation
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/text"
+)
+
+// PVEvacuationAction says how a volume is made ready for the drain. It is read from the PV annotation
+// linstor.csi.linbit.com/evacuation-action, else from that Aux property of the resource definition, else of its group.
+type PVEvacuationAction string
+
+const (
+	// PVEvacuationActionNone moves the volume and leaves its PV alone.
+	PVEvacuationActionNone PVEvacuationAction = "None"
+	// PVEvacuationActionAffinityOverride lifts the PV's node affinity until the volume has moved.
+	// It is the default where that affinity leaves the pod nowhere else to run.
+	PVEvacuationActionAffinityOverride PVEvacuationAction = "AffinityOverride"
+	// PVEvacuationActionDelete copies nothing: claim and volume are deleted, to be made afresh.
+	PVEvacuationActionDelete PVEvacuationAction = "Delete"
+)
+
+const (
+	actionAnnotation = csiDriver + "/evacuation-action"
+	actionProp       = "Aux/" + actionAnnotation
+)
+
+func parseAction(value string) (PVEvacuationAction, bool) {
+	for _, action := range []PVEvacuationAction{PVEvacuationActionNone, PVEvacuationActionAffinityOverride, PVEvacuationActionDelete} {
+		if strings.EqualFold(strings.TrimSpace(value), string(action)) {
+			return action, true
+		}
+	}
+	return "", false
+}
+
+// chosenAction returns the action that a person has set for a PV; empty if nobody has.
+func chosenAction(v *volume, pv *corev1.PersistentVolume) (PVEvacuationAction, *finding) {
+	for _, source := range []struct {
+		values     map[string]string
+		key, where string
+	}{
+		{pv.Annotations, actionAnnotation, "PV " + pv.Name},
+		{v.Props, actionProp, "resource definition " + v.Name},
+		{v.group.Props, actionProp, "resource group " + v.group.Name},
+	} {
+		value, set := source.values[source.key]
+		if !set {
+			continue
+		}
+		if action, ok := parseAction(value); ok {
+			return action, nil
+		}
+		return "", blockedBy(v1alpha1.BlockerInvalidAction, v.label(),
+			"%s has the unknown action %q; set %s on %s to None, AffinityOverride or Delete",
+			v.label(), text.Line(value, 40), source.key, source.where)
+	}
+	return "", nil
+}
+
+// actionFor settles the action of a volume that has a replica on a leaving node.
+func (p *Plan) actionFor(r *removal, v *volume) (PVEvacuationAction, *finding) {
+	action := PVEvacuationActionNone
+	for _, pv := range v.pvs {
+		chosen, invalid := chosenAction(v, pv)
+		switch {
+		case invalid != nil:
+			return PVEvacuationActionNone, invalid
+		case chosen == PVEvacuationActionDelete && mayDelete(r, v):
+			return PVEvacuationActionDelete, nil
+		case chosen == PVEvacuationActionNone:
+		case chosen == PVEvacuationActionAffinityOverride, overridden(r, pv), p.leavesNowhereElse(r, v, pv):
+			action = PVEvacuationActionAffinityOverride
+		}
+	}
+	return action, nil
+}
+
+// mayDelete reports whether deleting a volume takes nothing with it that its owner did not mean to give up.
+func mayDelete(r *removal, v *volume) bool {
+	usedElsewhere := slices.ContainsFunc(v.pods, func(pod *corev1.Pod) bool {
+		return pod.Spec.NodeName != "" && pod.Spec.NodeName != r.nodeName()
+	})
+	shipsSnapshots := r.settings.Snapshots == v1alpha1.SnapshotsMove && len(v.snapshots) > 0
+	return len(v.pvs) == 1 && reclaimedByDeletion(v.pvs[0]) && !usedElsewhere && !shipsSnapshots && !v.record.Move.Open()
+}
+
+// discard deletes the claim and the PV of a volume with the action Delete, and waits for a doomed volume to go.
+func (p *Plan) discard(r *removal, t *task) outcome {
+	here := r.diskOf(t.volume)
+	if here == nil {
+		return finishedOutcome()
+	}
+	if t.action == PVEvacuationActionDelete {
+		if held := heldByWorkload(r, t.volume); held != nil {
+			return held.outcome()
+		}
+		running := slices.ContainsFunc(r.podsOf(t.volume), func(pod *corev1.Pod) bool { return !terminating(pod) })
+		pv := t.pvs[0]
+		switch claim := t.claimOf(pv); {
+		case running && !r.machine.DrainOver():
+			return waiting(recheckSoon, "waiting for the drain, before it is deleted")
+		case claim != nil && !terminating(claim):
+			return t.step(deleteObject{claim}).thenEvent(normalEvent(VolumeDeletedForEvacuationReason,
+				"Deleted so that it is made afresh, as node %s is leaving", r.nodeName())).removing("deleting its claim")
+		case claim == nil && !terminating(pv):
+			return t.step(deleteObject{pv}).removing("deleting its PV")
+		}
+	}
+	// Here the deletion cannot end before the node has gone.
+	if r.dead || r.machine.DrainOver() && len(r.podsOf(t.volume)) > 0 {
+		return finishedOutcome()
+	}
+	return outcome{state: v1alpha1.VolumeRemoving, recheck: recheckSoon, message: "deleted; waiting for the CSI driver to remove it"}
+}

@@ -1,0 +1,166 @@
+package evacuation
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/linstor"
+)
+
+const defaultParallelCalls = 8
+
+// actor carries out what a plan has decided. It makes every write of this package.
+type actor struct {
+	*Evacuator
+	plan *Plan
+}
+
+// apply takes the steps side by side, since LINSTOR holds a create for many seconds. One that fails stops no other.
+func (a actor) apply(ctx context.Context, steps []*step) error {
+	if len(steps) == 0 {
+		return nil
+	}
+	a.plan.recheckIn(recheckAtOnce)
+	errs := make([]error, len(steps))
+	var group errgroup.Group
+	group.SetLimit(cmp.Or(a.ParallelCalls, defaultParallelCalls))
+	for i, s := range steps {
+		group.Go(func() error {
+			errs[i] = a.take(ctx, s)
+			return nil
+		})
+	}
+	return errors.Join(group.Wait(), errors.Join(errs...))
+}
+
+func (a actor) take(ctx context.Context, s *step) error {
+	w := &volumeWriter{actor: a, volume: s.volume, definition: *s.volume.Definition, record: s.volume.record}
+	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("resource", s.volume.Name))
+	if s.record != nil {
+		if err := w.store(ctx, *s.record); err != nil {
+			return err
+		}
+		a.emit(s.volume, s.recordEvents)
+	}
+	for _, c := range s.calls {
+		if err := c.perform(ctx, w); err != nil {
+			return err
+		}
+	}
+	a.emit(s.volume, s.callEvents)
+	return nil
+}
+
+func (a actor) emit(v *volume, events []event) {
+	if a.Recorder == nil {
+		return
+	}
+	for _, e := range events {
+		for _, pv := range v.pvs {
+			var subject runtime.Object = pv
+			if claim := v.claimOf(pv); claim != nil {
+				subject = claim
+			}
+			a.Recorder.Eventf(subject, nil, e.kind, e.reason, "Evacuate", "%s", e.message)
+		}
+	}
+}
+
+// track keeps what is stored about a Machine in line with what is seen of it, admitted or not.
+func (a actor) track(ctx context.Context, r *removal) error {
+	if !r.machine.Held() || r.machine.Paused() || errors.Is(r.progressErr, ledger.ErrNewerFormat) {
+		return nil
+	}
+	return a.storeProgress(ctx, r, r.nextProgress(a.plan.now))
+}
+
+// admit puts the slot on record, before anything is done that needs one.
+func (a actor) admit(ctx context.Context, r *removal) error {
+	progress := r.nextProgress(a.plan.now)
+	if r.needsSlot() && !r.holdsSlot() {
+		progress.Admitted = a.plan.now
+	}
+	return a.storeProgress(ctx, r, progress)
+}
+
+func (a actor) storeProgress(ctx context.Context, r *removal, progress ledger.Progress) error {
+	if progress == r.progress {
+		return nil
+	}
+	a.plan.recheckIn(recheckAtOnce)
+	if err := a.MachineClient.Annotate(ctx, r.machine, progress.Annotations()); err != nil {
+		return err
+	}
+	r.progress = progress
+	return nil
+}
+
+func (a actor) releaseDrain(ctx context.Context, r *removal) error {
+	if !r.machine.HoldsDrain() && !r.progress.DrainReleased.IsZero() {
+		return nil
+	}
+	progress := r.progress
+	progress.DrainReleased = a.plan.now
+	if err := a.MachineClient.ReleaseDrain(ctx, r.machine, progress.Annotations()); err != nil {
+		return err
+	}
+	log.FromContext(ctx).Info("Released the pre-drain hook", "Node", r.nodeName())
+	r.progress = progress
+	a.plan.recheckIn(recheckSoon)
+	return nil
+}
+
+// closeNode keeps new replicas and new pods off the node. It is done again if anybody undoes it.
+func (a actor) closeNode(ctx context.Context, r *removal) error {
+	if r.host == nil || r.delegated() {
+		return nil
+	}
+	if err := a.storeClosure(ctx, r, r.host.closure != nil && r.host.closure.Proved); err != nil {
+		return err
+	}
+	if r.kube == nil || r.kube.Spec.Unschedulable {
+		return nil
+	}
+	cordoned := r.kube.DeepCopy()
+	cordoned.Spec.Unschedulable = true
+	if err := a.Client.Patch(ctx, cordoned, client.MergeFromWithOptions(r.kube, client.MergeFromWithOptimisticLock{})); err != nil {
+		return fmt.Errorf("cordoning node %s: %w", r.kube.Name, err)
+	}
+	return nil
+}
+
+// noteProof tells the later tidying that whatever records remain on the node may be dropped.
+func (a actor) noteProof(ctx context.Context, r *removal) error {
+	if r.host == nil || r.delegated() {
+		return nil
+	}
+	return a.storeClosure(ctx, r, true)
+}
+
+func (a actor) storeClosure(ctx context.Context, r *removal, proved bool) error {
+	h := r.host
+	closure := ledger.Closure{AutoplaceTarget: h.Props[linstor.AutoplaceTargetProp]}
+	if h.closure != nil {
+		closure = *h.closure
+	}
+	closure.Cluster, closure.NodeName, closure.Proved = a.plan.request.Cluster.String(), r.nodeName(), proved
+	if r.kube != nil && r.kube.UID != closure.NodeUID {
+		closure.NodeUID, closure.Proved = r.kube.UID, false // any earlier proof was about another host of this name
+	}
+	if h.closure != nil && closure == *h.closure && !linstor.Enabled(linstor.AutoplaceTargetProp, true, h.Props) {
+		return nil
+	}
+	if err := a.plan.storage.ChangeNode(ctx, h.Name, closure.Close()); err != nil {
+		return err
+	}
+	h.closure = &closure
+	return nil
+}

@@ -1,0 +1,158 @@
+package evacuation
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/text"
+)
+
+const (
+	// troublePatience outlasts a restart of LINSTOR or of a satellite, and LINSTOR's first retries of a failed create.
+	troublePatience = 2 * time.Minute
+	// progressInterval spaces out the writes that let a stall be seen across restarts.
+	progressInterval = 2 * time.Minute
+	stallReported    = 10 * time.Minute
+	stallRetried     = time.Hour
+)
+
+// tendMove sees an open move through: it makes the target, watches it, and gives it up if it fails.
+func (p *Plan) tendMove(v *volume) *step {
+	record, target := v.record, v.on(v.record.Move.To)
+	switch {
+	case !record.Move.Open():
+		return nil
+	case !v.copying():
+		return p.finishMove(v, target)
+	case record.Move.Failure != "":
+		return p.dropTarget(v, target)
+	}
+
+	trouble, patience := p.troubleOf(v, target)
+	since := cmp.Or(record.Move.Troubled, p.now)
+	switch {
+	case trouble != "" && p.now.Sub(since) >= patience:
+		record.Move.Failure = trouble
+	case trouble != "":
+		record.Move.Troubled = since
+	default:
+		record.Move.Troubled = time.Time{}
+		if target != nil && target.Percent != record.Move.Percent && p.now.Sub(lastAdvance(record.Move)) >= progressInterval {
+			record.Move.Percent, record.Move.Advanced = target.Percent, p.now
+		}
+	}
+
+	var calls []call
+	if record.Move.Failure == "" && !started(target) {
+		calls = append(calls, addTarget{})
+	}
+	switch {
+	case record.Move != v.record.Move:
+		return v.write(record, calls...)
+	case len(calls) > 0:
+		return v.step(calls...)
+	}
+	return nil
+}
+
+// started reports whether LINSTOR has taken the order to put a disk there. Repeating it in mid-toggle is an error.
+func started(target *linstor.Replica) bool {
+	return target != nil && (target.Diskful() || target.GainingDisk())
+}
+
+func lastAdvance(move ledger.Move) time.Time { return cmp.Or(move.Advanced, move.Since) }
+
+// troubleOf says what is wrong with an unfinished target, and how long to wait for that to pass.
+func (p *Plan) troubleOf(v *volume, target *linstor.Replica) (trouble string, patience time.Duration) {
+	move := v.record.Move
+	h, source := p.hostByName[move.To], p.hostByName[move.From]
+	switch {
+	case h == nil || h.leaving():
+		return "is leaving", 0
+	case v.doomed() || source != nil && !source.leaving():
+		return "the copy was no longer needed", 0
+	case target != nil && (target.Deleting() || target.Diskful() && !target.Stored()):
+		return "the copy was deleted by someone else", 0
+	case !h.Online() && !started(target):
+		return "its satellite went offline", 0
+	case !h.Online():
+		return "its satellite went offline", max(p.settings.OfflineGrace, troublePatience)
+	}
+
+	pool := h.Pool(move.Pool)
+	switch age := p.now.Sub(move.Since); {
+	case pool == nil || pool.Problem != "" || target != nil && target.LostDisk() && !target.GainingDisk():
+		return "its disk failed", troublePatience
+	case started(target) && remaining(v, pool) > pool.Free:
+		return fmt.Sprintf("pool %s filled up", pool.Name), recheckLater
+	case !started(target) || !target.Diskful() || !target.Reported():
+		if age > troublePatience/2 {
+			return "LINSTOR did not bring the replica up", troublePatience
+		}
+	case target.Percent == move.Percent && p.now.Sub(lastAdvance(move)) >= stallRetried:
+		return "the copy stalled", 0
+	}
+	return "", 0
+}
+
+// finishMove closes a move whose target is UpToDate, unless its source is still to be retired.
+func (p *Plan) finishMove(v *volume, target *linstor.Replica) *step {
+	record := v.record
+	if source := v.on(record.Move.From); source != nil && v.isLive(source) && len(v.live()) > v.wanted() {
+		if !p.hostByName[source.Node].leaving() && target.Idle() && len(v.good(target.Node)) >= v.wanted() {
+			return v.step(removeReplica{node: target.Node, need: v.wanted()}) // the removal was called off
+		}
+		if p.hostByName[source.Node].leaving() {
+			if record.Move.Failure, record.Move.Troubled = "", (time.Time{}); record.Move == v.record.Move {
+				return nil
+			}
+			return v.write(record)
+		}
+	}
+	record.Move, record.Refusals = ledger.Move{}, nil
+	return v.write(record)
+}
+
+// dropTarget removes what a failed target has left, and then frees the volume to try another.
+func (p *Plan) dropTarget(v *volume, target *linstor.Replica) *step {
+	if target != nil && !target.Deleting() && (target.Stored() || target.GainingDisk()) {
+		if !v.hasSource() {
+			return nil // a part of the data may be all there is
+		}
+		h := p.hostByName[target.Node]
+		return v.step(dropUnfinished{node: target.Node, keepDevice: h.Online() && v.neededOn(h)})
+	}
+	record := v.record.WithRefusal(v.record.Move.To, v.record.Move.Failure, p.now)
+	record.Move = ledger.Move{}
+	return v.write(record)
+}
+
+func (p *Plan) describeCopy(v *volume) outcome {
+	move, target := v.record.Move, v.on(v.record.Move.To)
+	if move.Failure != "" {
+		return waiting(recheckLater, "giving up the copy to %s: %s", move.To, move.Failure)
+	}
+	if trouble, _ := p.troubleOf(v, target); trouble != "" {
+		return waiting(recheckLater, "the copy to %s is given up unless this passes: %s", move.To, trouble)
+	}
+	if target != nil && target.Percent == move.Percent && p.now.Sub(lastAdvance(move)) >= stallReported {
+		return blockedBy(v1alpha1.BlockerCopyStalled, v.label(),
+			"the copy of %s (%s) to %s is %s at %.0f%%, with no progress since %s; its source is kept; look at drbdsetup status there, "+
+				"or run \"linstor resource delete %s %s\" to start again now", v.label(), text.Bytes(v.data()), move.To, target.State(),
+			move.Percent, lastAdvance(move).Format(time.RFC3339), move.To, v.Name).outcome()
+	}
+	return outcome{state: v1alpha1.VolumeSyncing, message: "copying to " + move.To, recheck: p.copyRecheck(v)}
+}
+
+// copyRecheck looks again after half of the time that the copy seems to need.
+func (p *Plan) copyRecheck(v *volume) time.Duration {
+	left := p.now.Sub(v.record.Move.Since)
+	if target := v.on(v.record.Move.To); target != nil && target.Percent >= 1 {
+		left = time.Duration(float64(left) * (100 - target.Percent) / target.Percent)
+	}
+	return min(max(left/2, time.Second), recheckBlocked)
+}

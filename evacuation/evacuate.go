@@ -1,0 +1,176 @@
+package evacuation
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/ledger"
+)
+
+// verdict is what to do about an admitted node in this pass.
+type verdict struct {
+	steps []*step
+	// drainable says that pre-drain may be released.
+	drainable bool
+	// done says that nothing depends on the node's disks.
+	done bool
+}
+
+// evacuate decides the next step of every task. Each volume goes its own way: none waits for another.
+func (p *Plan) evacuate(r *removal) verdict {
+	if r.delegated() {
+		return p.watchPiraeus(r)
+	}
+	volumes := make([]*volume, 0, len(r.tasks))
+	for _, t := range r.tasks {
+		volumes = append(volumes, t.volume)
+	}
+	next := verdict{steps: p.upkeepAll(volumes), drainable: !r.needsSlot() || p.readyForDrain(r)}
+
+	r.acceptedLosses = nil
+	for _, t := range r.tasks {
+		t.outcome = new(p.advance(r, t))
+	}
+	unfinished := func(t *task) bool { return !t.outcome.done }
+	if !slices.ContainsFunc(r.tasks, unfinished) {
+		for _, t := range r.tasks {
+			if swept := p.sweep(r, t); !swept.done || swept.warning != "" {
+				t.outcome = &swept
+			}
+		}
+	}
+
+	for _, t := range r.tasks {
+		p.recheckIn(t.outcome.recheck)
+		if s := t.outcome.step; s != nil && !t.busy {
+			t.busy = true
+			next.steps = append(next.steps, s)
+		}
+	}
+	next.done = !slices.ContainsFunc(r.tasks, func(t *task) bool { return unfinished(t) || t.busy })
+	return next
+}
+
+func (p *Plan) readyForDrain(r *removal) bool {
+	return len(r.findings()) == 0 && !slices.ContainsFunc(r.tasks, func(t *task) bool {
+		return p.prepare(r, t) != nil || len(overridesDue(r, t)) > 0
+	})
+}
+
+// advance takes one volume through its stages, and stops at the first that is not over.
+func (p *Plan) advance(r *removal, t *task) outcome {
+	if s := p.prepare(r, t); s != nil {
+		return s.as(v1alpha1.VolumeWaiting, "being prepared")
+	}
+	disk := p.moveDisk(r, t)
+	if disk.blocker != nil && t.lockedBy == nil && r.accepted.volume(t.volume) {
+		t.waived = true
+	}
+	if t.waived {
+		r.acceptedLosses = append(r.acceptedLosses, t.label())
+		disk = finishedWith("%s was not moved, and its loss was accepted", t.label())
+	}
+	if !disk.done {
+		return disk
+	}
+	if snapshots := p.settleSnapshots(r, t); !snapshots.done {
+		return snapshots
+	}
+	if affinity := p.restoreAffinity(r, t); !affinity.done && (affinity.blocker == nil || !r.accepted.volume(t.volume)) {
+		return affinity
+	}
+	return disk
+}
+
+func (p *Plan) moveDisk(r *removal, t *task) outcome {
+	_, departed := t.record.Departure(r.machine.UID)
+	here := r.diskOf(t.volume)
+	switch {
+	case t.waived:
+		return finishedOutcome()
+	case t.obstacle != nil:
+		return t.obstacle.outcome()
+	case r.dead && r.liveOf(t.volume) != nil:
+		return p.awaitGrace(r)
+	case t.doomed() || t.action == PVEvacuationActionDelete:
+		return p.discard(r, t)
+	case r.liveOf(t.volume) != nil:
+		return p.replace(r, t)
+	case departed || here != nil || inheritedBySuccessor(r, t.volume):
+		return p.awaitWhole(r, t)
+	default:
+		return finishedOutcome()
+	}
+}
+
+func (p *Plan) awaitGrace(r *removal) outcome {
+	end := r.nextProgress(p.now).Dead.Add(r.settings.OfflineGrace)
+	return waiting(min(recheckLater, max(end.Sub(p.now), recheckAtOnce)),
+		"node %s is dead; its replicas are rebuilt without it from %s (offlineGracePeriod)", r.nodeName(), end.Format(time.RFC3339))
+}
+
+// prepare fixes a volume's wanted count, notes whether it has a pod to follow, and asks for its overrides.
+func (p *Plan) prepare(r *removal, t *task) *step {
+	here := r.diskOf(t.volume)
+	if here == nil || !here.Stored() || t.lockedBy != nil || t.inFlux() || t.doomed() || t.action == PVEvacuationActionDelete {
+		return nil
+	}
+	s := t.step()
+	if _, noted := t.record.Departure(r.machine.UID); !noted {
+		s = t.write(t.opened().WithDeparture(ledger.Departure{Machine: r.machine.UID, Since: p.now, Pod: podState(r, t.volume)}))
+		s.recordEvents = []event{normalEvent(VolumeEvacuatingReason, "Moving off node %s, whose Machine is being deleted", r.nodeName())}
+	}
+	for _, pv := range overridesDue(r, t) {
+		if !overridden(r, pv) && t.obstacle == nil {
+			s.calls = append(s.calls, setOverride{pv: pv, key: overrideKey(r.nodeName()), on: true})
+		}
+	}
+	if len(s.calls) > 0 {
+		return s.thenEvent(normalEvent(VolumeTemporarilyMadeReschedulableReason,
+			"May be used from any node until it has moved off %s", r.nodeName()))
+	}
+	if s.record == nil {
+		return nil
+	}
+	return s
+}
+
+func (p *Plan) prepareAll(r *removal) []*step {
+	var steps []*step
+	for _, t := range r.tasks {
+		if s := p.prepare(r, t); s != nil && !t.busy {
+			t.busy = true
+			steps = append(steps, s)
+		}
+	}
+	return steps
+}
+
+func podState(r *removal, v *volume) ledger.PodState {
+	pods := v.movablePods()
+	switch {
+	case slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == r.nodeName() }):
+		return ledger.PodRunning
+	case slices.ContainsFunc(pods, unscheduled):
+		return ledger.PodPending
+	default:
+		return ""
+	}
+}
+
+// watchPiraeus moves nothing, and waits until the operator's own evacuation has emptied the node.
+func (p *Plan) watchPiraeus(r *removal) verdict {
+	next := verdict{drainable: true, done: true}
+	for _, t := range r.tasks {
+		t.outcome = new(finishedOutcome())
+		if here := r.diskOf(t.volume); here != nil && (!here.Deleting() || !r.dead) || len(snapshotsOn(r, t.volume)) > 0 {
+			t.outcome = new(waiting(recheckLater, "waiting for the Piraeus operator, whose hooks are on the Machine, to move it"))
+			next.done = false
+		}
+		p.recheckIn(t.outcome.recheck)
+	}
+	return next
+}

@@ -1,0 +1,178 @@
+// Package evacuation moves LINSTOR volumes off the nodes of deleted Machines, and proves that it is safe to let them go.
+//
+// The work is done in passes. A pass makes one [Plan] with [Evacuator.Plan], calls [Evacuator.Settle], and then
+// calls [Evacuator.EvacuateSatellite] for each node that it admits. No call waits for data and none remembers
+// anything: what must survive is stored on the Machines and in LINSTOR.
+package evacuation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/linstor"
+)
+
+// SatelliteEvacuatedCondition is the condition to set, once EvacuateSatellite returns true, before the Machine is released.
+const SatelliteEvacuatedCondition = v1alpha1.SatelliteEvacuatedCondition
+
+// Evacuator empties the nodes of one workload cluster. Only one pass may run for a cluster at a time.
+type Evacuator struct {
+	// Client is for the workload cluster, and must not be cached.
+	Client client.Client
+	// Recorder takes events about the workload cluster's claims. It may be nil.
+	Recorder events.EventRecorder
+	// MachineClient is for the management cluster.
+	MachineClient *clusterapi.Client
+	// LinstorTransport carries the requests to LINSTOR. Nil means the default transport.
+	LinstorTransport http.RoundTripper
+	// Clock is the only source of time. Nil means the real one.
+	Clock clock.PassiveClock
+	// ParallelCalls is how many volumes are acted on at once. 0 means 8.
+	ParallelCalls int
+}
+
+// Request says what to plan.
+type Request struct {
+	// Cluster names the Cluster.
+	Cluster client.ObjectKey
+	// Policy says how LINSTOR is reached, and limits the copies that belong to no removal.
+	Policy v1alpha1.EvacuationPolicySpec
+	// Machines are all of the Cluster's, freshly read.
+	Machines []clusterapi.Machine
+	// Removals are those of them that leave. They must have a Node.
+	Removals []Removal
+}
+
+// Removal is a Machine that leaves, and the policy that it leaves under.
+type Removal struct {
+	Machine clusterapi.Machine
+	Policy  v1alpha1.EvacuationPolicySpec
+}
+
+// Plan observes the cluster, and works out where each volume goes and what stands in the way. It changes nothing.
+func (e *Evacuator) Plan(ctx context.Context, request Request) (*Plan, error) {
+	var storage *linstor.Client
+	if access := request.Policy.Linstor; !access.Disabled {
+		if access.URL == "" {
+			return nil, errors.New("the policy does not say where LINSTOR is: set spec.linstor.url")
+		}
+		var err error
+		if storage, err = linstor.New(access.URL, e.LinstorTransport); err != nil {
+			return nil, err
+		}
+	}
+
+	now := clock.PassiveClock(clock.RealClock{})
+	if e.Clock != nil {
+		now = e.Clock
+	}
+	seen, err := observer{kube: e.Client, storage: storage}.observe(ctx, request, now.Now())
+	if err != nil {
+		return nil, err
+	}
+	return newPlan(seen, storage), nil
+}
+
+// EvacuateSatellite takes the removal of an admitted Machine one step further, and releases its pre-drain hook
+// when the time has come. It is called with each new plan, and returns true once a second look has proved that
+// nothing depends on the node's disks. The caller then records that, and releases the Machine.
+func (e *Evacuator) EvacuateSatellite(ctx context.Context, plan *Plan, machine clusterapi.Machine) (bool, error) {
+	r, err := plan.removalOf(machine)
+	if err != nil || !r.mayProceed() {
+		return false, err
+	}
+	act := actor{Evacuator: e, plan: plan}
+	if err := act.admit(ctx, r); err != nil {
+		return false, err
+	}
+	if err := act.closeNode(ctx, r); err != nil {
+		return false, err
+	}
+
+	next := plan.evacuate(r)
+	err = act.apply(ctx, next.steps)
+	if next.drainable {
+		err = errors.Join(err, act.releaseDrain(ctx, r))
+	}
+	if err != nil || !next.done {
+		return false, err
+	}
+	return act.prove(ctx, r)
+}
+
+// PrepareSatellite closes a node that was drained before its turn, and lets its Pending pods run elsewhere.
+// It takes no slot and copies nothing.
+func (e *Evacuator) PrepareSatellite(ctx context.Context, plan *Plan, machine clusterapi.Machine) error {
+	r, err := plan.removalOf(machine)
+	if err != nil || !r.mayProceed() {
+		return err
+	}
+	act := actor{Evacuator: e, plan: plan}
+	if err := act.closeNode(ctx, r); err != nil {
+		return err
+	}
+	return act.apply(ctx, plan.prepareAll(r))
+}
+
+// Settle does the work that belongs to no admitted node: it sees copies through, places what is owed,
+// and tidies up after Machines that are gone.
+func (e *Evacuator) Settle(ctx context.Context, plan *Plan) error {
+	act := actor{Evacuator: e, plan: plan}
+	var errs []error
+	for _, r := range plan.removals {
+		errs = append(errs, act.track(ctx, r))
+	}
+	if plan.obstacle == nil {
+		errs = append(errs, act.apply(ctx, plan.upkeepAll(plan.volumes)), act.tidy(ctx))
+	}
+	return errors.Join(errs...)
+}
+
+// prove looks at everything again, since releasing a Machine cannot be undone.
+func (a actor) prove(ctx context.Context, r *removal) (bool, error) {
+	request, err := a.reread(ctx, a.plan.request)
+	if err != nil {
+		return false, err
+	}
+	fresh, err := a.Plan(ctx, request)
+	if err != nil {
+		return false, fmt.Errorf("proving that %s may go: %w", r.nodeName(), err)
+	}
+	again, err := fresh.removalOf(r.machine)
+	if err != nil {
+		return false, err
+	}
+	if !again.mayProceed() || !fresh.evacuate(again).done {
+		a.plan.recheckIn(recheckSoon)
+		return false, nil
+	}
+	if err := a.noteProof(ctx, again); err != nil {
+		return false, err
+	}
+	r.acceptedLosses = again.acceptedLosses
+	return true, nil
+}
+
+func (a actor) reread(ctx context.Context, request Request) (Request, error) {
+	machines, err := a.MachineClient.List(ctx, request.Cluster)
+	if err != nil {
+		return Request{}, err
+	}
+	fresh := Request{Cluster: request.Cluster, Policy: request.Policy, Machines: machines}
+	for _, removal := range request.Removals {
+		for _, machine := range machines {
+			if machine.UID == removal.Machine.UID && machine.Held() {
+				fresh.Removals = append(fresh.Removals, Removal{Machine: machine, Policy: removal.Policy})
+			}
+		}
+	}
+	return fresh, nil
+}

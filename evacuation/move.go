@@ -1,0 +1,198 @@
+package evacuation
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/placement"
+	"github.com/decant-project/decant/internal/text"
+)
+
+// removalPatience is how long a replica that is flagged for deletion is waited for. By then it holds nothing that is needed.
+const removalPatience = 2 * time.Minute
+
+// replace gets a working node's replica a successor, and then retires it.
+func (p *Plan) replace(r *removal, t *task) outcome {
+	if due := overridesDue(r, t); len(due) > 0 && r.machine.HoldsDrain() {
+		if lifting := p.awaitAffinity(r, t, due[0]); lifting.blocker != nil || podState(r, t.volume) != "" {
+			return lifting
+		}
+	}
+	switch move := t.record.Move; {
+	case t.copying():
+		return p.describeCopy(t.volume)
+	case move.Open() && move.From != r.satellite():
+		return waiting(recheckSoon, "waiting for its move from %s to end", cmp.Or(move.From, "another node"))
+	case len(t.good(r.satellite())) >= t.wanted():
+		return p.retire(r, t, 0)
+	case !move.Open() && t.floor > 0 && len(t.good(r.satellite())) >= t.floor:
+		return p.retire(r, t, t.floor)
+	case !move.Open() && t.target.Node != nil && len(t.live()) == t.wanted():
+		return p.startMove(r, t)
+	default:
+		return waiting(recheckSoon, "waiting for its other replicas to settle")
+	}
+}
+
+func (p *Plan) startMove(r *removal, t *task) outcome {
+	departure, _ := t.record.Departure(r.machine.UID)
+	events, wait := p.followPod(r, t, departure)
+	if wait != "" {
+		return waiting(recheckSoon, "%s", wait)
+	}
+	if t.busy || t.shipping() {
+		return waiting(recheckSoon, "about to be copied")
+	}
+	if limit := p.syncs.take(t.target.Node.Name, r.settings); limit != "" {
+		return waiting(recheckLater, "waiting for other copies to end (%s)", limit)
+	}
+	departure.Followed = true
+	s := p.openMove(t.volume, t.opened().WithDeparture(departure), r.satellite(), t.target)
+	s.recordEvents = events
+	return s.as(v1alpha1.VolumeSyncing, "copying to "+t.target.Node.Name)
+}
+
+func (p *Plan) openMove(v *volume, record ledger.Volume, from string, target placement.Site) *step {
+	record.Move = ledger.Move{From: from, To: target.Node.Name, Pool: target.Pool.Name, Since: p.now}
+	return v.write(record, addTarget{})
+}
+
+// followPod holds a copy back until the volume's pod has found its next node, so that the two end up together.
+func (p *Plan) followPod(r *removal, t *task, departure ledger.Departure) (events []event, wait string) {
+	state := cmp.Or(departure.Pod, podState(r, t.volume))
+	if state == "" || departure.Followed {
+		return nil, ""
+	}
+	pods, target := t.movablePods(), t.target.Node.Name
+	for _, pod := range pods {
+		if node := pod.Spec.NodeName; node != "" && node != r.nodeName() && !terminating(pod) {
+			events = []event{normalEvent(VolumeAttachedForEvacuationReason, "Pod %s is on node %s now; copying to %s", pod.Name, node, target)}
+			if t.localOnly() && !p.hostByName[target].runs(pod) && !slices.ContainsFunc(t.live(), func(replica *linstor.Replica) bool {
+				return p.hostByName[replica.Node].runs(pod)
+			}) {
+				events = append(events, warningEvent(VolumeRemoteUntilRestartReason,
+					"Node %s cannot take a replica, so pod %s uses this local-only volume over the network until it restarts", node, pod.Name))
+			}
+			return events, ""
+		}
+	}
+
+	timeout := r.settings.ReattachTimeout
+	if state == ledger.PodPending {
+		timeout = r.settings.AttachTimeout
+	}
+	stays := r.machine.DrainOver() && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return r.host.runs(pod) })
+	// Without an override such a pod cannot move before its data has.
+	pinned := t.action == PVEvacuationActionNone && len(pods) > 0 && !slices.ContainsFunc(pods, p.hasSomewhereToGo)
+	switch released := r.progress.DrainReleased; {
+	case stays || pinned || timeout == 0:
+	case released.IsZero():
+		return nil, "waiting for the drain, to follow its pod"
+	case p.now.Sub(released) < timeout:
+		return nil, "waiting until " + released.Add(timeout).Format(time.RFC3339) + " to see where its pod goes"
+	}
+	return []event{normalEvent(VolumeNotAttachedForEvacuationReason, "No pod has taken it up on another node; copying to %s", target)}, ""
+}
+
+// retire writes off the node's replica once nothing needs it. Its removal follows, on fresh proof.
+func (p *Plan) retire(r *removal, t *task, floor int) outcome {
+	here := r.diskOf(t.volume)
+	if inUse := awaitIdle(r, t.volume, here); !inUse.done {
+		return inUse
+	}
+	if stranded := p.stranded(r, t.volume); len(stranded) > 0 {
+		return p.awaitAffinity(r, t, stranded[0])
+	}
+	// A snapshot can be shipped only from a node that still has the replica.
+	if snapshots := p.settleSnapshots(r, t); !snapshots.done {
+		return snapshots
+	}
+	departure, _ := t.record.Departure(r.machine.UID)
+	departure.Retired, departure.Floor = p.now, floor
+	record := t.opened().WithDeparture(departure)
+	record.Move, record.Refusals = ledger.Move{}, nil
+	return t.write(record).removing("removing the old replica")
+}
+
+// awaitIdle waits for the drain to free a replica. Once the drain is over, nothing will.
+func awaitIdle(r *removal, v *volume, here *linstor.Replica) outcome {
+	if held := heldByWorkload(r, v); held != nil {
+		return held.outcome()
+	}
+	switch pods := r.podsOf(v); {
+	case here.Used() && r.machine.DrainOver():
+		return finishedWith("%s is whole elsewhere, but still in use on %s after the drain", v.label(), r.nodeName())
+	case len(pods) > 0 && !v.exported() && !r.machine.DrainOver():
+		return waiting(recheckSoon, "waiting for the drain to evict pod %s", nameOf(pods[0]))
+	case !here.Idle() && !here.LostDisk():
+		return waiting(recheckSoon, "waiting for it to be detached from %s", r.nodeName())
+	}
+	return finishedOutcome()
+}
+
+// awaitWhole waits for a volume whose replica here is retired or gone to have its count elsewhere, and for that replica to go.
+func (p *Plan) awaitWhole(r *removal, t *task) outcome {
+	v := t.volume
+	if len(v.replicas) == 0 && len(v.pvs) == 0 {
+		return finishedOutcome()
+	}
+	var owed outcome
+	switch good, short := len(v.good("")), len(v.live()) < v.wanted(); {
+	case good >= v.wanted():
+	case !v.hasSource():
+		return noGoodCopy(r, v).outcome()
+	case v.copying():
+		return p.describeCopy(v)
+	case short && v.noRefill == nil:
+		return waiting(recheckSoon, "waiting for its turn to be copied")
+	case short && good >= v.enoughWithout(r):
+		owed = finishedWith("%s is left with %d of %d replicas%s; the missing one is placed as soon as a node can take it",
+			v.label(), len(v.live()), v.wanted(), quorumNote(len(v.live())))
+	case short && v.noRefill.refused:
+		return noTarget(v, v.noRefill).outcome()
+	default:
+		return cmp.Or(unhealthyPeer(r, v), stillOwed(v), waitFor(v.label(), "waiting for its other replicas to settle")).outcome()
+	}
+
+	leftover := p.awaitRemoval(r, v)
+	leftover.warning = cmp.Or(owed.warning, leftover.warning)
+	return leftover
+}
+
+func quorumNote(replicas int) string {
+	if replicas > 2 {
+		return ""
+	}
+	return " and no quorum margin"
+}
+
+func (p *Plan) awaitRemoval(r *removal, v *volume) outcome {
+	here := r.diskOf(v)
+	if here == nil || r.dead {
+		return finishedOutcome()
+	}
+	if here.Stored() {
+		if idle := awaitIdle(r, v, here); !idle.done || here.Used() {
+			return idle
+		}
+	}
+
+	departure, _ := v.record.Departure(r.machine.UID)
+	since := slices.MaxFunc([]time.Time{departure.Since, departure.Retired}, time.Time.Compare)
+	refusal, refused := v.record.Refused(here.Node, p.now)
+	switch {
+	case refused && (here.LostDisk() || !here.Stored()):
+		return finishedWith("%s is whole elsewhere, but its record on %s cannot be deleted: %s", v.label(), r.nodeName(), refusal)
+	case !here.Stored() && p.now.Sub(since) > removalPatience:
+		return finishedWith("%s is whole elsewhere, but LINSTOR has not finished deleting it on %s", v.label(), r.nodeName())
+	case refused:
+		return outcome{state: v1alpha1.VolumeRemoving, recheck: recheckLater, message: "trying again to remove the old replica: " + text.Line(refusal, 300)}
+	}
+	return outcome{state: v1alpha1.VolumeRemoving, recheck: time.Second, message: "removing the old replica"}
+}

@@ -1,0 +1,289 @@
+package evacuation
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/version"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/placement"
+)
+
+// observation is one look at a cluster. It has every node, but only the volumes in play:
+// those on a leaving node, and those that carry a record.
+type observation struct {
+	request Request
+	now     time.Time
+
+	version    *version.Version
+	controller linstor.Props
+	// wrongLinstor says that the cluster has LINSTOR volumes, and this LINSTOR has none of them.
+	wrongLinstor bool
+
+	workload
+	hosts      []*host
+	hostByName map[string]*host
+	removals   []*removal
+	volumes    []*volume // the largest first
+}
+
+// observer reads. Any failure fails the whole observation: what is unknown must not look empty.
+type observer struct {
+	kube    client.Client
+	storage *linstor.Client // nil if the policy says that there is no LINSTOR
+}
+
+func (o observer) observe(ctx context.Context, request Request, now time.Time) (*observation, error) {
+	seen := &observation{request: request, now: now.UTC(), hostByName: map[string]*host{}}
+	var recorded []string
+	if o.storage != nil {
+		nodes, err := o.storage.Nodes(ctx)
+		if err != nil {
+			return nil, err
+		}
+		seen.addHosts(nodes)
+		if recorded, err = o.storage.DefinitionNames(ctx, ledger.VolumeProp); err != nil {
+			return nil, err
+		}
+	}
+	closed := slices.ContainsFunc(seen.hosts, func(h *host) bool { return h.closure != nil || h.closureErr != nil })
+	if len(request.Removals) == 0 && len(recorded) == 0 && !closed {
+		return seen, nil
+	}
+
+	if err := o.readNodes(ctx, seen); err != nil {
+		return nil, err
+	}
+	seen.matchMachines()
+	if err := o.readPVs(ctx, seen); err != nil {
+		return nil, err
+	}
+	if o.storage == nil {
+		return seen, nil
+	}
+	if err := o.readStorage(ctx, seen, recorded); err != nil {
+		return nil, err
+	}
+	if err := o.readUsers(ctx, seen); err != nil {
+		return nil, err
+	}
+	return seen, o.readLeavingNodes(ctx, seen)
+}
+
+func (o observer) readStorage(ctx context.Context, seen *observation, recorded []string) (err error) {
+	if seen.version, err = o.storage.Version(ctx); err != nil {
+		return err
+	}
+	if seen.controller, err = o.storage.ControllerProps(ctx); err != nil {
+		return err
+	}
+	pools, err := o.storage.Pools(ctx)
+	if err != nil {
+		return err
+	}
+	for _, h := range seen.hosts {
+		h.Pools = pools[h.Name]
+	}
+
+	stored, err := o.resourcesOnLeavingHosts(ctx, seen)
+	if err != nil {
+		return err
+	}
+	if err := o.readVolumes(ctx, seen, stored, recorded); err != nil {
+		return err
+	}
+	if err := o.readNeighbours(ctx, seen); err != nil {
+		return err
+	}
+
+	known := slices.ContainsFunc(seen.volumes, func(v *volume) bool {
+		return len(v.replicas) > 0 && len(seen.pvs[linstor.Key(v.Name)]) > 0
+	})
+	if !known && len(seen.pvs) > 0 && len(seen.removals) > 0 {
+		known, err = o.storage.KnowsAny(ctx, slices.Sorted(maps.Keys(seen.pvs)))
+		// A volume whose only node was declared lost has no replica, but its record shows whose LINSTOR this is.
+		seen.wrongLinstor = !known && !slices.ContainsFunc(seen.volumes, func(v *volume) bool { return v.record.Wanted > 0 })
+	}
+	return err
+}
+
+// resourcesOnLeavingHosts returns the resources that have a replica or a snapshot on them.
+func (o observer) resourcesOnLeavingHosts(ctx context.Context, seen *observation) (onLeavingHosts, error) {
+	var nodes []string
+	for _, h := range seen.hosts {
+		if h.removal != nil || h.departed() || slices.ContainsFunc(seen.removals, func(r *removal) bool { return r.successor == h }) {
+			nodes = append(nodes, h.Name)
+		}
+	}
+	replicas, err := o.storage.ReplicasOn(ctx, nodes...)
+	if err != nil {
+		return onLeavingHosts{}, err
+	}
+	snapshots, err := o.storage.SnapshotsOn(ctx, nodes...)
+	return onLeavingHosts{replicas: replicas, snapshots: snapshots}, err
+}
+
+type onLeavingHosts struct {
+	replicas  []*linstor.Replica
+	snapshots []*linstor.Snapshot
+}
+
+func (o observer) readVolumes(ctx context.Context, seen *observation, stored onLeavingHosts, recorded []string) error {
+	names := slices.Clone(recorded)
+	for _, replica := range stored.replicas {
+		names = append(names, replica.Resource)
+	}
+	for _, snapshot := range stored.snapshots {
+		names = append(names, snapshot.Resource)
+	}
+
+	definitions, err := o.storage.Definitions(ctx, names...)
+	if err != nil {
+		return err
+	}
+	groupNames := make([]string, 0, len(definitions))
+	for _, definition := range definitions {
+		groupNames = append(groupNames, definition.Group)
+	}
+	groups, err := o.storage.Groups(ctx, groupNames...)
+	if err != nil {
+		return err
+	}
+	snapshots, err := o.storage.SnapshotsOf(ctx, names...)
+	if err != nil {
+		return err
+	}
+	replicas, err := o.storage.ReplicasOf(ctx, names...)
+	if err != nil {
+		return err
+	}
+	if err := seen.addVolumes(definitions, groups, replicas, snapshots); err != nil {
+		return err
+	}
+	return seen.checkComplete(stored)
+}
+
+// readNeighbours finds the nodes that not_place_with_rsc excludes. Few groups have that rule.
+func (o observer) readNeighbours(ctx context.Context, seen *observation) (err error) {
+	var all []string
+	if slices.ContainsFunc(seen.volumes, func(v *volume) bool { return v.group.NotWithRegex != "" }) {
+		if all, err = o.storage.DefinitionNames(ctx); err != nil {
+			return err
+		}
+	}
+	byGroup := map[*linstor.Group][]*linstor.Replica{}
+	for _, v := range seen.volumes {
+		var shunned []string
+		if shunned, v.ruleErr = placement.Shunned(v.group, all); len(shunned) == 0 {
+			continue
+		}
+		if _, read := byGroup[v.group]; !read {
+			if byGroup[v.group], err = o.storage.ReplicasOf(ctx, shunned...); err != nil {
+				return err
+			}
+		}
+		v.neighbours = map[string]string{}
+		for _, replica := range byGroup[v.group] {
+			if replica.Resource != v.Name && !replica.Deleting() {
+				v.neighbours[replica.Node] = replica.Resource
+			}
+		}
+	}
+	return nil
+}
+
+// errInconsistent is an answer that contradicts an earlier one. Either something was just made or deleted,
+// or a list was cut short; in both cases the only safe thing is to look again.
+var errInconsistent = errors.New("LINSTOR's answers do not agree")
+
+func (seen *observation) addVolumes(
+	definitions []*linstor.Definition, groups []*linstor.Group, replicas []*linstor.Replica, snapshots []*linstor.Snapshot,
+) error {
+	groupByName := make(map[string]*linstor.Group, len(groups))
+	for _, group := range groups {
+		groupByName[linstor.Key(group.Name)] = group
+	}
+	byName := make(map[string]*volume, len(definitions))
+	for _, definition := range definitions {
+		v := &volume{Definition: definition, group: groupByName[linstor.Key(definition.Group)], hosts: seen.hostByName}
+		if v.group == nil {
+			return fmt.Errorf("%w: it does not list resource group %s", errInconsistent, definition.Group)
+		}
+		v.readRecord(seen.request.Cluster.String())
+		byName[definition.Name] = v
+		seen.volumes = append(seen.volumes, v)
+	}
+	slices.SortFunc(seen.volumes, func(a, b *volume) int { return cmp.Or(cmp.Compare(b.Size, a.Size), cmp.Compare(a.Name, b.Name)) })
+
+	for _, replica := range replicas {
+		v, h := byName[replica.Resource], seen.hostByName[replica.Node]
+		switch {
+		case v == nil:
+			return fmt.Errorf("%w: it does not list the definition of %s", errInconsistent, replica.Resource)
+		case h == nil:
+			return fmt.Errorf("%w: it does not list node %s", errInconsistent, replica.Node)
+		case replica.UpToDate() && h.Online() && len(h.Pools) == 0:
+			return fmt.Errorf("%w: it lists no storage pool on %s", errInconsistent, replica.Node)
+		}
+		v.replicas = append(v.replicas, replica)
+	}
+	for _, snapshot := range snapshots {
+		if v := byName[snapshot.Resource]; v != nil {
+			v.snapshots = append(v.snapshots, snapshot)
+		}
+	}
+	return nil
+}
+
+// checkComplete makes sure that what was found on the leaving hosts has not gone missing from the second reading.
+func (seen *observation) checkComplete(stored onLeavingHosts) error {
+	byName := seen.volumesByKey()
+	for _, replica := range stored.replicas {
+		if v := byName[linstor.Key(replica.Resource)]; replica.Stored() && (v == nil || len(v.replicas) == 0) {
+			return fmt.Errorf("%w: it no longer lists %s", errInconsistent, replica.Resource)
+		}
+	}
+	for _, snapshot := range stored.snapshots {
+		kept := slices.ContainsFunc(snapshot.Copies, func(c linstor.SnapshotCopy) bool { return !c.Deleting })
+		if v := byName[linstor.Key(snapshot.Resource)]; kept && (v == nil || v.snapshot(snapshot.Name) == nil) {
+			return fmt.Errorf("%w: it no longer lists %s@%s", errInconsistent, snapshot.Resource, snapshot.Name)
+		}
+	}
+	return nil
+}
+
+func (seen *observation) volumesByKey() map[string]*volume {
+	byKey := make(map[string]*volume, len(seen.volumes))
+	for _, v := range seen.volumes {
+		byKey[linstor.Key(v.Name)] = v
+	}
+	return byKey
+}
+
+// errCopiedRecord is a record that came with a snapshot from which the volume was restored.
+var errCopiedRecord = errors.New("copied from another volume")
+
+func (v *volume) readRecord(cluster string) {
+	record, err := ledger.ReadVolume(v.Definition)
+	switch {
+	case errors.Is(err, ledger.ErrNewerFormat):
+		v.lockedBy = newerFormat(v.Name, err)
+	case err != nil:
+		v.strayRecord = err
+	case record.UUID == "":
+	case record.UUID != v.UUID:
+		v.strayRecord = errCopiedRecord
+	case record.Cluster != cluster:
+		v.lockedBy = waitFor(v.Name, "%s is being moved for Cluster %s, which shares this LINSTOR", v.Name, record.Cluster)
+	default:
+		v.record = record
+	}
+}

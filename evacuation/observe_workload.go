@@ -1,0 +1,212 @@
+package evacuation
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/internal/linstor"
+)
+
+var linstorSatelliteKind = schema.GroupVersionKind{Group: "piraeus.io", Version: "v1", Kind: "LinstorSatellite"}
+
+// workload is what was read from the workload cluster.
+type workload struct {
+	nodes map[string]*corev1.Node
+	// csiNodeIDs maps a Node to its name in LINSTOR.
+	csiNodeIDs map[string]string
+	// pvs are all of LINSTOR's, by resource.
+	pvs map[string][]*corev1.PersistentVolume
+	// pvByClaim has the PVs of every driver, since any of them can tie a pod to a node.
+	pvByClaim map[client.ObjectKey]*corev1.PersistentVolume
+}
+
+func (o observer) readNodes(ctx context.Context, seen *observation) error {
+	var nodes corev1.NodeList
+	if err := o.kube.List(ctx, &nodes); err != nil {
+		return fmt.Errorf("listing Nodes: %w", err)
+	}
+	seen.nodes = make(map[string]*corev1.Node, len(nodes.Items))
+	for i := range nodes.Items {
+		seen.nodes[nodes.Items[i].Name] = &nodes.Items[i]
+	}
+
+	var csiNodes storagev1.CSINodeList
+	if err := o.kube.List(ctx, &csiNodes); err != nil {
+		return fmt.Errorf("listing CSINodes: %w", err)
+	}
+	seen.csiNodeIDs = make(map[string]string, len(csiNodes.Items))
+	for i := range csiNodes.Items {
+		for _, driver := range csiNodes.Items[i].Spec.Drivers {
+			if driver.Name == csiDriver {
+				seen.csiNodeIDs[csiNodes.Items[i].Name] = driver.NodeID
+			}
+		}
+	}
+	return nil
+}
+
+func (o observer) readPVs(ctx context.Context, seen *observation) error {
+	var pvs corev1.PersistentVolumeList
+	if err := o.kube.List(ctx, &pvs); err != nil {
+		return fmt.Errorf("listing PersistentVolumes: %w", err)
+	}
+	seen.pvs = PVsByLinstorResource(pvs.Items)
+	seen.pvByClaim = make(map[client.ObjectKey]*corev1.PersistentVolume, len(pvs.Items))
+	for i := range pvs.Items {
+		pv := &pvs.Items[i]
+		if ref := pv.Spec.ClaimRef; ref != nil && pv.Status.Phase != corev1.VolumeReleased {
+			seen.pvByClaim[client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}] = pv
+		}
+	}
+	return nil
+}
+
+// readUsers finds the PVs, claims, pods and attachments of the volumes in play.
+func (o observer) readUsers(ctx context.Context, seen *observation) error {
+	if len(seen.volumes) == 0 {
+		return nil
+	}
+	// The affinity controller deletes a PV to change it. One that is missing both before and after
+	// the definitions were read is either marked there as being replaced, or really does not exist.
+	if slices.ContainsFunc(seen.volumes, func(v *volume) bool { return len(seen.pvs[linstor.Key(v.Name)]) == 0 }) {
+		before := seen.pvs
+		if err := o.readPVs(ctx, seen); err != nil {
+			return err
+		}
+		for _, v := range seen.volumes {
+			key := linstor.Key(v.Name)
+			v.ReplacingPV = v.ReplacingPV || len(seen.pvs[key]) < len(before[key])
+		}
+	}
+
+	var attachments storagev1.VolumeAttachmentList
+	if err := o.kube.List(ctx, &attachments); err != nil {
+		return fmt.Errorf("listing VolumeAttachments: %w", err)
+	}
+	attached := AttachmentsByPV(attachments.Items)
+	namespaces := map[string]bool{}
+	volumeOfPV := map[string]*volume{}
+	for _, v := range seen.volumes {
+		v.pvs = seen.pvs[linstor.Key(v.Name)]
+		for _, pv := range v.pvs {
+			volumeOfPV[pv.Name] = v
+			v.attachments = append(v.attachments, attached[pv.Name]...)
+			if pv.Spec.ClaimRef != nil {
+				namespaces[pv.Spec.ClaimRef.Namespace] = true
+			}
+		}
+	}
+	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
+		if err := o.readNamespace(ctx, namespace, volumeOfPV); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o observer) readNamespace(ctx context.Context, namespace string, volumeOfPV map[string]*volume) error {
+	var claims corev1.PersistentVolumeClaimList
+	if err := o.kube.List(ctx, &claims, client.InNamespace(namespace)); err != nil {
+		return fmt.Errorf("listing the claims of namespace %s: %w", namespace, err)
+	}
+	volumeOfClaim := map[client.ObjectKey]*volume{}
+	for i := range claims.Items {
+		claim := &claims.Items[i]
+		v := volumeOfPV[claim.Spec.VolumeName]
+		if v != nil && slices.ContainsFunc(v.pvs, func(pv *corev1.PersistentVolume) bool { return boundTo(pv, claim) }) {
+			v.claims = append(v.claims, claim)
+			volumeOfClaim[client.ObjectKeyFromObject(claim)] = v
+		}
+	}
+
+	var pods corev1.PodList
+	if err := o.kube.List(ctx, &pods, client.InNamespace(namespace)); err != nil {
+		return fmt.Errorf("listing the Pods of namespace %s: %w", namespace, err)
+	}
+	for i := range pods.Items {
+		pod := &pods.Items[i]
+		for _, claim := range claimsOf(pod) {
+			if v := volumeOfClaim[claim]; v != nil && !finished(pod) && !slices.Contains(v.pods, pod) {
+				v.pods = append(v.pods, pod)
+			}
+		}
+	}
+	return nil
+}
+
+func boundTo(pv *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) bool {
+	ref := pv.Spec.ClaimRef
+	return pv.Name == claim.Spec.VolumeName && ref != nil && ref.Namespace == claim.Namespace && ref.Name == claim.Name &&
+		cmp.Or(ref.UID, claim.UID) == claim.UID
+}
+
+// readLeavingNodes finds out who else has a say in the leaving nodes: an earlier drain, and the Piraeus operator.
+func (o observer) readLeavingNodes(ctx context.Context, seen *observation) (err error) {
+	for _, r := range seen.removals {
+		if r.host == nil {
+			continue
+		}
+		if r.drained, err = o.drained(ctx, r); err != nil {
+			return err
+		}
+		deletionPolicy, _, err := o.linstorSatellite(ctx, r.nodeName())
+		if err != nil {
+			return err
+		}
+		r.piraeusEvacuates = deletionPolicy == "Evacuate"
+	}
+	for _, h := range seen.hosts {
+		if h.departed() && h.machine == nil && h.kube == nil {
+			if _, h.managed, err = o.linstorSatellite(ctx, h.closure.NodeName); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (o observer) drained(ctx context.Context, r *removal) (bool, error) {
+	if r.machine.Held() && !r.machine.HoldsDrain() || r.machine.DrainOver() {
+		return true, nil
+	}
+	if r.holdsSlot() || r.kube == nil || !r.kube.Spec.Unschedulable {
+		return false, nil
+	}
+	var pods corev1.PodList
+	if err := o.kube.List(ctx, &pods, client.MatchingFields{"spec.nodeName": r.nodeName()}); err != nil {
+		return false, fmt.Errorf("listing the Pods of node %s: %w", r.nodeName(), err)
+	}
+	for i := range pods.Items {
+		if pod := &pods.Items[i]; !finished(pod) && !terminating(pod) && !survivesDrain(pod) {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+func (o observer) linstorSatellite(ctx context.Context, name string) (deletionPolicy string, exists bool, err error) {
+	satellite := &unstructured.Unstructured{}
+	satellite.SetGroupVersionKind(linstorSatelliteKind)
+	switch err := o.kube.Get(ctx, client.ObjectKey{Name: name}, satellite); {
+	case apierrors.IsNotFound(err) || meta.IsNoMatchError(err):
+		return "", false, nil
+	case err != nil:
+		return "", false, fmt.Errorf("reading LinstorSatellite %s: %w", name, err)
+	}
+	deletionPolicy, _, err = unstructured.NestedString(satellite.Object, "spec", "deletionPolicy")
+	if err != nil {
+		return "", true, fmt.Errorf("reading LinstorSatellite %s: %w", name, err)
+	}
+	return deletionPolicy, true, nil
+}

@@ -1,0 +1,236 @@
+package evacuation
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/policy"
+	"github.com/decant-project/decant/internal/text"
+)
+
+// oldestLinstor is the first version that reports sync progress by node and keeps tiebreakers on while they move.
+var oldestLinstor = version.MustParseGeneric("1.32.1")
+
+// Plan is one observation of a cluster, the targets chosen from it, and one allowance of copies and space
+// that all removals share. It serves one pass.
+type Plan struct {
+	*observation
+	storage  *linstor.Client
+	settings policy.Settings
+	// obstacle holds up every removal.
+	obstacle *finding
+	// staying are the Nodes that are not on their way out.
+	staying []*corev1.Node
+
+	syncs    syncAllowance
+	shipping bool
+	recheck  time.Duration
+}
+
+// newPlan is the planner. It is a pure function of what was seen.
+func newPlan(seen *observation, storage *linstor.Client) *Plan {
+	p := &Plan{observation: seen, storage: storage, settings: policy.SettingsOf(&seen.request.Policy)}
+	p.obstacle = p.checkLinstor()
+	p.staying = p.stayingNodes()
+	for _, v := range p.volumes {
+		if v.copying() {
+			p.syncs.add(v.record.Move.To)
+		}
+		p.shipping = p.shipping || v.shipping()
+	}
+
+	for _, r := range p.removals {
+		r.dead = p.isDead(r)
+		r.writtenOff = r.dead && !r.progress.Dead.IsZero() && p.now.Sub(r.progress.Dead) >= r.settings.OfflineGrace
+	}
+	slices.SortStableFunc(p.removals, byPrecedence)
+	for _, r := range p.removals {
+		r.tasks = p.tasksOf(r)
+		r.obstacle = cmp.Or(p.obstacle, p.checkNode(r))
+	}
+
+	space := newPlanner(p)
+	space.planRefills()
+	for _, r := range p.removals {
+		space.planRemoval(r)
+	}
+	return p
+}
+
+// byPrecedence serves the dead, then those under way, then those whose pods have left, then the longest deleted.
+// The kubeadm control plane also goes by deletion time, so its own hook cannot deadlock with ours.
+func byPrecedence(a, b *removal) int {
+	return cmp.Or(
+		trueFirst(a.dead, b.dead),
+		trueFirst(a.holdsSlot(), b.holdsSlot()),
+		a.progress.Admitted.Compare(b.progress.Admitted),
+		trueFirst(a.drained && !a.holdsSlot(), b.drained && !b.holdsSlot()),
+		deletionTime(a.machine).Compare(deletionTime(b.machine)),
+		cmp.Compare(a.nodeName(), b.nodeName()),
+	)
+}
+
+func deletionTime(m clusterapi.Machine) time.Time {
+	if m.DeletionTimestamp == nil {
+		return time.Time{}
+	}
+	return m.DeletionTimestamp.Time
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	default:
+		return 1
+	}
+}
+
+func (p *Plan) checkLinstor() *finding {
+	switch {
+	case p.storage == nil && len(p.pvs) > 0:
+		return blockedBy(v1alpha1.BlockerLinstorDisabled, "",
+			"the policy has linstor.disabled, but the cluster has LINSTOR volumes (%s); set linstor.url instead",
+			text.List(slices.Sorted(maps.Keys(p.pvs))))
+	case p.wrongLinstor:
+		return blockedBy(v1alpha1.BlockerWrongLinstor, "",
+			"the LINSTOR at %s has none of the cluster's volumes (%s); check linstor.url, and that LINSTOR has its database",
+			p.request.Policy.Linstor.URL, text.List(slices.Sorted(maps.Keys(p.pvs))))
+	case p.version != nil && p.version.LessThan(oldestLinstor):
+		return blockedBy(v1alpha1.BlockerUnsupportedVersion, "", "LINSTOR is version %s; upgrade it to %s or later", p.version, oldestLinstor)
+	}
+	return nil
+}
+
+func (p *Plan) checkNode(r *removal) *finding {
+	if errors.Is(r.progressErr, ledger.ErrNewerFormat) {
+		return newerFormat("", r.progressErr)
+	}
+	if r.host == nil || r.delegated() {
+		return nil
+	}
+	stores := slices.ContainsFunc(r.tasks, func(t *task) bool {
+		return (r.diskOf(t.volume) != nil && !r.accepted.volume(t.volume)) || len(snapshotsOn(r, t.volume)) > 0
+	})
+	switch {
+	case r.host.closedByOthers && r.host.closureErr != nil:
+		return newerFormat("", r.host.closureErr)
+	case r.piraeusEvacuates && stores:
+		return blockedBy(v1alpha1.BlockerCompetingEvacuation, "",
+			"LinstorSatellite %s has deletionPolicy Evacuate, so the Piraeus operator would move the same volumes; set it to Retain", r.nodeName())
+	case !r.host.Online() && !r.dead && stores:
+		return blockedBy(v1alpha1.BlockerSatelliteOffline, "",
+			"the satellite on %s is %s, but %s, so the node is not known to be dead; bring the satellite back, or power the host off",
+			r.nodeName(), text.Line(r.host.Status, 30), p.signOfLife(r))
+	}
+	return nil
+}
+
+func (p *Plan) signOfLife(r *removal) string {
+	switch peer := p.connectedPeer(r.host); {
+	case ready(r.kube):
+		return "its Node is Ready"
+	case peer != "":
+		return peer + " still has a DRBD connection to it"
+	case !r.host.Offline():
+		return "it answers"
+	default:
+		return "so is every other"
+	}
+}
+
+func (p *Plan) stayingNodes() []*corev1.Node {
+	leaving := map[string]bool{}
+	for _, machine := range p.request.Machines {
+		if node := p.nodes[machine.NodeName()]; node != nil && machine.Deleting() && isNodeOf(machine, node) {
+			leaving[node.Name] = true
+		}
+	}
+	for _, h := range p.hosts {
+		if h.kube != nil && h.leaving() {
+			leaving[h.kube.Name] = true
+		}
+	}
+	return filter(slices.Collect(maps.Values(p.nodes)), func(node *corev1.Node) bool { return !leaving[node.Name] })
+}
+
+// tasksOf lists the volumes that have anything on the node, or had when it was admitted.
+func (p *Plan) tasksOf(r *removal) []*task {
+	var tasks []*task
+	for _, v := range p.volumes {
+		_, departed := v.record.Departure(r.machine.UID)
+		if !departed && v.on(r.satellite()) == nil && len(snapshotsOn(r, v)) == 0 && !inheritedBySuccessor(r, v) {
+			continue
+		}
+		t := &task{volume: v, action: PVEvacuationActionNone}
+		if here := r.diskOf(v); here != nil && here.Stored() {
+			t.action, _ = p.actionFor(r, v) // the preflight reports an invalid one
+		}
+		v.discarded = v.discarded || r.dead && t.action == PVEvacuationActionDelete
+		tasks = append(tasks, t)
+	}
+	return tasks
+}
+
+// inheritedBySuccessor reports whether LINSTOR lists a replica under the node's name that the newer host of that name lacks.
+func inheritedBySuccessor(r *removal, v *volume) bool {
+	if r.successor == nil {
+		return false
+	}
+	replica := v.on(r.successor.Name)
+	return replica != nil && replica.Stored() && !replica.UpToDate()
+}
+
+func (p *Plan) removalOf(machine clusterapi.Machine) (*removal, error) {
+	for _, r := range p.removals {
+		if r.machine.UID == machine.UID {
+			return r, nil
+		}
+	}
+	return nil, fmt.Errorf("the plan has no removal for Machine %s", machine.Name)
+}
+
+func (p *Plan) recheckIn(d time.Duration) {
+	if d > 0 && (p.recheck == 0 || d < p.recheck) {
+		p.recheck = d
+	}
+}
+
+// syncAllowance counts decant's copies under way.
+type syncAllowance struct {
+	total  int
+	byNode map[string]int
+}
+
+func (a *syncAllowance) add(node string) {
+	if a.byNode == nil {
+		a.byNode = map[string]int{}
+	}
+	a.total++
+	a.byNode[node]++
+}
+
+// take claims room for one more copy onto a node, or names the limit that forbids it.
+func (a *syncAllowance) take(node string, limits policy.Settings) (limit string) {
+	switch {
+	case limits.MaxSyncs > 0 && a.total >= limits.MaxSyncs:
+		return "maxConcurrentSyncs"
+	case limits.MaxSyncsPerNode > 0 && a.byNode[node] >= limits.MaxSyncsPerNode:
+		return "maxConcurrentSyncsPerNode"
+	}
+	a.add(node)
+	return ""
+}

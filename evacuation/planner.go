@@ -1,0 +1,199 @@
+package evacuation
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/placement"
+)
+
+// planner plays the removals through in the order in which they will be served,
+// so that each is checked against what the earlier ones leave.
+type planner struct {
+	*Plan
+	forecast
+	volumeByKey map[string]*volume
+	// tight fills the fullest pool that fits, in place of the emptiest.
+	tight bool
+}
+
+// forecast is the cluster as it will be when all that has been planned so far is done.
+type forecast struct {
+	// promised is the space that copies will still take, by pool.
+	promised map[string]int64
+	holders  map[*volume][]placement.Site
+	// emptied are the nodes whose snapshot copies will be gone.
+	emptied map[string]bool
+}
+
+func (f forecast) clone() forecast {
+	return forecast{promised: maps.Clone(f.promised), holders: maps.Clone(f.holders), emptied: maps.Clone(f.emptied)}
+}
+
+func newPlanner(p *Plan) *planner {
+	pl := &planner{Plan: p, volumeByKey: p.volumesByKey(), forecast: forecast{
+		promised: map[string]int64{}, holders: map[*volume][]placement.Site{}, emptied: map[string]bool{},
+	}}
+	for _, v := range p.volumes {
+		move := v.record.Move
+		for _, replica := range v.live() {
+			if replica.Node != move.To && (replica.Node != move.From || move.Failure != "") {
+				pl.holders[v] = append(pl.holders[v], v.siteOf(replica))
+			}
+		}
+		if h := p.hostByName[move.To]; h != nil && move.Failure == "" {
+			site := placement.Site{Node: h.Node, Pool: h.Pool(move.Pool)}
+			pl.holders[v] = append(pl.holders[v], site)
+			if site.Pool != nil {
+				pl.promised[site.Pool.Space] += remaining(v, site.Pool)
+			}
+		}
+	}
+	return pl
+}
+
+// remaining is how much of its pool a volume's open move has yet to take.
+func remaining(v *volume, pool *linstor.Pool) int64 {
+	switch target := v.on(v.record.Move.To); {
+	case target == nil || !target.Diskful():
+		return placement.Need(pool, v.Size, v.data())
+	case pool.Thin() && !target.UpToDate():
+		return max(v.data()-target.Allocated, 0)
+	default:
+		return 0
+	}
+}
+
+func (pl *planner) free(pool *linstor.Pool) int64 { return pool.Free - pl.promised[pool.Space] }
+
+func (pl *planner) holds(v *volume, h *host) bool {
+	return slices.ContainsFunc(pl.holders[v], func(site placement.Site) bool { return site.Node == h.Node })
+}
+
+// reserve promises a site to a volume, in place of its replica on a host if one is given.
+func (pl *planner) reserve(v *volume, from *host, site placement.Site) {
+	pl.vacate(v, from)
+	pl.holders[v] = append(slices.Clip(pl.holders[v]), site)
+	pl.promised[site.Pool.Space] += placement.Need(site.Pool, v.Size, v.data())
+}
+
+func (pl *planner) vacate(v *volume, h *host) {
+	pl.holders[v] = filter(pl.holders[v], func(site placement.Site) bool { return h == nil || site.Node != h.Node })
+}
+
+// planRefills gives missing replicas the first pick.
+func (pl *planner) planRefills() {
+	for _, v := range pl.volumes {
+		if v.record.Move.Open() || len(v.live()) >= v.wanted() || !v.hasSource() || v.doomed() || v.discarded {
+			continue
+		}
+		if offer, excluded := pl.bestOffer(v, nil); offer != nil {
+			v.refill = offer.site
+			pl.reserve(v, nil, offer.site)
+		} else {
+			v.noRefill = excluded
+		}
+	}
+}
+
+// planRemoval is the preflight of one node. A node that cannot go is promised nothing.
+func (pl *planner) planRemoval(r *removal) {
+	if r.obstacle != nil || r.delegated() {
+		return
+	}
+	before := pl.clone()
+	// Spreading keeps the links busy, but can leave no pool with room for a volume that packing would fit.
+	for _, tight := range []bool{false, true, false} {
+		pl.forecast, pl.tight = before.clone(), tight
+		pl.planTasks(r)
+		if !slices.ContainsFunc(r.tasks, lacksTarget) {
+			break
+		}
+	}
+	pl.tight = false
+	if !r.mayProceed() {
+		pl.forecast = before
+	}
+}
+
+func lacksTarget(t *task) bool {
+	return t.floor > 0 || t.obstacle != nil && (t.obstacle.reason == v1alpha1.BlockerNoTarget || t.obstacle.reason == v1alpha1.BlockerNoCommonNode)
+}
+
+func (pl *planner) planTasks(r *removal) {
+	var needy []*task
+	for _, t := range r.tasks {
+		*t = task{volume: t.volume, action: t.action}
+		if t.obstacle = pl.check(r, t); t.obstacle == nil && pl.needsTarget(r, t) {
+			needy = append(needy, t)
+		}
+	}
+	pl.placeWithPods(r, needy)
+	for _, t := range needy {
+		if t.target.Node == nil && t.obstacle == nil {
+			pl.place(r, t)
+		}
+	}
+
+	for _, t := range r.tasks {
+		if t.obstacle.blocks() && t.lockedBy == nil && r.accepted.volume(t.volume) {
+			t.obstacle, t.waived = nil, true
+		}
+		if t.obstacle == nil && !r.dead {
+			pl.vacate(t.volume, r.host)
+		}
+		t.fates = pl.planSnapshots(r, t)
+	}
+	pl.emptied[r.satellite()] = true
+}
+
+// needsTarget reports whether the node's replica must be replaced by a copy that has not been started.
+func (pl *planner) needsTarget(r *removal, t *task) bool {
+	v := t.volume
+	if r.dead || r.liveOf(v) == nil || !pl.holds(v, r.host) || v.doomed() || t.action == PVEvacuationActionDelete {
+		return false
+	}
+	if len(pl.holders[v]) < v.wanted() {
+		t.obstacle = waitFor(v.label(), "%s will be a replica short when an earlier node has left, and must get that one back first", v.label())
+		return false
+	}
+	return len(pl.holders[v]) == v.wanted()
+}
+
+// place finds a target for a volume on its own.
+func (pl *planner) place(r *removal, t *task) {
+	offer, excluded := pl.bestOffer(t.volume, r.host)
+	joining := ""
+	if offer == nil || offer.host.outgoing() {
+		joining = pl.joining(r)
+	}
+	switch floor := min(r.settings.MinReplicas, t.wanted()); {
+	case joining != "":
+		t.obstacle = awaitJoining(t, joining)
+	case offer != nil:
+		t.target = offer.site
+		pl.reserve(t.volume, r.host, offer.site)
+	case floor > 0 && len(pl.holders[t.volume])-1 >= floor && !excluded.refused:
+		t.floor = floor
+	default:
+		t.obstacle = noTarget(t.volume, excluded)
+	}
+}
+
+func awaitJoining(t *task, machine string) *finding {
+	return waitFor(t.label(), "%s waits for the satellite of Machine %s to join", t.label(), machine)
+}
+
+func noTarget(v *volume, excluded *exclusions) *finding {
+	remedy := "add a node that can (Cluster API makes no replacement for a held Machine, unless a rollout surges)"
+	if v.wanted() > 1 {
+		remedy += ", set minReplicas in the policy"
+	}
+	if excluded.refused {
+		remedy = "decant tries again; look at LINSTOR's error reports"
+	}
+	return blockedBy(v1alpha1.BlockerNoTarget, v.label(), "no node can take a replica of %s (%s); %s, %s",
+		v.label(), excluded, remedy, orAccept(v.label()))
+}

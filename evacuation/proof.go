@@ -1,0 +1,136 @@
+package evacuation
+
+import (
+	"context"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/decant-project/decant/internal/linstor"
+)
+
+// The calls in this file destroy data, and LINSTOR would let them destroy the last of it. Each reads again
+// just before it acts, and does nothing if what it reads differs from the plan; the next pass sees why.
+
+// stillCounting returns those of the hosts whose Machines have not been let go since the plan was made.
+func (w *volumeWriter) stillCounting(ctx context.Context, hosts []*host) ([]string, error) {
+	var names []string
+	for _, h := range hosts {
+		if h.machine != nil {
+			machine, exists, err := w.MachineClient.Reread(ctx, *h.machine)
+			if err != nil {
+				return nil, err
+			}
+			if !exists || !protected(machine) {
+				continue
+			}
+		}
+		names = append(names, h.Name)
+	}
+	return names, nil
+}
+
+// reread returns the volume's replica on a node as it is now, and the others.
+func (w *volumeWriter) reread(ctx context.Context, node string) (here *linstor.Replica, others []*linstor.Replica, err error) {
+	replicas, err := w.plan.storage.ReplicasOf(ctx, w.volume.Name)
+	for _, replica := range replicas {
+		if replica.Node == node {
+			here = replica
+		} else {
+			others = append(others, replica)
+		}
+	}
+	return here, others, err
+}
+
+// removeReplica deletes a diskful replica if at least need others are UpToDate on nodes that count.
+type removeReplica struct {
+	node string
+	need int
+}
+
+func (c removeReplica) perform(ctx context.Context, w *volumeWriter) error {
+	var witnesses []*host
+	for _, replica := range w.volume.good(c.node) {
+		witnesses = append(witnesses, w.volume.hosts[replica.Node])
+	}
+	counting, err := w.stillCounting(ctx, witnesses)
+	if err != nil {
+		return err
+	}
+	here, others, err := w.reread(ctx, c.node)
+	if err != nil {
+		return err
+	}
+	good := filter(others, func(r *linstor.Replica) bool { return r.UpToDate() && slices.Contains(counting, r.Node) })
+	// A dead node that reports again is no longer dead.
+	revived := here != nil && here.Reported() && !w.volume.hosts[c.node].Online()
+	if here == nil || !here.Stored() || here.Used() || revived || len(good) < max(c.need, 1) {
+		return nil
+	}
+	log.FromContext(ctx).Info("Removing a replica", "from", c.node, "upToDateElsewhere", len(good))
+	return w.backOff(ctx, c.node, w.plan.storage.Remove(ctx, w.volume.Name, c.node))
+}
+
+// dropUnfinished removes decant's own target, as long as it is not UpToDate and another replica is.
+type dropUnfinished struct {
+	node string
+	// keepDevice leaves a diskless replica, for a pod that has followed the copy.
+	keepDevice bool
+}
+
+func (c dropUnfinished) perform(ctx context.Context, w *volumeWriter) error {
+	here, others, err := w.reread(ctx, c.node)
+	if err != nil || !started(here) || here.Deleting() || here.UpToDate() || !slices.ContainsFunc(others, (*linstor.Replica).UpToDate) {
+		return err
+	}
+	log.FromContext(ctx).Info("Removing an unfinished replica", "from", c.node, "because", w.record.Move.Failure)
+	if c.keepDevice || here.Used() {
+		return w.plan.storage.RemoveDisk(ctx, w.volume.Name, c.node)
+	}
+	return w.plan.storage.Remove(ctx, w.volume.Name, c.node)
+}
+
+// removeDiskless deletes a diskless replica that is idle, and has not been given a disk or become the tiebreaker.
+type removeDiskless struct {
+	node           string
+	keepTiebreaker bool
+}
+
+func (c removeDiskless) perform(ctx context.Context, w *volumeWriter) error {
+	here, _, err := w.reread(ctx, c.node)
+	if err != nil || here == nil || started(here) || here.Tiebreaker() || here.Deleting() || !here.Idle() {
+		return err
+	}
+	remove := w.plan.storage.Remove
+	if c.keepTiebreaker {
+		remove = w.plan.storage.RemoveUnlessTiebreaker
+	}
+	return w.backOff(ctx, c.node, remove(ctx, w.volume.Name, c.node))
+}
+
+// removeSnapshotCopy deletes a snapshot on one node. A spare copy goes only while another node still has one.
+type removeSnapshotCopy struct {
+	snapshot, node string
+	spare          bool
+}
+
+func (c removeSnapshotCopy) perform(ctx context.Context, w *volumeWriter) error {
+	if c.spare {
+		keepers, err := w.stillCounting(ctx, w.volume.keepers(w.volume.snapshot(c.snapshot), c.node))
+		if err != nil {
+			return err
+		}
+		snapshots, err := w.plan.storage.SnapshotsOf(ctx, w.volume.Name)
+		kept := slices.ContainsFunc(snapshots, func(s *linstor.Snapshot) bool {
+			return s.Name == c.snapshot && slices.ContainsFunc(s.Copies, func(held linstor.SnapshotCopy) bool {
+				return held.Complete && slices.Contains(keepers, held.Node)
+			})
+		})
+		if err != nil || !kept {
+			return err
+		}
+	}
+	log.FromContext(ctx).Info("Removing a snapshot copy", "snapshot", c.snapshot, "from", c.node, "spare", c.spare)
+	return w.plan.storage.RemoveSnapshot(ctx, w.volume.Name, c.snapshot, c.node)
+}

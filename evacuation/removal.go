@@ -1,0 +1,167 @@
+package evacuation
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/placement"
+	"github.com/decant-project/decant/internal/policy"
+)
+
+// The hooks of the Piraeus operator's own evacuation.
+var piraeusHooks = []string{
+	clusterv1.PreDrainDeleteHookAnnotationPrefix + "/linstor-prepare-for-drain",
+	clusterv1.PreTerminateDeleteHookAnnotationPrefix + "/linstor-wait-for-complete-evacuation",
+}
+
+// removal is one leaving Machine: what was seen of it, and what is planned for it.
+type removal struct {
+	machine     clusterapi.Machine
+	settings    policy.Settings
+	progress    ledger.Progress
+	progressErr error
+	accepted    acceptedLosses
+
+	kube *corev1.Node // nil if the Node is gone, or is another Machine's by now
+	host *host        // nil if LINSTOR has no satellite for it
+	// successor is the satellite that has the node's name, but belongs to a newer Machine.
+	successor *host
+
+	dead bool
+	// writtenOff says that the node has been dead for the whole grace period.
+	writtenOff bool
+	// drained says that the node's pods have left, or were free to, before its turn came.
+	drained bool
+	// piraeusEvacuates says that the node's LinstorSatellite has the deletion policy Evacuate.
+	piraeusEvacuates bool
+
+	obstacle       *finding
+	tasks          []*task
+	acceptedLosses []string
+}
+
+// task is what one removal has to do about one volume.
+type task struct {
+	*volume
+	action   PVEvacuationAction
+	obstacle *finding
+	// waived says that a person has accepted the loss of a volume that could not be moved.
+	waived bool
+	// target is where the replacement is planned, if one is needed and none is under way.
+	target placement.Site
+	// floor is the number of copies to settle for, when there is no target and the policy allows that.
+	floor int
+	fates []snapshotFate
+	// outcome is nil until the node is admitted.
+	outcome *outcome
+}
+
+func (r *removal) nodeName() string { return r.machine.NodeName() }
+
+func (r *removal) satellite() string {
+	if r.host == nil {
+		return ""
+	}
+	return r.host.Name
+}
+
+// diskOf returns the node's diskful replica of a volume, in whatever state; nil if it has none.
+func (r *removal) diskOf(v *volume) *linstor.Replica {
+	if replica := v.on(r.satellite()); replica != nil && replica.Diskful() {
+		return replica
+	}
+	return nil
+}
+
+// liveOf returns the node's replica of a volume if that still has to be replaced.
+func (r *removal) liveOf(v *volume) *linstor.Replica {
+	if replica := r.diskOf(v); replica != nil && v.isLive(replica) {
+		return replica
+	}
+	return nil
+}
+
+// podsOf returns a volume's pods on this node, the terminating ones too.
+func (r *removal) podsOf(v *volume) []*corev1.Pod {
+	return filter(v.pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == r.nodeName() })
+}
+
+// delegated reports whether the Piraeus operator is evacuating the node, so that decant only watches.
+func (r *removal) delegated() bool {
+	for key := range r.machine.Annotations {
+		if slices.Contains(piraeusHooks, key) {
+			return true
+		}
+	}
+	return false
+}
+
+// needsSlot reports whether the removal disturbs a working storage node.
+func (r *removal) needsSlot() bool { return r.host != nil && !r.dead && !r.delegated() }
+
+func (r *removal) holdsSlot() bool { return !r.progress.Admitted.IsZero() }
+
+// findings returns all that the preflight has found in the way.
+func (r *removal) findings() []*finding {
+	if r.obstacle != nil {
+		return []*finding{r.obstacle}
+	}
+	var found []*finding
+	for _, t := range r.tasks {
+		found = append(found, t.findings()...)
+	}
+	return found
+}
+
+func (t *task) findings() []*finding {
+	var found []*finding
+	if t.obstacle != nil {
+		found = append(found, t.obstacle)
+	}
+	for _, fate := range t.fates {
+		if fate.obstacle != nil {
+			found = append(found, fate.obstacle)
+		}
+	}
+	return found
+}
+
+// mayProceed reports whether anything may be done to the node. One that cannot go is left untouched;
+// once it has begun, a volume's obstacle holds up that volume alone.
+func (r *removal) mayProceed() bool {
+	return r.obstacle == nil && (r.holdsSlot() || !r.needsSlot() || len(r.findings()) == 0)
+}
+
+// nextProgress is the progress as it must be stored now, leaving the slot as it is.
+func (r *removal) nextProgress(now time.Time) ledger.Progress {
+	progress := r.progress
+	if r.host != nil && linstor.Key(r.host.Name) != linstor.Key(r.nodeName()) {
+		progress.Satellite = r.host.Name
+	}
+	switch {
+	case !r.dead || r.obstacle != nil || r.delegated():
+		progress.Dead = time.Time{}
+	case progress.Dead.IsZero():
+		progress.Dead = now
+	}
+	if !r.needsSlot() && r.obstacle == nil {
+		progress.Admitted = time.Time{}
+	}
+	return progress
+}
+
+func filter[T any](items []T, keep func(T) bool) []T {
+	var kept []T
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}

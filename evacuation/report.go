@@ -1,0 +1,159 @@
+package evacuation
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/text"
+)
+
+// Report says where one removal stands. Before the node is admitted, that is its preflight.
+type Report struct {
+	Machine clusterapi.Machine
+
+	// Ready says that EvacuateSatellite would act on the node. If it is false, Blockers or Waits say why.
+	Ready bool
+	// NeedsSlot is false for a node that is dead, has no satellite, or is evacuated by the Piraeus operator.
+	NeedsSlot bool
+	// HoldsSlot says that the node has been admitted, and counts against the limit.
+	HoldsSlot bool
+	// Drained says that the node's pods have left already.
+	Drained bool
+
+	// Blockers have no Since.
+	Blockers []v1alpha1.Blocker
+	// Waits are the preflight's findings that pass by themselves.
+	Waits    []string
+	Warnings []string
+	// AcceptedLosses are the volumes and snapshots that are given up by a person's wish.
+	AcceptedLosses []string
+
+	// Volumes are the unfinished ones, the blocked first.
+	Volumes               []v1alpha1.VolumeStatus
+	VolumesTotal          int
+	VolumesLeft           int
+	BytesTotal, BytesLeft int64
+}
+
+// Reports returns one report for each removal, in the order in which they are to be served.
+// They take in what has been done with the plan so far.
+func (p *Plan) Reports() []Report {
+	reports := make([]Report, 0, len(p.removals))
+	for _, r := range p.removals {
+		reports = append(reports, p.report(r))
+	}
+	return reports
+}
+
+// Recheck returns how soon the next plan should be made; 0 if nothing is under way and nothing is owed.
+func (p *Plan) Recheck() time.Duration {
+	pending := len(p.removals) > 0 ||
+		slices.ContainsFunc(p.volumes, func(v *volume) bool { return !v.record.Empty() }) ||
+		slices.ContainsFunc(p.hosts, (*host).departed)
+	if !pending {
+		return p.recheck
+	}
+	recheck := cmp.Or(p.recheck, recheckBlocked)
+	for _, r := range p.removals {
+		if found := r.findings(); len(found) > 0 && !slices.ContainsFunc(found, (*finding).blocks) {
+			recheck = min(recheck, recheckSoon)
+		}
+	}
+	return recheck
+}
+
+func (p *Plan) report(r *removal) Report {
+	report := Report{
+		Machine: r.machine, Ready: r.mayProceed(), NeedsSlot: r.needsSlot(), HoldsSlot: r.holdsSlot(), Drained: r.drained,
+		AcceptedLosses: r.acceptedLosses, Warnings: r.warnings(),
+	}
+	findings := r.findings()
+	for _, t := range r.tasks {
+		if t.outcome != nil && t.outcome.blocker != nil && !slices.Contains(findings, t.outcome.blocker) {
+			findings = append(findings, t.outcome.blocker)
+		}
+		report.addTask(r, t)
+	}
+	for _, found := range findings {
+		if found.blocks() {
+			report.Blockers = append(report.Blockers, v1alpha1.Blocker{Reason: found.reason, Subject: found.subject, Message: found.message})
+		} else {
+			report.Waits = append(report.Waits, found.message)
+		}
+	}
+
+	urgency := []v1alpha1.VolumeState{v1alpha1.VolumeBlocked, v1alpha1.VolumeSyncing, v1alpha1.VolumeWaiting, v1alpha1.VolumeRemoving}
+	slices.SortStableFunc(report.Volumes, func(a, b v1alpha1.VolumeStatus) int {
+		return cmp.Compare(slices.Index(urgency, a.State), slices.Index(urgency, b.State))
+	})
+	return report
+}
+
+func (r *removal) warnings() []string {
+	var warnings []string
+	if r.progressErr != nil && r.obstacle == nil {
+		warnings = append(warnings, r.progressErr.Error())
+	}
+	if r.host != nil && r.host.closureErr != nil && r.obstacle == nil {
+		warnings = append(warnings, r.host.closureErr.Error())
+	}
+	for _, entry := range r.accepted.unmatched(r.tasks) {
+		warnings = append(warnings, fmt.Sprintf("%s lists %q, which is nothing on this node", v1alpha1.AcceptDataLossAnnotation, text.Line(entry, 120)))
+	}
+	for _, t := range r.tasks {
+		if t.outcome != nil && t.outcome.warning != "" {
+			warnings = append(warnings, t.outcome.warning)
+		}
+	}
+	return warnings
+}
+
+func (report *Report) addTask(r *removal, t *task) {
+	_, departed := t.record.Departure(r.machine.UID)
+	hadDisk := departed || r.diskOf(t.volume) != nil
+	now := t.standing(hadDisk)
+	if hadDisk {
+		report.VolumesTotal++
+		report.BytesTotal += t.data()
+	}
+	if now.done {
+		return
+	}
+
+	status := v1alpha1.VolumeStatus{Resource: t.Name, Claims: t.claimNames(), Bytes: t.data(), State: now.state, Message: now.message}
+	if target := cmp.Or(t.target.Node, t.refill.Node); target != nil {
+		status.Target = target.Name
+	}
+	if move := t.record.Move; move.Open() && (move.From == r.satellite() || move.From == "") {
+		status.Target = move.To
+		if target := t.on(move.To); target != nil && target.Diskful() {
+			status.Percent = int32(target.Percent)
+		}
+	}
+	report.Volumes = append(report.Volumes, status)
+	if hadDisk {
+		report.VolumesLeft++
+		if now.state != v1alpha1.VolumeRemoving {
+			report.BytesLeft += t.data() / 100 * int64(100-status.Percent)
+		}
+	}
+}
+
+// standing is a task's outcome, or what the preflight knows of it if the node has not been admitted.
+func (t *task) standing(hadDisk bool) outcome {
+	found := t.findings()
+	switch {
+	case t.outcome != nil:
+		return *t.outcome
+	case len(found) > 0:
+		return found[0].outcome()
+	case hadDisk:
+		return waiting(0, "waiting for the node's turn")
+	default:
+		return finishedOutcome()
+	}
+}

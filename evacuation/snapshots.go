@@ -1,0 +1,202 @@
+package evacuation
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/placement"
+	"github.com/decant-project/decant/internal/text"
+)
+
+var oldestShippingLinstor = version.MustParseGeneric("1.33.1")
+
+// snapshotFate is what becomes of one snapshot copy on a leaving node. With no field set, it is discarded.
+type snapshotFate struct {
+	name string
+	// spare says that another node keeps a copy.
+	spare    bool
+	accepted bool
+	shipTo   placement.Site
+	obstacle *finding
+}
+
+func snapshotsOn(r *removal, v *volume) []*linstor.Snapshot {
+	return filter(v.snapshots, func(s *linstor.Snapshot) bool {
+		here := s.On(r.satellite())
+		return here != nil && !here.Deleting
+	})
+}
+
+// keepers returns the other nodes that can be relied on to keep a snapshot.
+func (v *volume) keepers(s *linstor.Snapshot, except string) []*host {
+	var keepers []*host
+	for _, held := range s.Copies {
+		if h := v.hosts[held.Node]; h != nil && h.Name != except && held.Complete && h.counts() {
+			keepers = append(keepers, h)
+		}
+	}
+	return keepers
+}
+
+func (pl *planner) planSnapshots(r *removal, t *task) []snapshotFate {
+	var fates []snapshotFate
+	if shipment := t.record.Shipment; shipment.Open() && shipment.From == r.satellite() && t.snapshot(shipment.Snapshot) == nil {
+		fates = append(fates, lostInShipment(r, t.volume))
+	}
+	for _, s := range snapshotsOn(r, t.volume) {
+		fates = append(fates, pl.planSnapshot(r, t, s))
+	}
+	return fates
+}
+
+func lostInShipment(r *removal, v *volume) snapshotFate {
+	shipment := v.record.Shipment
+	fate := snapshotFate{name: shipment.Snapshot, accepted: r.accepted.snapshot(v, shipment.Snapshot)}
+	if name := v.snapshotName(shipment.Snapshot); !fate.accepted {
+		fate.obstacle = blockedBy(v1alpha1.BlockerShipmentFailed, name,
+			"snapshot %s vanished while it was shipped to %s; LINSTOR deletes a snapshot whose shipment fails; "+
+				"acknowledge the loss with the Machine annotation %s=%s", name, shipment.To, v1alpha1.AcceptDataLossAnnotation, name)
+	}
+	return fate
+}
+
+func (pl *planner) planSnapshot(r *removal, t *task, s *linstor.Snapshot) snapshotFate {
+	fate := snapshotFate{name: s.Name}
+	here := r.diskOf(t.volume)
+	shippable := r.settings.Snapshots == v1alpha1.SnapshotsMove && !r.dead && here != nil && here.UpToDate() && !t.doomed() &&
+		t.siteOf(here).Pool != nil && t.siteOf(here).Pool.Ships()
+	// Where the copy can be shipped, it is not left to a node that is leaving too.
+	fate.spare = slices.ContainsFunc(t.keepers(s, r.satellite()), func(h *host) bool {
+		return !pl.emptied[h.Name] && (!shippable || !h.leaving())
+	})
+	if fate.spare || r.settings.Snapshots == v1alpha1.SnapshotsDiscard {
+		return fate
+	}
+
+	name := t.snapshotName(s.Name)
+	reason, remedy := v1alpha1.BlockerLastSnapshotCopy, "delete it, set snapshots to Move or Discard in the policy"
+	switch {
+	case r.settings.Snapshots != v1alpha1.SnapshotsMove:
+	case !shippable:
+		remedy = "it can be shipped only from a live node that has an UpToDate replica on thin LVM or ZFS; delete it"
+	case pl.version.LessThan(oldestShippingLinstor):
+		remedy = fmt.Sprintf("upgrade LINSTOR to %s or later to ship it, delete it", oldestShippingLinstor)
+	case t.obstacle != nil || t.record.Shipment.Snapshot == s.Name:
+		fate.shipTo.Node = r.host.Node // not now: the volume has no target yet, or the snapshot is on its way
+		return fate
+	default:
+		excluded := &exclusions{}
+		if fate.shipTo = pl.reserveShipment(t.volume, excluded); fate.shipTo.Node != nil {
+			return fate
+		}
+		remedy = fmt.Sprintf("no node can receive it (%s); make room, delete it", excluded)
+		if excluded.refused {
+			reason = v1alpha1.BlockerShipmentFailed
+		}
+	}
+	if fate.accepted = r.accepted.snapshot(t.volume, s.Name); !fate.accepted {
+		fate.obstacle = blockedBy(reason, name, "%s has the last copy of snapshot %s of %s; %s, %s",
+			r.nodeName(), s.Name, t.label(), remedy, orAccept(name))
+	}
+	return fate
+}
+
+// reserveShipment finds a holder of the volume with room for a full copy, which is what a first shipment is.
+func (pl *planner) reserveShipment(v *volume, excluded *exclusions) placement.Site {
+	holders := slices.Clone(pl.holders[v])
+	slices.SortStableFunc(holders, func(a, b placement.Site) int {
+		return trueFirst(!v.hosts[a.Node.Name].outgoing(), !v.hosts[b.Node.Name].outgoing())
+	})
+	for _, site := range holders {
+		h := v.hosts[site.Node.Name]
+		refusal, refused := v.record.Refused(h.Name, pl.now)
+		switch {
+		case h.leaving():
+			excluded.add(h, "leaving")
+		case refused:
+			excluded.add(h, refusal)
+			excluded.refused = true
+		case site.Pool == nil || pl.free(site.Pool) < v.data():
+			excluded.add(h, "less than "+text.Bytes(v.data())+" free")
+		default:
+			pl.promised[site.Pool.Space] += v.data()
+			return site
+		}
+	}
+	return placement.Site{}
+}
+
+// settleSnapshots takes a volume's snapshots off the node, one in each pass.
+func (p *Plan) settleSnapshots(r *removal, t *task) outcome {
+	for _, fate := range t.fates {
+		if fate.obstacle != nil {
+			return fate.obstacle.outcome()
+		}
+	}
+	if shipment := t.record.Shipment; t.shipping() {
+		return outcome{state: v1alpha1.VolumeSyncing, recheck: recheckSoon, message: fmt.Sprintf(
+			"shipping snapshot %s to %s since %s", shipment.Snapshot, shipment.To, shipment.Since.Format(time.RFC3339))}
+	}
+	for _, fate := range t.fates {
+		switch {
+		case fate.accepted:
+			if name := t.snapshotName(fate.name); !slices.Contains(r.acceptedLosses, name) {
+				r.acceptedLosses = append(r.acceptedLosses, name)
+			}
+		case r.dead: // the copy goes with the node's records
+		case fate.shipTo.Node != nil:
+			return p.startShipment(r, t, fate)
+		default:
+			return t.step(removeSnapshotCopy{snapshot: fate.name, node: r.satellite(), spare: fate.spare}).
+				removing("removing its copy of snapshot " + fate.name)
+		}
+	}
+	return finishedOutcome()
+}
+
+func (p *Plan) startShipment(r *removal, t *task, fate snapshotFate) outcome {
+	target := t.on(fate.shipTo.Node.Name)
+	if p.shipping || t.busy || t.record.Shipment.Open() || fate.shipTo.Pool == nil || target == nil || !target.UpToDate() || t.snapshot(fate.name).Shipping {
+		return waiting(recheckSoon, "waiting for its turn to ship snapshot %s", fate.name)
+	}
+	p.shipping = true
+	record := t.record
+	record.Shipment = ledger.Shipment{Snapshot: fate.name, From: r.satellite(), To: target.Node, Pool: fate.shipTo.Pool.Name, Since: p.now}
+	return t.write(record, shipSnapshot{}).as(v1alpha1.VolumeSyncing, "shipping snapshot "+fate.name)
+}
+
+// shipping reports whether a snapshot of the volume is on its way. LINSTOR adds no replica meanwhile.
+func (v *volume) shipping() bool {
+	return v.record.Shipment.Open() && v.snapshot(v.record.Shipment.Snapshot) != nil
+}
+
+// tendShipment sees an open shipment through. The record of a lost snapshot stays until a person has acknowledged it.
+func (p *Plan) tendShipment(v *volume) *step {
+	record, shipment := v.record, v.record.Shipment
+	if !shipment.Open() {
+		return nil
+	}
+	source, target := p.hostByName[shipment.From], p.hostByName[shipment.To]
+	wanted := source != nil && source.removal != nil
+	record.Shipment = ledger.Shipment{}
+
+	s := v.snapshot(shipment.Snapshot)
+	switch {
+	case s == nil && wanted && len(v.snapshots) > 0 && source.removal.accepted.snapshot(v, shipment.Snapshot):
+		// The next snapshot needs the record.
+	case s == nil && wanted, s != nil && s.Shipping:
+		return nil
+	case s == nil || !wanted || s.On(shipment.To) != nil:
+	case shipment.Failure != "":
+		record = record.WithRefusal(shipment.To, shipment.Failure, p.now)
+	case source.Online() && target != nil && target.Online() && !target.leaving():
+		return v.step(shipSnapshot{})
+	}
+	return v.step(closeShipment{record: record})
+}

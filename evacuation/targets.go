@@ -1,0 +1,134 @@
+package evacuation
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/decant-project/decant/internal/placement"
+	"github.com/decant-project/decant/internal/text"
+)
+
+// offer is a host that can take a replica.
+type offer struct {
+	host *host
+	site placement.Site
+	// merits are in order of importance; free space decides among equals.
+	merits [5]bool
+	free   int64
+}
+
+// request describes one more replica of a volume, in place of the one on a host if that is given.
+func (pl *planner) request(v *volume, from *host) *placement.Request {
+	request := pl.rulesOf(v)
+	request.Peers = filter(pl.holders[v], func(site placement.Site) bool { return from == nil || site.Node != from.Node })
+	if from != nil {
+		request.Source = v.siteOf(v.on(from.Name))
+	}
+	return request
+}
+
+func (p *Plan) rulesOf(v *volume) *placement.Request {
+	request := &placement.Request{
+		Definition: v.Definition, Group: v.group, Controller: p.controller, Data: v.data(), Neighbours: v.neighbours,
+	}
+	if len(v.replicas) > 0 {
+		request.Layers = v.replicas[0].Layers
+	}
+	return request
+}
+
+// offerOf asks one host. If it cannot take the replica, excluded learns why.
+func (pl *planner) offerOf(v *volume, request *placement.Request, h *host, excluded *exclusions) *offer {
+	replica := v.on(h.Name)
+	switch {
+	case h.leaving():
+		excluded.add(h, "leaving")
+		return nil
+	case pl.holds(v, h):
+		excluded.add(h, "has a replica")
+		return nil
+	case replica != nil && (replica.Diskful() || replica.GainingDisk() || replica.Deleting()):
+		excluded.add(h, "an earlier replica is still being removed")
+		excluded.refused = excluded.refused || h.Online()
+		return nil
+	}
+
+	pool, why := request.Disk(h.Node, pl.free)
+	if pool == nil {
+		excluded.add(h, why)
+		return nil
+	}
+	if why, refused := v.record.Refused(h.Name, pl.now); refused {
+		excluded.add(h, why)
+		excluded.refused = true
+		return nil
+	}
+	pods := v.movablePods()
+	return &offer{host: h, site: placement.Site{Node: h.Node, Pool: pool}, free: pl.free(pool), merits: [...]bool{
+		!h.outgoing(),
+		slices.ContainsFunc(pods, h.runs),
+		!slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !canRun(pod, h.kube) }),
+		schedulable(h.kube),
+		request.NearSource(h.Node),
+	}}
+}
+
+// bestOffer returns the best place for a replica, or else why there is none.
+func (pl *planner) bestOffer(v *volume, from *host) (*offer, *exclusions) {
+	request, excluded := pl.request(v, from), &exclusions{}
+	var best *offer
+	for _, h := range pl.hosts {
+		if h == from {
+			continue
+		}
+		if offer := pl.offerOf(v, request, h, excluded); offer != nil && (best == nil || pl.compare(offer, best) < 0) {
+			best = offer
+		}
+	}
+	return best, excluded
+}
+
+func (pl *planner) compare(a, b *offer) int {
+	byMerit := slices.CompareFunc(a.merits[:], b.merits[:], trueFirst)
+	if pl.tight {
+		return cmp.Compare(a.free, b.free)
+	}
+	return cmp.Or(byMerit, cmp.Compare(b.free, a.free))
+}
+
+// exclusions says which rule rules out which nodes.
+type exclusions struct {
+	reasons []string
+	nodes   map[string][]string
+	// refused says that a node which the rules allow has failed for now. That is no ground to give up a replica.
+	refused bool
+}
+
+func (e *exclusions) add(h *host, reason string) {
+	if e.nodes == nil {
+		e.nodes = map[string][]string{}
+	}
+	if e.nodes[reason] == nil {
+		e.reasons = append(e.reasons, reason)
+	}
+	e.nodes[reason] = append(e.nodes[reason], h.Name)
+}
+
+func (e *exclusions) String() string {
+	const shown = 8
+	if len(e.reasons) == 0 {
+		return "there is no other satellite"
+	}
+	var parts []string
+	for _, reason := range e.reasons[:min(len(e.reasons), shown)] {
+		parts = append(parts, text.List(e.nodes[reason])+": "+reason)
+	}
+	if len(e.reasons) > shown {
+		parts = append(parts, fmt.Sprintf("and %d more reasons", len(e.reasons)-shown))
+	}
+	return strings.Join(parts, "; ")
+}

@@ -1,0 +1,138 @@
+package evacuation
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/linstor"
+)
+
+// Upkeep is what a volume needs whichever node is leaving, or none. A dead node's replica, one that minReplicas
+// let go and one that somebody declared lost are all the same to it: the volume is short of its wanted count.
+
+func (p *Plan) upkeepAll(volumes []*volume) []*step {
+	var steps []*step
+	for _, v := range volumes {
+		if v.busy || v.lockedBy != nil {
+			continue
+		}
+		if s := p.upkeep(v); s != nil {
+			v.busy = true
+			steps = append(steps, s)
+		}
+		if v.copying() {
+			p.recheckIn(p.copyRecheck(v))
+		}
+	}
+	return steps
+}
+
+func (p *Plan) upkeep(v *volume) *step {
+	for _, decide := range []func(*volume) *step{
+		dropStrayRecord, adoptLeftovers, forgive, p.tendMove, p.tendShipment, p.removeRetired, p.refill, p.closeRecord, p.tendTiebreaker,
+	} {
+		if s := decide(v); s != nil {
+			return s
+		}
+	}
+	return nil
+}
+
+func dropStrayRecord(v *volume) *step {
+	if v.strayRecord == nil {
+		return nil
+	}
+	s := v.write(ledger.Volume{})
+	if !errors.Is(v.strayRecord, errCopiedRecord) {
+		s.recordEvents = []event{warningEvent(VolumeRecordDamagedReason,
+			"Dropped a record, as %v; check the replica count and %s of %s", v.strayRecord, linstor.BalancerProp, v.Name)}
+	}
+	return s
+}
+
+// adoptLeftovers fixes the wanted count of a volume that has a replica on a node that is written off already.
+func adoptLeftovers(v *volume) *step {
+	if v.record.Wanted > 0 || len(v.leftovers()) == 0 || v.doomed() || v.discarded {
+		return nil
+	}
+	return v.write(v.opened())
+}
+
+func forgive(v *volume) *step {
+	if v.record.Empty() || !linstor.Enabled(ledger.ForgiveProp, false, v.Props) {
+		return nil
+	}
+	record := v.record
+	record.Wanted = min(record.Wanted, max(len(v.live()), 1))
+	if record.Tiebreaker.To == "" {
+		record.Tiebreaker.Owed = false
+	}
+	return v.write(record, dropForgiveness{})
+}
+
+// enoughWithout is how many good copies let a removal's replica go.
+func (v *volume) enoughWithout(r *removal) int {
+	if r == nil || v.noRefill == nil || v.noRefill.refused {
+		return v.wanted()
+	}
+	if r.writtenOff || r.host == nil {
+		return 1
+	}
+	if departure, _ := v.record.Departure(r.machine.UID); departure.Floor > 0 {
+		return departure.Floor
+	}
+	return v.wanted()
+}
+
+// removeRetired removes a replica that has been written off, once the others are enough.
+func (p *Plan) removeRetired(v *volume) *step {
+	if v.doomed() || v.discarded {
+		return nil
+	}
+	for _, replica := range v.leftovers() {
+		h := p.hostByName[replica.Node]
+		_, refused := v.record.Refused(h.Name, p.now)
+		// A satellite that is only out of touch says nothing about its users.
+		gone := h.Offline() && (h.removal == nil || h.removal.dead)
+		idle := gone || !replica.Used() && (replica.Idle() || replica.LostDisk())
+		paused := h.machine != nil && h.machine.Paused()
+		if need := v.enoughWithout(h.removal); idle && !refused && !paused && len(v.good(h.Name)) >= need {
+			return v.step(removeReplica{node: h.Name, need: need})
+		}
+	}
+	return nil
+}
+
+func (p *Plan) refill(v *volume) *step {
+	if v.refill.Node == nil || v.shipping() {
+		return nil
+	}
+	if limit := p.syncs.take(v.refill.Node.Name, p.settings); limit != "" {
+		return nil
+	}
+	return p.openMove(v, v.opened(), "", v.refill)
+}
+
+// closeRecord forgets Machines that have been let go, and the wanted count once nothing is under way or owed.
+func (p *Plan) closeRecord(v *volume) *step {
+	record := v.record
+	if record.Wanted == 0 {
+		return nil
+	}
+	record.Departures = filter(record.Departures, func(d ledger.Departure) bool {
+		return slices.ContainsFunc(p.request.Machines, func(m clusterapi.Machine) bool { return m.UID == d.Machine && m.Held() })
+	})
+	live := v.live()
+	whole := !record.Move.Open() && (len(live) >= record.Wanted || v.doomed())
+	lost := !slices.ContainsFunc(live, func(r *linstor.Replica) bool { return r.Node != record.Move.To || r.UpToDate() })
+	if len(record.Departures) == 0 && (len(v.leftovers()) == 0 || v.doomed()) && (whole || lost) {
+		record.Wanted, record.Move = 0, ledger.Move{}
+		record.Tiebreaker.Owed = record.Tiebreaker.To != "" || record.Tiebreaker.Owed && p.lacksTiebreaker(v)
+	}
+	if record.Wanted == v.record.Wanted && len(record.Departures) == len(v.record.Departures) {
+		return nil
+	}
+	return v.write(record)
+}

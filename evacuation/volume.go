@@ -1,0 +1,217 @@
+package evacuation
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/placement"
+)
+
+// volume is one LINSTOR resource definition in play, with all that refers to it.
+type volume struct {
+	*linstor.Definition
+	group     *linstor.Group
+	replicas  []*linstor.Replica
+	snapshots []*linstor.Snapshot
+	hosts     map[string]*host
+	// neighbours maps a node to a resource on it that this one must not be placed with.
+	neighbours map[string]string
+	ruleErr    error
+
+	// record is the zero value unless one is stored that is this definition's, and this cluster's.
+	record ledger.Volume
+	// strayRecord says why a stored record is to be dropped.
+	strayRecord error
+	// lockedBy is set while another cluster's record, or a newer decant's, forbids any change.
+	lockedBy *finding
+
+	pvs         []*corev1.PersistentVolume
+	claims      []*corev1.PersistentVolumeClaim
+	pods        []*corev1.Pod
+	attachments []*storagev1.VolumeAttachment
+
+	// refill is where a missing replica is planned; noRefill says why there is no such place.
+	refill   placement.Site
+	noRefill *exclusions
+	// discarded says that a dead node's removal deletes the volume rather than rebuild it.
+	discarded bool
+	// busy says that this pass has given the volume its one step.
+	busy bool
+}
+
+// label is the name that people know the volume by.
+func (v *volume) label() string {
+	if claims := v.claimNames(); len(claims) == 1 {
+		return claims[0]
+	}
+	return v.Name
+}
+
+func (v *volume) claimNames() []string {
+	names := make([]string, 0, len(v.claims))
+	for _, claim := range v.claims {
+		names = append(names, nameOf(claim))
+	}
+	return names
+}
+
+func (v *volume) snapshotName(snapshot string) string { return v.Name + "@" + snapshot }
+
+func (v *volume) snapshot(name string) *linstor.Snapshot {
+	for _, snapshot := range v.snapshots {
+		if strings.EqualFold(snapshot.Name, name) {
+			return snapshot
+		}
+	}
+	return nil
+}
+
+// on returns the replica on a node, with or without a disk; nil if there is none.
+func (v *volume) on(node string) *linstor.Replica {
+	for _, replica := range v.replicas {
+		if replica.Node == node {
+			return replica
+		}
+	}
+	return nil
+}
+
+func (v *volume) siteOf(replica *linstor.Replica) placement.Site {
+	node := v.hosts[replica.Node].Node
+	return placement.Site{Node: node, Pool: node.Pool(replica.Pool)}
+}
+
+// wanted is the number of diskful replicas that the volume must end with.
+func (v *volume) wanted() int {
+	if v.record.Wanted > 0 {
+		return v.record.Wanted
+	}
+	return len(filter(v.replicas, (*linstor.Replica).Stored))
+}
+
+// retired reports whether a node's replica has been written off, and only waits to be removed.
+func (v *volume) retired(h *host) bool {
+	if h.removal == nil {
+		return h.departed()
+	}
+	departure, _ := v.record.Departure(h.removal.machine.UID)
+	return h.removal.writtenOff || !departure.Retired.IsZero()
+}
+
+func (v *volume) isLive(replica *linstor.Replica) bool {
+	return replica.Stored() && !v.retired(v.hosts[replica.Node])
+}
+
+// live returns the replicas that make up the volume's count, healthy or not.
+func (v *volume) live() []*linstor.Replica { return filter(v.replicas, v.isLive) }
+
+// leftovers returns the retired replicas that are not yet flagged for deletion.
+func (v *volume) leftovers() []*linstor.Replica {
+	return filter(v.replicas, func(r *linstor.Replica) bool { return r.Stored() && !v.isLive(r) })
+}
+
+// good returns the replicas, other than the one on a node, that may be relied on.
+func (v *volume) good(except string) []*linstor.Replica {
+	return filter(v.replicas, func(r *linstor.Replica) bool {
+		return r.Node != except && r.UpToDate() && v.isLive(r) && v.hosts[r.Node].counts()
+	})
+}
+
+// hasSource reports whether there is anything to copy from.
+func (v *volume) hasSource() bool {
+	return slices.ContainsFunc(v.replicas, func(r *linstor.Replica) bool { return r.UpToDate() && v.hosts[r.Node].Online() })
+}
+
+// copying reports whether a move is open and its target is not UpToDate.
+func (v *volume) copying() bool {
+	target := v.on(v.record.Move.To)
+	return v.record.Move.Open() && (target == nil || !target.UpToDate())
+}
+
+// data is how many bytes a copy transfers. When no good replica tells, it is the whole size.
+func (v *volume) data() int64 {
+	var allocated int64
+	for _, replica := range v.replicas {
+		if replica.UpToDate() {
+			allocated = max(allocated, replica.Allocated)
+		}
+	}
+	if allocated == 0 {
+		return v.Size
+	}
+	return min(allocated, v.Size)
+}
+
+func (v *volume) localOnly() bool { return slices.ContainsFunc(v.pvs, localOnly) }
+
+// exported reports whether an NFS server uses the volume, wherever its pods are.
+func (v *volume) exported() bool {
+	return slices.ContainsFunc(v.pvs, func(pv *corev1.PersistentVolume) bool {
+		return pv.Spec.CSI.VolumeAttributes[nfsExportAttribute] != ""
+	})
+}
+
+// movablePods returns the pods whose node decides where the volume should be.
+func (v *volume) movablePods() []*corev1.Pod {
+	if v.exported() {
+		return nil
+	}
+	return filter(v.pods, func(pod *corev1.Pod) bool { return !survivesDrain(pod) })
+}
+
+// neededOn reports whether a pod has the volume on a host, or is about to.
+func (v *volume) neededOn(h *host) bool {
+	if replica := v.on(h.Name); replica != nil && replica.Used() {
+		return true
+	}
+	return h.kube != nil && !v.exported() && (slices.ContainsFunc(v.pods, h.runs) ||
+		slices.ContainsFunc(v.attachments, func(a *storagev1.VolumeAttachment) bool { return a.Spec.NodeName == h.kube.Name }))
+}
+
+// inFlux reports whether the affinity controller is replacing a PV, so that what is seen of it misleads.
+func (v *volume) inFlux() bool {
+	return v.ReplacingPV && (len(v.pvs) == 0 || slices.ContainsFunc(v.pvs, func(pv *corev1.PersistentVolume) bool {
+		return terminating(pv) || pv.Annotations[csiDriver+"/skip-reclaim"] != ""
+	}))
+}
+
+// doomed reports whether the volume's owner has deleted it, so that it only waits for the CSI driver.
+func (v *volume) doomed() bool {
+	spared := func(pv *corev1.PersistentVolume) bool {
+		claim := v.claimOf(pv)
+		released := claim == nil && pv.Status.Phase == corev1.VolumeReleased
+		// A deleted claim stays in use for as long as its pod runs.
+		unclaimed := claim != nil && terminating(claim) && !slices.ContainsFunc(v.pods, func(pod *corev1.Pod) bool {
+			return pod.Spec.NodeName != "" && !terminating(pod)
+		})
+		return !reclaimedByDeletion(pv) || !released && !unclaimed
+	}
+	return v.Deleting || len(v.pvs) > 0 && !slices.ContainsFunc(v.pvs, spared)
+}
+
+func (v *volume) claimOf(pv *corev1.PersistentVolume) *corev1.PersistentVolumeClaim {
+	for _, claim := range v.claims {
+		if claim.Spec.VolumeName == pv.Name {
+			return claim
+		}
+	}
+	return nil
+}
+
+// opened returns the record with the wanted count fixed, as it must be before the first change.
+func (v *volume) opened() ledger.Volume {
+	record := v.record
+	if record.Wanted == 0 {
+		record.Wanted = v.wanted()
+		record.Tiebreaker.Owed = record.Tiebreaker.Owed || slices.ContainsFunc(v.replicas, votes)
+	}
+	return record
+}
+
+// votes reports whether a replica is a diskless member of the quorum.
+func votes(r *linstor.Replica) bool { return !r.Diskful() && !r.Deleting() && !r.Client }

@@ -1,0 +1,56 @@
+package ledger
+
+import (
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/decant-project/decant/internal/linstor"
+)
+
+// NodeProp is the property of a LINSTOR node that holds a Closure.
+const NodeProp = "Aux/decant/node"
+
+// Closure says that decant has closed a LINSTOR node to new replicas, and must delete it once its host is gone.
+type Closure struct {
+	versioned
+	// Cluster is NAMESPACE/NAME of the node's Cluster. Several may share one LINSTOR.
+	Cluster string `json:"cluster"`
+	// NodeName and NodeUID identify the Kubernetes Node. The UID is empty if the Node was gone already.
+	NodeName string    `json:"node"`
+	NodeUID  types.UID `json:"nodeUID,omitempty"`
+	// AutoplaceTarget is the node's own setting from before.
+	AutoplaceTarget string `json:"autoplaceTarget,omitempty"`
+	// Proved says that nothing depended on the node when its Machine was let go.
+	Proved bool `json:"proved,omitempty"`
+}
+
+// ReadClosure returns the closure of a node; nil if it has none or it cannot be read.
+func ReadClosure(node *linstor.Node) (*Closure, error) {
+	raw, ok := node.Props[NodeProp]
+	if !ok {
+		return nil, nil
+	}
+	closure, err := decode[Closure](raw)
+	if err == nil && (closure.NodeName == "" || closure.Cluster == "") {
+		err = errors.New("damaged: no Node or no cluster")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("property %s of node %s is %w", NodeProp, node.Name, err)
+	}
+	return &closure, nil
+}
+
+// Close stores the closure and closes the node, in one change.
+func (c Closure) Close() linstor.PropChange {
+	c.Format = format
+	return linstor.PropChange{Set: linstor.Props{NodeProp: encode(c), linstor.AutoplaceTargetProp: "false"}}
+}
+
+// Reopen undoes Close.
+func (c Closure) Reopen(node *linstor.Node) linstor.PropChange {
+	change := linstor.PropChange{Set: linstor.Props{}, Delete: []string{NodeProp}}
+	putBack(&change, node.Props, linstor.AutoplaceTargetProp, c.AutoplaceTarget)
+	return change
+}

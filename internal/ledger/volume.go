@@ -1,0 +1,234 @@
+package ledger
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/decant-project/decant/internal/linstor"
+)
+
+// Properties of a resource definition.
+const (
+	// VolumeProp holds a Volume.
+	VolumeProp = "Aux/decant/volume"
+	// ForgiveProp is set to true by a person, to cancel what is owed to a volume.
+	ForgiveProp = "Aux/decant/forgive"
+)
+
+// maxReplicas is DRBD's limit on the nodes of one resource.
+const maxReplicas = 32
+
+// Volume is the work in progress on one resource definition, and what is owed to it.
+type Volume struct {
+	versioned
+	// UUID is the definition's. A snapshot copies properties to the volumes that are restored from it.
+	UUID string `json:"uuid"`
+	// Cluster is NAMESPACE/NAME of the Cluster that the work is for. Several may share one LINSTOR.
+	Cluster string `json:"cluster"`
+	// Wanted is the number of diskful replicas before the first was added. While it is set, LINSTOR's balancer is off.
+	Wanted int `json:"wanted,omitempty"`
+	// Balancer is the definition's own balancer setting from before.
+	Balancer   string      `json:"balancer,omitempty"`
+	Departures []Departure `json:"departures,omitempty"`
+	Move       Move        `json:"move,omitzero"`
+	Shipment   Shipment    `json:"shipment,omitzero"`
+	Tiebreaker Tiebreaker  `json:"tiebreaker,omitzero"`
+	Refusals   []Refusal   `json:"refusals,omitempty"`
+}
+
+// PodState is where a volume's pod was when its node was admitted.
+type PodState string
+
+// A volume with neither state has no pod to follow.
+const (
+	PodRunning PodState = "Running"
+	PodPending PodState = "Pending"
+)
+
+// Departure ties a volume to a Machine that is leaving, until that Machine is let go.
+type Departure struct {
+	Machine types.UID `json:"machine"`
+	Since   time.Time `json:"since"`
+	// Pod outlives the pod, which does not exist between its eviction and its replacement.
+	Pod PodState `json:"pod,omitempty"`
+	// Followed says that the wait for the pod is over.
+	Followed bool `json:"followed,omitempty"`
+	// Retired is when the Machine's replica stopped counting and became due for removal.
+	Retired time.Time `json:"retired,omitzero"`
+	// Floor is how many copies are enough for that removal while no node can take another; 0 means all.
+	Floor int `json:"floor,omitempty"`
+}
+
+// Move is the one copy that a volume may have under way.
+type Move struct {
+	// From is the node whose replica it replaces; empty if it restores a missing one.
+	From  string    `json:"from,omitempty"`
+	To    string    `json:"to"`
+	Pool  string    `json:"pool"`
+	Since time.Time `json:"since"`
+	// Percent was reached at Advanced.
+	Percent  float64   `json:"percent,omitempty"`
+	Advanced time.Time `json:"advanced,omitzero"`
+	// Troubled is since when the target has looked broken.
+	Troubled time.Time `json:"troubled,omitzero"`
+	// Failure is why the target was given up. What it left is removed next.
+	Failure string `json:"failure,omitempty"`
+}
+
+// Open reports whether there is a move.
+func (m Move) Open() bool { return m.To != "" }
+
+// Shipment is the one snapshot that a volume may have on its way.
+type Shipment struct {
+	Snapshot string    `json:"snapshot"`
+	From     string    `json:"from"`
+	To       string    `json:"to"`
+	Pool     string    `json:"pool"`
+	Since    time.Time `json:"since"`
+	Failure  string    `json:"failure,omitempty"`
+}
+
+// Open reports whether there is a shipment.
+func (s Shipment) Open() bool { return s.Snapshot != "" }
+
+// Tiebreaker tracks a volume's claim to a diskless vote.
+type Tiebreaker struct {
+	// Owed says that the volume had such a vote, and must end with one if its replica count is even.
+	Owed bool `json:"owed,omitempty"`
+	// To is the node on which one is being made.
+	To string `json:"to,omitempty"`
+	// Converting says that LINSTOR was asked to turn our diskless replica there into the tiebreaker.
+	Converting bool `json:"converting,omitempty"`
+}
+
+// Refusal keeps a volume away from a node that has failed it.
+type Refusal struct {
+	Node   string    `json:"node"`
+	Reason string    `json:"reason"`
+	Count  int       `json:"count"`
+	Until  time.Time `json:"until"`
+}
+
+// ReadVolume returns the record on a definition; the zero value if it has none or it cannot be read.
+func ReadVolume(definition *linstor.Definition) (Volume, error) {
+	raw, ok := definition.Props[VolumeProp]
+	if !ok {
+		return Volume{}, nil
+	}
+	record, err := decode[Volume](raw)
+	if err == nil {
+		err = record.check()
+	}
+	if err != nil {
+		return Volume{}, fmt.Errorf("property %s of %s is %w", VolumeProp, definition.Name, err)
+	}
+	return record, nil
+}
+
+func (v Volume) check() error {
+	switch {
+	case v.UUID == "" || v.Cluster == "":
+		return errors.New("damaged: no UUID or no cluster")
+	case v.Wanted < 0 || v.Wanted > maxReplicas:
+		return fmt.Errorf("damaged: %d replicas wanted", v.Wanted)
+	case v.Wanted == 0 && (v.Move.Open() || len(v.Departures) > 0):
+		return errors.New("damaged: no replica count")
+	case slices.ContainsFunc(v.Departures, func(d Departure) bool { return d.Floor < 0 }):
+		return errors.New("damaged: a negative floor")
+	}
+	return nil
+}
+
+// Empty reports whether nothing is under way and nothing is owed.
+func (v Volume) Empty() bool {
+	return v.Wanted == 0 && !v.Tiebreaker.Owed && !v.Shipment.Open()
+}
+
+// Change stores v on a definition in place of its present record. The balancer setting goes with it,
+// so that the two cannot disagree.
+func (v Volume) Change(definition *linstor.Definition) linstor.PropChange {
+	change := linstor.PropChange{Set: linstor.Props{}}
+	stored, _ := ReadVolume(definition) // a damaged record is overwritten as if there were none
+	switch {
+	case stored.Wanted == 0 && v.Wanted > 0:
+		v.Balancer = definition.Props[linstor.BalancerProp]
+		change.Set[linstor.BalancerProp] = "false"
+	case stored.Wanted > 0 && v.Wanted == 0:
+		v.Balancer = ""
+		putBack(&change, definition.Props, linstor.BalancerProp, stored.Balancer)
+	default:
+		v.Balancer = stored.Balancer
+	}
+
+	if v.Empty() {
+		change.Delete = append(change.Delete, VolumeProp)
+		return change
+	}
+	v.Format, v.UUID = format, definition.UUID
+	change.Set[VolumeProp] = encode(v)
+	return change
+}
+
+// Departure returns the entry of a Machine.
+func (v Volume) Departure(machine types.UID) (Departure, bool) {
+	for _, departure := range v.Departures {
+		if departure.Machine == machine {
+			return departure, true
+		}
+	}
+	return Departure{}, false
+}
+
+// WithDeparture returns v with that entry added or replaced.
+func (v Volume) WithDeparture(departure Departure) Volume {
+	others := slices.DeleteFunc(slices.Clone(v.Departures), func(d Departure) bool { return d.Machine == departure.Machine })
+	others = append(others, departure)
+	v.Departures = others
+	return v
+}
+
+const (
+	// maxRefusals keeps the record within the 4096 characters of a property.
+	maxRefusals  = 6
+	firstBackoff = 30 * time.Second
+	maxBackoff   = 32 * time.Minute
+)
+
+// WithRefusal returns v with a node put aside, for twice as long as the last time.
+func (v Volume) WithRefusal(node, reason string, now time.Time) Volume {
+	count := 1
+	for _, refusal := range v.Refusals {
+		if refusal.Node == node || len(v.Refusals) >= maxRefusals {
+			count = max(count, min(refusal.Count, 16)+1)
+		}
+	}
+	refusals := slices.DeleteFunc(slices.Clone(v.Refusals), func(r Refusal) bool { return r.Node == node })
+	refusals = append(refusals, Refusal{
+		Node: node, Reason: reason, Count: count, Until: now.Add(min(firstBackoff<<(count-1), maxBackoff)),
+	})
+	v.Refusals = refusals[max(len(refusals)-maxRefusals, 0):]
+	return v
+}
+
+// Refused returns why a node may not be tried now. When many have just failed, the cause is hardly
+// the node, and none may be tried.
+func (v Volume) Refused(node string, now time.Time) (string, bool) {
+	current := 0
+	for _, refusal := range v.Refusals {
+		if !now.Before(refusal.Until) {
+			continue
+		}
+		if refusal.Node == node {
+			return refusal.Reason, true
+		}
+		current++
+	}
+	if current >= maxRefusals {
+		return "too many other nodes have just failed", true
+	}
+	return "", false
+}

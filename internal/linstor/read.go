@@ -1,0 +1,228 @@
+package linstor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	lapi "github.com/LINBIT/golinstor/client"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/decant-project/decant/internal/text"
+)
+
+// namesPerRequest keeps a URL well under the 8 KiB that LINSTOR accepts.
+const namesPerRequest = 64
+
+// savedPVProp is where the affinity controller keeps a PV while it replaces it.
+const savedPVProp = "Aux/affinity-updater-saved-pv"
+
+// Version returns the controller's version.
+func (c *Client) Version(ctx context.Context) (*version.Version, error) {
+	reply, err := c.api.Controller.GetVersion(ctx)
+	if err != nil {
+		return nil, describe(err, "reading the version")
+	}
+	parsed, err := version.ParseGeneric(reply.Version)
+	if err != nil {
+		return nil, fmt.Errorf("reading the version: %q is not a LINSTOR version", text.Line(reply.Version, 40))
+	}
+	return parsed, nil
+}
+
+// ControllerProps returns the properties that every other object falls back on.
+func (c *Client) ControllerProps(ctx context.Context) (Props, error) {
+	props, err := c.api.Controller.GetProps(ctx)
+	return Props(props), describe(err, "reading the controller's properties")
+}
+
+// Nodes returns all nodes by name, without their pools.
+func (c *Client) Nodes(ctx context.Context) ([]*Node, error) {
+	reply, err := c.api.Nodes.GetAll(ctx)
+	if err != nil {
+		return nil, describe(err, "listing nodes")
+	}
+	nodes := make([]*Node, 0, len(reply))
+	for i := range reply {
+		wire := &reply[i]
+		node := &Node{Name: wire.Name, Status: wire.ConnectionStatus, Flags: wire.Flags, Props: wire.Props}
+		for _, layer := range wire.ResourceLayers {
+			node.Layers = append(node.Layers, string(layer))
+		}
+		nodes = append(nodes, node)
+	}
+	slices.SortFunc(nodes, func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })
+	return nodes, nil
+}
+
+// Pools returns the pools that have disks, by the name of their node.
+func (c *Client) Pools(ctx context.Context) (map[string][]*Pool, error) {
+	reply, err := c.api.Nodes.GetStoragePoolView(ctx)
+	if err != nil {
+		return nil, describe(err, "listing storage pools")
+	}
+	slices.SortFunc(reply, func(a, b lapi.StoragePool) int { return cmp.Compare(a.StoragePoolName, b.StoragePoolName) })
+	pools := map[string][]*Pool{}
+	for i := range reply {
+		wire := &reply[i]
+		if wire.ProviderKind == lapi.DISKLESS {
+			continue
+		}
+		pools[wire.NodeName] = append(pools[wire.NodeName], &Pool{
+			Name:    wire.StoragePoolName,
+			Kind:    string(wire.ProviderKind),
+			Space:   cmp.Or(wire.FreeSpaceMgrName, wire.NodeName+";"+wire.StoragePoolName),
+			Free:    wire.FreeCapacity << 10,
+			Problem: firstError(wire.Reports),
+			Props:   wire.Props,
+		})
+	}
+	return pools, nil
+}
+
+// ReplicasOn returns the replicas on these nodes, all of which must exist.
+func (c *Client) ReplicasOn(ctx context.Context, nodes ...string) ([]*Replica, error) {
+	return c.replicas(ctx, "nodes", nodes)
+}
+
+// ReplicasOf returns all replicas of these resources.
+func (c *Client) ReplicasOf(ctx context.Context, resources ...string) ([]*Replica, error) {
+	return c.replicas(ctx, "resources", resources)
+}
+
+func (c *Client) replicas(ctx context.Context, filter string, names []string) ([]*Replica, error) {
+	reply, err := listNamed[wireReplica](ctx, c, "/v1/view/resources", url.Values{}, filter, names)
+	if err != nil {
+		return nil, describe(err, "listing replicas")
+	}
+	replicas := make([]*Replica, 0, len(reply))
+	for i := range reply {
+		replicas = append(replicas, reply[i].replica())
+	}
+	slices.SortFunc(replicas, func(a, b *Replica) int {
+		return cmp.Or(cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Node, b.Node))
+	})
+	return replicas, nil
+}
+
+// wireDefinition leaves out the layer data, which holds the DRBD secret.
+type wireDefinition struct {
+	Name    string   `json:"name"`
+	UUID    string   `json:"uuid"`
+	Group   string   `json:"resource_group_name"`
+	Props   Props    `json:"props"`
+	Flags   []string `json:"flags"`
+	Volumes []struct {
+		SizeKiB int64 `json:"size_kib"`
+		Props   Props `json:"props"`
+	} `json:"volume_definitions"`
+}
+
+const definitionsPath = "/v1/resource-definitions"
+
+// Definitions returns those of the named resource definitions that exist.
+func (c *Client) Definitions(ctx context.Context, names ...string) ([]*Definition, error) {
+	query := url.Values{"with_volume_definitions": {"true"}}
+	reply, err := listNamed[wireDefinition](ctx, c, definitionsPath, query, "resource_definitions", names)
+	if err != nil {
+		return nil, describe(err, "listing resource definitions")
+	}
+	definitions := make([]*Definition, 0, len(reply))
+	for _, wire := range reply {
+		definition := &Definition{
+			Name: wire.Name, UUID: wire.UUID, Group: wire.Group, Props: wire.Props,
+			Deleting: hasAny(wire.Flags, "DELETE"), ReplacingPV: wire.Props[savedPVProp] != "",
+		}
+		for _, volume := range wire.Volumes {
+			definition.Size += volume.SizeKiB << 10
+			definition.ReplacingPV = definition.ReplacingPV || volume.Props[savedPVProp] != ""
+		}
+		definitions = append(definitions, definition)
+	}
+	return definitions, nil
+}
+
+// DefinitionNames returns the names of the resource definitions that have all of these properties.
+func (c *Client) DefinitionNames(ctx context.Context, withProps ...string) ([]string, error) {
+	reply, err := list[wireDefinition](ctx, c, definitionsPath, url.Values{"props": withProps})
+	if err != nil {
+		return nil, describe(err, "listing resource definitions")
+	}
+	names := make([]string, 0, len(reply))
+	for _, wire := range reply {
+		names = append(names, wire.Name)
+	}
+	return names, nil
+}
+
+// Groups returns those of the named resource groups that exist.
+func (c *Client) Groups(ctx context.Context, names ...string) ([]*Group, error) {
+	reply, err := listNamed[lapi.ResourceGroup](ctx, c, "/v1/resource-groups", url.Values{}, "resource_groups", names)
+	if err != nil {
+		return nil, describe(err, "listing resource groups")
+	}
+	groups := make([]*Group, 0, len(reply))
+	for i := range reply {
+		filter := &reply[i].SelectFilter
+		pools := filter.StoragePoolList
+		if len(pools) == 0 && filter.StoragePool != "" {
+			pools = []string{filter.StoragePool}
+		}
+		groups = append(groups, &Group{
+			Name: reply[i].Name, Props: reply[i].Props,
+			Nodes: filter.NodeNameList, Pools: pools, DisklessPools: filter.StoragePoolDisklessList,
+			Providers: filter.ProviderList, Layers: filter.LayerStack,
+			OnSame: filter.ReplicasOnSame, OnDifferent: filter.ReplicasOnDifferent, MaxPerValue: filter.XReplicasOnDifferent,
+			NotWith: filter.NotPlaceWithRsc, NotWithRegex: filter.NotPlaceWithRscRegex,
+		})
+	}
+	return groups, nil
+}
+
+// listNamed lists by name, a few names at a time. No names means no request: LINSTOR would answer with everything.
+func listNamed[T any](ctx context.Context, c *Client, path string, query url.Values, filter string, names []string) ([]T, error) {
+	unique := make([]string, 0, len(names))
+	for _, name := range names {
+		// One malformed name would fail the whole request, and can match nothing.
+		if wellFormed(name) {
+			unique = append(unique, name)
+		}
+	}
+	slices.SortFunc(unique, func(a, b string) int { return cmp.Compare(Key(a), Key(b)) })
+	unique = slices.CompactFunc(unique, strings.EqualFold)
+
+	var all []T
+	for chunk := range slices.Chunk(unique, namesPerRequest) {
+		query[filter] = chunk
+		items, err := list[T](ctx, c, path, query)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, items...)
+	}
+	return all, nil
+}
+
+func wellFormed(name string) bool {
+	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
+		isLetterOrDigit := r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9'
+		return !isLetterOrDigit && r != '-' && r != '_' && r != '.'
+	})
+}
+
+// KnowsAny reports whether at least one of these resources has a replica.
+func (c *Client) KnowsAny(ctx context.Context, resources []string) (bool, error) {
+	// The first name nearly always settles it, so the batches start small.
+	for size := 1; len(resources) > 0; size = min(size*8, namesPerRequest) {
+		batch := resources[:min(size, len(resources))]
+		replicas, err := c.ReplicasOf(ctx, batch...)
+		if err != nil || len(replicas) > 0 {
+			return len(replicas) > 0, err
+		}
+		resources = resources[len(batch):]
+	}
+	return false, nil
+}

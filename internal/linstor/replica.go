@@ -1,0 +1,157 @@
+package linstor
+
+import (
+	"slices"
+	"strings"
+)
+
+// Replica is one resource definition on one node, with or without a disk.
+type Replica struct {
+	Resource string
+	Node     string
+	Pool     string
+	Flags    []string
+	Layers   []string
+	// InUse is nil when unknown: the satellite is offline, or the volume has no DRBD layer.
+	InUse *bool
+	// DiskStates has one entry for each volume, which is empty when unknown.
+	DiskStates  []string
+	Allocated   int64 // bytes; 0 when unknown
+	Receiving   bool  // it is the target of a sync
+	Percent     float64
+	ConnectedTo []string // peers, as keys
+	// Client says that a diskless replica has no vote in the quorum.
+	Client bool
+}
+
+// Diskful reports whether the replica is meant to hold data.
+func (r *Replica) Diskful() bool { return !hasAny(r.Flags, "DISKLESS", "DRBD_DISKLESS") }
+
+// Tiebreaker reports whether LINSTOR made the replica for its vote alone.
+func (r *Replica) Tiebreaker() bool { return hasAny(r.Flags, "TIE_BREAKER") }
+
+// Deleting reports whether the replica is flagged for deletion.
+func (r *Replica) Deleting() bool { return hasAny(r.Flags, "DELETE", "DRBD_DELETE") }
+
+// GainingDisk reports whether a diskless replica is being given a disk.
+func (r *Replica) GainingDisk() bool { return hasAny(r.Flags, "DISK_ADD_REQUESTED", "DISK_ADDING") }
+
+// Stored reports whether the replica has a disk and is meant to keep it.
+func (r *Replica) Stored() bool {
+	return r.Diskful() && !r.Deleting() && !hasAny(r.Flags, "DISK_REMOVE_REQUESTED", "DISK_REMOVING")
+}
+
+// UpToDate reports whether every volume of a stored replica is known to hold the current data.
+func (r *Replica) UpToDate() bool {
+	return r.Stored() && !r.GainingDisk() && !hasAny(r.Flags, "INACTIVE") && len(r.DiskStates) > 0 &&
+		!slices.ContainsFunc(r.DiskStates, func(state string) bool { return state != "UpToDate" })
+}
+
+// LostDisk reports whether DRBD has given up on the disk of a diskful replica.
+func (r *Replica) LostDisk() bool { return r.Diskful() && hasAny(r.DiskStates, "Failed", "Diskless") }
+
+// Reported reports whether the satellite has told the state of every volume.
+func (r *Replica) Reported() bool { return len(r.DiskStates) > 0 && !hasAny(r.DiskStates, "") }
+
+// Used reports whether the replica is known to be in use.
+func (r *Replica) Used() bool { return r.InUse != nil && *r.InUse }
+
+// Idle reports whether the replica is known not to be in use.
+func (r *Replica) Idle() bool { return r.InUse != nil && !*r.InUse }
+
+// Replicated reports whether the replica has a DRBD layer, without which it cannot be copied.
+func (r *Replica) Replicated() bool { return slices.Contains(r.Layers, "DRBD") }
+
+// State describes the replica in a word or two.
+func (r *Replica) State() string {
+	switch {
+	case hasAny(r.Flags, "INACTIVE"):
+		return "inactive"
+	case !r.Reported():
+		return "in an unknown state"
+	default:
+		return strings.Join(slices.Compact(slices.Sorted(slices.Values(r.DiskStates))), " and ")
+	}
+}
+
+// wireReplica is an entry of the resource view. golinstor's own type lacks the sync progress,
+// fails on layers that it does not know, and holds the DRBD secret.
+type wireReplica struct {
+	Name  string    `json:"name"`
+	Node  string    `json:"node_name"`
+	Props Props     `json:"props"`
+	Flags []string  `json:"flags"`
+	Layer wireLayer `json:"layer_object"`
+	State struct {
+		InUse *bool `json:"in_use"`
+	} `json:"state"`
+	Volumes []wireVolume `json:"volumes"`
+}
+
+type wireLayer struct {
+	Type     string      `json:"type"`
+	Children []wireLayer `json:"children"`
+	DRBD     struct {
+		Flags       []string `json:"flags"`
+		Connections map[string]struct {
+			Connected bool `json:"connected"`
+		} `json:"connections"`
+	} `json:"drbd"`
+}
+
+type wireVolume struct {
+	Pool         string `json:"storage_pool_name"`
+	AllocatedKiB int64  `json:"allocated_size_kib"`
+	State        struct {
+		Disk        string `json:"disk_state"`
+		Replication map[string]struct {
+			State   string  `json:"replication_state"`
+			Percent float64 `json:"done_percentage"`
+		} `json:"replication_states"`
+	} `json:"state"`
+}
+
+func (w *wireReplica) replica() *Replica {
+	r := &Replica{Resource: w.Name, Node: w.Node, Pool: w.Props["StorPoolName"], Flags: w.Flags, InUse: w.State.InUse}
+	r.addLayer(&w.Layer)
+	for i := range w.Volumes {
+		volume := &w.Volumes[i]
+		if i == 0 && volume.Pool != "" {
+			r.Pool = volume.Pool
+		}
+		r.DiskStates = append(r.DiskStates, volume.State.Disk)
+		r.Allocated += max(volume.AllocatedKiB, 0) << 10
+		percent, receiving := volume.progress()
+		r.Percent += percent / float64(len(w.Volumes))
+		r.Receiving = r.Receiving || receiving
+	}
+	return r
+}
+
+func (r *Replica) addLayer(layer *wireLayer) {
+	if layer.Type != "" {
+		r.Layers = append(r.Layers, layer.Type)
+	}
+	r.Client = r.Client || hasAny(layer.DRBD.Flags, "CLIENT")
+	for peer, connection := range layer.DRBD.Connections {
+		if connection.Connected {
+			r.ConnectedTo = append(r.ConnectedTo, Key(peer))
+		}
+	}
+	for i := range layer.Children {
+		r.addLayer(&layer.Children[i])
+	}
+}
+
+func (w *wireVolume) progress() (percent float64, receiving bool) {
+	if w.State.Disk == "UpToDate" {
+		return 100, false
+	}
+	for _, peer := range w.State.Replication {
+		switch peer.State {
+		case "SyncTarget", "PausedSyncT", "WFBitMapT", "StartingSyncT", "WFSyncUUID":
+			percent, receiving = max(percent, min(peer.Percent, 100)), true
+		}
+	}
+	return percent, receiving
+}

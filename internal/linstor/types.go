@@ -1,0 +1,117 @@
+// Package linstor is decant's view of a LINSTOR controller. It keeps the quirks of the REST API and of
+// golinstor to itself, and hands out plain values in which unknown never reads as healthy or empty.
+package linstor
+
+import (
+	"slices"
+	"strings"
+)
+
+// Properties that LINSTOR itself acts on.
+const (
+	AutoplaceTargetProp = "AutoplaceTarget"
+	BalancerProp        = "BalanceResourcesEnabled"
+	AutoTiebreakerProp  = "DrbdOptions/auto-add-quorum-tiebreaker"
+)
+
+// Props are the properties of one object.
+type Props map[string]string
+
+// Lookup returns a property from the first object that has it.
+func Lookup(key string, objects ...Props) (string, bool) {
+	for _, props := range objects {
+		if value, ok := props[key]; ok {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// Enabled reads a boolean property from the first object that has it.
+func Enabled(key string, fallback bool, objects ...Props) bool {
+	value, ok := Lookup(key, objects...)
+	if !ok {
+		return fallback
+	}
+	value = strings.TrimSpace(value)
+	return strings.EqualFold(value, "true") || strings.EqualFold(value, "yes")
+}
+
+// Key is the form in which names are compared, since LINSTOR ignores their letter case.
+func Key(name string) string {
+	return strings.ToLower(name)
+}
+
+// Node is a satellite.
+type Node struct {
+	Name   string
+	Status string
+	Flags  []string
+	Props  Props
+	Layers []string // what it supports; empty if it has not said
+	Pools  []*Pool  // those with disks, by name
+}
+
+// Online reports whether the controller can use the satellite.
+func (n *Node) Online() bool { return n.Status == "ONLINE" }
+
+// Offline reports whether the controller has no contact at all. A satellite can be neither online nor offline.
+func (n *Node) Offline() bool { return n.Status == "OFFLINE" }
+
+// Retiring reports whether somebody has told LINSTOR to evacuate, evict or delete the node.
+func (n *Node) Retiring() bool { return hasAny(n.Flags, "EVACUATE", "EVICTED", "DELETE") }
+
+// Pool returns the storage pool of that name, or nil.
+func (n *Node) Pool(name string) *Pool {
+	for _, pool := range n.Pools {
+		if strings.EqualFold(pool.Name, name) {
+			return pool
+		}
+	}
+	return nil
+}
+
+// Pool is a storage pool with disks.
+type Pool struct {
+	Name    string
+	Kind    string
+	Space   string // pools that share their disks have the same
+	Free    int64  // physical bytes
+	Problem string // LINSTOR's error about the pool, if it has one
+	Props   Props
+}
+
+// Thin reports whether a volume takes only the space that it has written.
+func (p *Pool) Thin() bool { return strings.HasSuffix(p.Kind, "_THIN") }
+
+// Definition is a resource definition: one replicated set of devices.
+type Definition struct {
+	Name     string
+	UUID     string
+	Group    string
+	Props    Props
+	Size     int64 // bytes, all volumes together
+	Deleting bool
+	// ReplacingPV says that the affinity controller is between deleting a PV and making it again.
+	ReplacingPV bool
+}
+
+// Group is a resource group: the placement rules of its definitions.
+type Group struct {
+	Name          string
+	Props         Props
+	Nodes         []string
+	Pools         []string
+	DisklessPools []string
+	Providers     []string
+	Layers        []string
+	OnSame        []string
+	OnDifferent   []string
+	MaxPerValue   map[string]int
+	NotWith       []string
+	NotWithRegex  string
+}
+
+func hasAny(flags []string, wanted ...string) bool {
+	return slices.ContainsFunc(flags, func(flag string) bool { return slices.Contains(wanted, flag) })
+}

@@ -1,0 +1,90 @@
+package pass
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/ledger"
+)
+
+// takeExits settles the removals that need no look at LINSTOR.
+func (p *pass) takeExits(ctx context.Context) error {
+	if len(p.removals) == 0 {
+		return nil
+	}
+	tearingDown, err := p.cluster == nil, error(nil)
+	if !tearingDown {
+		// Without an answer the removals go on as usual, which is safe.
+		tearingDown, err = p.capi.TearingDown(ctx, p.cluster)
+	}
+
+	errs := []error{err}
+	for _, r := range p.removals {
+		switch {
+		case r.machine.Paused() && (tearingDown || r.machine.NodeName() == ""):
+			r.verdict = &verdict{reason: v1alpha1.WaitingReason, message: r.standstill()}
+		case tearingDown:
+			r.verdict = &verdict{reason: v1alpha1.SkippedReason, release: true, message: "the cluster is being deleted, and its volumes with it"}
+		case r.machine.NodeName() == "":
+			r.verdict, err = p.judgeNodeless(ctx, r)
+			errs = append(errs, err)
+		case r.policy == nil:
+			r.verdict = policyMissing()
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// judgeNodeless releases a Machine that never had a Node. Its status can lag, or be lost in a move, so the cluster is asked.
+func (p *pass) judgeNodeless(ctx context.Context, r *removal) (*verdict, error) {
+	released := &verdict{reason: v1alpha1.CompletedReason, release: true, message: "the Machine never had a Node"}
+	if r.machine.Spec.ProviderID == "" || !p.reachable() {
+		return released, nil
+	}
+	var nodes corev1.NodeList
+	workload, err := p.workload(ctx)
+	if err == nil {
+		err = workload.List(ctx, &nodes)
+	}
+	if err != nil {
+		err = fmt.Errorf("looking for the Machine's Node: %w", err)
+		return failed(err), err
+	}
+	for i := range nodes.Items {
+		if node := &nodes.Items[i]; node.Spec.ProviderID == r.machine.Spec.ProviderID {
+			p.recheckIn(recheckInterval)
+			return &verdict{reason: v1alpha1.WaitingReason, message: "waiting for Cluster API to tie the Machine to Node " + node.Name}, nil
+		}
+	}
+	return released, nil
+}
+
+func policyMissing() *verdict {
+	message := fmt.Sprintf("the Machine has decant's hooks, but no EvacuationPolicy selects its Cluster; create one, or annotate the Machine with %s",
+		v1alpha1.SkipAnnotation)
+	return &verdict{
+		reason: v1alpha1.BlockedReason, message: message,
+		blockers: []v1alpha1.Blocker{{Reason: v1alpha1.BlockerPolicyMissing, Message: message}},
+	}
+}
+
+// holdAll reports that nothing could be observed. A node cannot be seen dead meanwhile, so its grace period starts again.
+func (p *pass) holdAll(ctx context.Context, cause error) error {
+	var errs []error
+	for _, r := range p.removals {
+		if r.verdict != nil {
+			continue
+		}
+		r.verdict = failed(cause)
+		if progress, err := ledger.ReadProgress(r.machine.Annotations); err == nil && !progress.Dead.IsZero() && !r.machine.Paused() {
+			progress.Dead = time.Time{}
+			errs = append(errs, p.capi.Annotate(ctx, r.machine, progress.Annotations()))
+		}
+	}
+	return errors.Join(errs...)
+}

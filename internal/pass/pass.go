@@ -1,0 +1,183 @@
+// Package pass does one round of work on one cluster. Passes of a cluster never overlap, so slots,
+// sync caps and promised space cannot race.
+package pass
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/evacuation"
+	"github.com/decant-project/decant/internal/budget"
+	"github.com/decant-project/decant/internal/events"
+	"github.com/decant-project/decant/internal/policy"
+)
+
+const (
+	// restInterval is how often a cluster with nothing to do is looked at, for what a restart or a move left behind.
+	restInterval = 5 * time.Minute
+	// recheckInterval is for waits that no plan gives a pace to.
+	recheckInterval = 5 * time.Second
+)
+
+// Runner runs passes. It keeps nothing between them.
+type Runner struct {
+	Client    client.Client
+	APIReader client.Reader
+	Clock     clock.PassiveClock
+	// Workload returns an uncached client for a cluster.
+	Workload         func(ctx context.Context, cluster client.ObjectKey) (client.Client, error)
+	LinstorTransport http.RoundTripper
+	ParallelCalls    int
+}
+
+// pass is the state of one round.
+type pass struct {
+	*Runner
+	key       client.ObjectKey
+	cluster   *clusterv1.Cluster // nil if it is gone
+	now       time.Time
+	capi      *clusterapi.Client
+	machines  []clusterapi.Machine
+	policies  policy.Set
+	governing *v1alpha1.EvacuationPolicy
+	records   []*v1alpha1.NodeEvacuation
+	removals  []*removal
+	recheck   time.Duration
+	// settled says that a plan found nothing under way, owed or left to tidy.
+	settled bool
+}
+
+// removal is one deleted Machine, and what this pass has to say about it.
+type removal struct {
+	machine clusterapi.Machine
+	policy  *v1alpha1.EvacuationPolicy // nil if it is gone
+	report  evacuation.Report
+	grant   budget.Grant
+	// verdict is set as soon as the pass is through with the Machine.
+	verdict *verdict
+}
+
+// Run makes one pass, and returns when the next is due; 0 if only a change calls for one.
+func (r *Runner) Run(ctx context.Context, key client.ObjectKey) (time.Duration, error) {
+	p := &pass{Runner: r, key: key, now: r.Clock.Now(), capi: &clusterapi.Client{Client: r.Client, APIReader: r.APIReader}}
+	if active, err := p.read(ctx); !active || err != nil {
+		return 0, err
+	}
+	exitErr := p.takeExits(ctx)
+	workErr := p.work(ctx)
+	reportErr := p.publish(ctx)
+	return p.recheck, errors.Join(exitErr, workErr, reportErr, p.retireRecords(ctx))
+}
+
+// work observes, admits, and evacuates each admitted node.
+func (p *pass) work(ctx context.Context) error {
+	request, under := p.request()
+	if under == nil {
+		return nil
+	}
+	evacuator, plan, err := p.plan(ctx, request)
+	if err != nil {
+		return errors.Join(err, p.holdAll(ctx, err))
+	}
+	var errs []error
+	if p.writesUnder(under) {
+		errs = append(errs, evacuator.Settle(ctx, plan))
+	}
+
+	queue, holders, err := p.admit(plan.Reports())
+	if err != nil {
+		return errors.Join(err, p.holdAll(ctx, err))
+	}
+	failures, done := map[types.UID]error{}, map[types.UID]bool{}
+	for _, r := range queue {
+		switch uid := r.machine.UID; {
+		case r.standstill() != "":
+		case r.grant.Admitted:
+			done[uid], failures[uid] = evacuator.EvacuateSatellite(ctx, plan, r.machine)
+		case r.report.Drained:
+			failures[uid] = evacuator.PrepareSatellite(ctx, plan, r.machine)
+		}
+	}
+
+	settleErr := errors.Join(errs...)
+	for _, report := range plan.Reports() {
+		r := p.removalOf(report.Machine)
+		r.report = report
+		r.verdict = r.judge(done[r.machine.UID], errors.Join(failures[r.machine.UID], settleErr), holders)
+		errs = append(errs, failures[r.machine.UID])
+	}
+	p.recheckIn(plan.Recheck())
+	p.settled = plan.Recheck() == 0
+	return errors.Join(errs...)
+}
+
+func (p *pass) plan(ctx context.Context, request evacuation.Request) (*evacuation.Evacuator, *evacuation.Plan, error) {
+	workload, err := p.workload(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	evacuator := &evacuation.Evacuator{
+		Client: workload, Recorder: events.NewRecorder(ctx, workload, p.Clock), MachineClient: p.capi,
+		LinstorTransport: p.LinstorTransport, Clock: p.Clock, ParallelCalls: p.ParallelCalls,
+	}
+	plan, err := evacuator.Plan(ctx, request)
+	return evacuator, plan, err
+}
+
+// admit hands out the slots, and returns the removals in the order in which they are served.
+func (p *pass) admit(reports []evacuation.Report) (queue []*removal, holders []string, err error) {
+	claims := make([]budget.Claim, 0, len(reports))
+	for _, report := range reports {
+		r := p.removalOf(report.Machine)
+		r.report = report
+		slots, err := policy.Slots(r.spec(), p.protectedBy(r.policy))
+		if err != nil {
+			return nil, nil, err
+		}
+		stuck := !report.Ready || r.standstill() != ""
+		claims = append(claims, budget.Claim{
+			ID: r.machine.UID, Node: r.machine.NodeName(), Slots: slots,
+			Holder: report.HoldsSlot, Exempt: !report.NeedsSlot && !stuck, Stuck: stuck,
+		})
+		queue = append(queue, r)
+	}
+	grants, holders := budget.Admit(claims)
+	for _, r := range queue {
+		r.grant = grants[r.machine.UID]
+	}
+	return queue, holders, nil
+}
+
+func (p *pass) protectedBy(under *v1alpha1.EvacuationPolicy) int {
+	count := 0
+	for _, m := range p.machines {
+		if under != nil && policy.SelectsMachine(under, m.Machine) {
+			count++
+		}
+	}
+	return count
+}
+
+func (p *pass) removalOf(m clusterapi.Machine) *removal {
+	for _, r := range p.removals {
+		if r.machine.UID == m.UID {
+			return r
+		}
+	}
+	return nil
+}
+
+func (p *pass) recheckIn(d time.Duration) {
+	if d > 0 && (p.recheck == 0 || d < p.recheck) {
+		p.recheck = d
+	}
+}

@@ -1,0 +1,186 @@
+package pass
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/events"
+)
+
+const (
+	recordRetention = 7 * 24 * time.Hour
+	// tidyPatience is how long a finished removal keeps a deleted policy alive for its tidying.
+	tidyPatience = time.Hour
+)
+
+// publish writes each removal's record and its Machine's condition, and only then lets a Machine go.
+func (p *pass) publish(ctx context.Context) error {
+	var errs []error
+	for _, r := range p.removals {
+		if r.verdict == nil {
+			continue
+		}
+		if err := p.publishOne(ctx, r); err != nil {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (p *pass) publishOne(ctx context.Context, r *removal) error {
+	condition := evacuatedCondition(r.verdict, metav1.NewTime(p.now))
+	if r.machine.NodeName() != "" && p.cluster != nil {
+		record, err := p.ensureRecord(ctx, r.machine)
+		if err == nil {
+			err = p.updateStatus(ctx, record, statusOf(r, &record.Status, metav1.NewTime(p.now)))
+		}
+		if err == nil {
+			condition = *meta.FindStatusCondition(record.Status.Conditions, condition.Type)
+		} else if r.verdict.reason != v1alpha1.SkippedReason { // a namespace that is being deleted takes no new record
+			return err
+		}
+	}
+	if !r.machine.Held() || r.machine.Paused() {
+		return nil
+	}
+
+	previous := meta.FindStatusCondition(r.machine.Status.Conditions, condition.Type)
+	changed := previous == nil || previous.Reason != condition.Reason
+	if err := p.capi.SetCondition(ctx, r.machine, condition); err != nil {
+		return err
+	}
+	if changed {
+		p.announce(ctx, r)
+	}
+	if !r.verdict.release {
+		return nil
+	}
+	if err := p.capi.Release(ctx, r.machine); err != nil {
+		return err
+	}
+	log.FromContext(ctx).Info("Released the Machine", "Machine", r.machine.Name, "Node", r.machine.NodeName(), "why", r.verdict.message)
+	p.recheckIn(time.Millisecond) // its slot is free
+	return nil
+}
+
+func (p *pass) announce(ctx context.Context, r *removal) {
+	recorder := events.NewRecorder(ctx, p.Client, p.Clock)
+	switch r.verdict.reason {
+	case v1alpha1.BlockedReason:
+		recorder.Eventf(r.machine.Machine, nil, corev1.EventTypeWarning, "EvacuationBlocked", "Evacuate", "%s", r.verdict.message)
+	case v1alpha1.CompletedReason:
+		for _, loss := range r.report.AcceptedLosses {
+			recorder.Eventf(r.machine.Machine, nil, corev1.EventTypeWarning, "DataLossAccepted", "Release",
+				"Released without %s, as the annotation %s asks", loss, v1alpha1.AcceptDataLossAnnotation)
+		}
+		recorder.Eventf(r.machine.Machine, nil, corev1.EventTypeNormal, "SatelliteEvacuated", "Release", "%s", r.verdict.message)
+	}
+}
+
+// recordName tells apart the nodes that have had one name.
+func (p *pass) recordName(m clusterapi.Machine) string {
+	const maxPrefix = 240
+	prefix := p.key.Name + "-" + m.NodeName()
+	sum := sha256.Sum256([]byte(m.UID))
+	return fmt.Sprintf("%s-%x", strings.TrimRight(prefix[:min(len(prefix), maxPrefix)], ".-"), sum[:3])
+}
+
+func (p *pass) recordOf(m clusterapi.Machine) *v1alpha1.NodeEvacuation {
+	name := p.recordName(m)
+	for _, record := range p.records {
+		if record.Name == name {
+			return record
+		}
+	}
+	return nil
+}
+
+func (p *pass) ensureRecord(ctx context.Context, m clusterapi.Machine) (*v1alpha1.NodeEvacuation, error) {
+	if record := p.recordOf(m); record != nil {
+		return record, nil
+	}
+	// It has no owner: it must outlive the Machine, and must not be carried along by clusterctl move.
+	record := &v1alpha1.NodeEvacuation{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: p.key.Namespace, Name: p.recordName(m), Labels: map[string]string{clusterv1.ClusterNameLabel: p.key.Name},
+		},
+		Spec: v1alpha1.NodeEvacuationSpec{
+			ClusterName: p.key.Name, NodeName: m.NodeName(), Intent: v1alpha1.IntentRemove,
+			Requestors: []v1alpha1.Requestor{{Kind: "Machine", Name: m.Name, UID: m.UID}},
+		},
+	}
+	if err := p.Client.Create(ctx, record); err != nil {
+		return nil, fmt.Errorf("creating NodeEvacuation %s: %w", record.Name, err)
+	}
+	p.records = append(p.records, record)
+	return record, nil
+}
+
+func (p *pass) updateStatus(ctx context.Context, record *v1alpha1.NodeEvacuation, status v1alpha1.NodeEvacuationStatus) error {
+	for i := range status.Conditions {
+		status.Conditions[i].ObservedGeneration = record.Generation
+	}
+	if equality.Semantic.DeepEqual(record.Status, status) {
+		return nil
+	}
+	record.Status = status
+	if err := p.Client.Status().Update(ctx, record); err != nil {
+		return fmt.Errorf("updating NodeEvacuation %s: %w", record.Name, err)
+	}
+	return nil
+}
+
+// retireRecords finishes the records whose Machine has left by another way, and deletes those whose time is up.
+func (p *pass) retireRecords(ctx context.Context) error {
+	var errs []error
+	for _, record := range p.records {
+		if slices.ContainsFunc(p.removals, func(r *removal) bool { return p.recordName(r.machine) == record.Name }) {
+			continue
+		}
+		finished := record.Status.FinishedAt
+		if p.cluster == nil || finished != nil && p.now.Sub(finished.Time) >= recordRetention {
+			if err := p.Client.Delete(ctx, record, client.Preconditions{UID: &record.UID}); client.IgnoreNotFound(err) != nil {
+				errs = append(errs, fmt.Errorf("deleting NodeEvacuation %s: %w", record.Name, err))
+			}
+			continue
+		}
+
+		status := p.retiredStatus(record)
+		errs = append(errs, p.updateStatus(ctx, record, status))
+		keep := recordRetention
+		if status.Policy != "" {
+			keep = tidyPatience
+		}
+		p.recheckIn(status.FinishedAt.Add(keep).Sub(p.now))
+	}
+	return errors.Join(errs...)
+}
+
+func (p *pass) retiredStatus(record *v1alpha1.NodeEvacuation) v1alpha1.NodeEvacuationStatus {
+	status := *record.Status.DeepCopy()
+	now := metav1.NewTime(p.now)
+	if status.FinishedAt == nil {
+		skipped := &verdict{reason: v1alpha1.SkippedReason, message: "decant holds no Machine for this node, and has not proved that its volumes are safe"}
+		setCondition(&status.Conditions, evacuatedCondition(skipped, now))
+		status.FinishedAt, status.QueuePosition, status.Blockers, status.Policy = &now, 0, nil, ""
+	}
+	if p.settled || !p.cluster.DeletionTimestamp.IsZero() || p.now.Sub(status.FinishedAt.Time) >= tidyPatience {
+		status.Policy = ""
+	}
+	return status
+}

@@ -1,0 +1,84 @@
+package policy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+)
+
+// Finalizer keeps a deleted policy until the removals that began under it are over.
+const Finalizer = "decant.cluster.x-k8s.io/removals"
+
+// Set is the policies of one namespace, the oldest first.
+type Set []*v1alpha1.EvacuationPolicy
+
+// List reads the policies of a namespace.
+func List(ctx context.Context, reader client.Reader, namespace string) (Set, error) {
+	var list v1alpha1.EvacuationPolicyList
+	if err := reader.List(ctx, &list, client.InNamespace(namespace)); err != nil {
+		return nil, fmt.Errorf("listing EvacuationPolicies: %w", err)
+	}
+	set := make(Set, 0, len(list.Items))
+	for i := range list.Items {
+		set = append(set, &list.Items[i])
+	}
+	slices.SortFunc(set, func(a, b *v1alpha1.EvacuationPolicy) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	return set, nil
+}
+
+// Named returns the policy of that name, even one that is being deleted; nil if there is none.
+func (s Set) Named(name string) *v1alpha1.EvacuationPolicy {
+	for _, policy := range s {
+		if policy.Name == name {
+			return policy
+		}
+	}
+	return nil
+}
+
+// Governing returns the oldest policy that selects a Cluster; nil if none does.
+func (s Set) Governing(cluster *clusterv1.Cluster) *v1alpha1.EvacuationPolicy {
+	for _, policy := range s {
+		if policy.DeletionTimestamp.IsZero() && SelectsCluster(policy, cluster) {
+			return policy
+		}
+	}
+	return nil
+}
+
+// SelectsCluster reports whether a policy's selector matches a Cluster.
+func SelectsCluster(policy *v1alpha1.EvacuationPolicy, cluster *clusterv1.Cluster) bool {
+	return matches(policy.Spec.ClusterSelector, cluster.Labels)
+}
+
+// SelectsMachine reports whether a policy's selector matches a Machine.
+func SelectsMachine(policy *v1alpha1.EvacuationPolicy, machine *clusterv1.Machine) bool {
+	return policy.Spec.MachineSelector == nil || matches(policy.Spec.MachineSelector, machine.Labels)
+}
+
+func matches(selector *metav1.LabelSelector, set labels.Set) bool {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	return err == nil && parsed.Matches(set)
+}
+
+// CheckSelectors finds what the CRD's schema cannot, such as a malformed label key.
+func CheckSelectors(policy *v1alpha1.EvacuationPolicy) error {
+	check := func(field string, selector *metav1.LabelSelector) error {
+		if _, err := metav1.LabelSelectorAsSelector(selector); err != nil {
+			return fmt.Errorf("spec.%s: %w", field, err)
+		}
+		return nil
+	}
+	return errors.Join(check("clusterSelector", policy.Spec.ClusterSelector), check("machineSelector", policy.Spec.MachineSelector))
+}

@@ -1,0 +1,49 @@
+// Package policy says which EvacuationPolicy governs what, and what its fields come to.
+package policy
+
+import (
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+)
+
+// Settings are a policy's fields with their defaults. The CRD has the same defaults; a spec need not come from it.
+type Settings struct {
+	MaxSyncs        int
+	MaxSyncsPerNode int
+	MinReplicas     int // 0: unset
+	OfflineGrace    time.Duration
+	ReattachTimeout time.Duration
+	AttachTimeout   time.Duration
+	Snapshots       v1alpha1.SnapshotPolicy
+}
+
+// SettingsOf fills in the defaults.
+func SettingsOf(spec *v1alpha1.EvacuationPolicySpec) Settings {
+	fiveMinutes := metav1.Duration{Duration: 5 * time.Minute}
+	return Settings{
+		MaxSyncs:        int(ptr.Deref(spec.MaxConcurrentSyncs, 8)),
+		MaxSyncsPerNode: int(ptr.Deref(spec.MaxConcurrentSyncsPerNode, 4)),
+		MinReplicas:     int(ptr.Deref(spec.MinReplicas, 0)),
+		OfflineGrace:    ptr.Deref(spec.OfflineGracePeriod, fiveMinutes).Duration,
+		ReattachTimeout: ptr.Deref(spec.AttachedVolumeReattachTimeout, fiveMinutes).Duration,
+		AttachTimeout:   ptr.Deref(spec.UnattachedVolumeAttachTimeout, fiveMinutes).Duration,
+		Snapshots:       spec.Snapshots,
+	}
+}
+
+// Slots returns how many of that many Machines may be emptied at once; 0 is unlimited.
+func Slots(spec *v1alpha1.EvacuationPolicySpec, machines int) (int, error) {
+	limit := ptr.Deref(spec.MaxConcurrentEvacuations, intstr.FromInt32(1))
+	// A percentage of nothing must not come to "unlimited".
+	slots, err := intstr.GetScaledValueFromIntOrPercent(&limit, max(machines, 1), true)
+	if err != nil {
+		return 0, fmt.Errorf("maxConcurrentEvacuations: %w", err)
+	}
+	return slots, nil
+}
