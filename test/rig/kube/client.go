@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
@@ -127,12 +128,15 @@ func (c storeClient) update(obj client.Object, statusOnly bool) error {
 }
 
 func (c storeClient) patch(obj client.Object, patch client.Patch, statusOnly bool) error {
-	return c.write(obj, statusOnly, func(kind schema.GroupVersionKind, stored client.Object) (client.Object, error) {
+	if patch.Type() != types.MergePatchType {
+		return unsupported(string(patch.Type()))
+	}
+	return c.write(obj, statusOnly, func(_ schema.GroupVersionKind, stored client.Object) (client.Object, error) {
 		data, err := patch.Data(obj)
 		if err != nil {
 			return nil, err
 		}
-		return c.store.patched(kind, stored, patch.Type(), data)
+		return patched(stored, data)
 	})
 }
 

@@ -3,6 +3,7 @@ package kube
 import (
 	"fmt"
 	"reflect"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,27 +21,20 @@ func isGeneric(obj runtime.Object) bool {
 	return false
 }
 
-// blank returns an empty object of the type in which a kind is stored.
-func (s *Store) blank(kind schema.GroupVersionKind) client.Object {
-	if obj, err := s.scheme.New(kind); err == nil {
-		return obj.(client.Object)
-	}
-	obj := &unstructured.Unstructured{}
-	obj.SetGroupVersionKind(kind)
-	return obj
-}
-
 // receive copies a client's object into the type in which its kind is stored.
 func (s *Store) receive(kind schema.GroupVersionKind, sent client.Object) (client.Object, error) {
 	generic, isUnstructured := sent.(*unstructured.Unstructured)
 	if !isUnstructured || !s.scheme.Recognizes(kind) {
 		return withoutKind(sent.DeepCopyObject().(client.Object)), nil
 	}
-	typed := s.blank(kind)
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(generic.Object, typed); err != nil {
+	typed, err := s.scheme.New(kind)
+	if err == nil {
+		err = runtime.DefaultUnstructuredConverter.FromUnstructured(generic.Object, typed)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("decoding %s %s: %w", kind.Kind, sent.GetName(), err)
 	}
-	return withoutKind(typed), nil
+	return withoutKind(typed.(client.Object)), nil
 }
 
 // withoutKind clears the kind of a typed object, as a real client's decoder does.
@@ -87,6 +81,21 @@ func copyStatus(to, from client.Object) {
 	default:
 		status.Set(topField(from, "Status"))
 	}
+}
+
+// changedConditions returns the standard conditions that are new or different in the second object.
+func changedConditions(before, after client.Object) []metav1.Condition {
+	known := conditionsOf(before)
+	return slices.DeleteFunc(slices.Clone(conditionsOf(after)), func(c metav1.Condition) bool { return slices.Contains(known, c) })
+}
+
+func conditionsOf(obj client.Object) (conditions []metav1.Condition) {
+	if status := topField(obj, "Status"); status.IsValid() {
+		if field := status.FieldByName("Conditions"); field.IsValid() {
+			conditions, _ = field.Interface().([]metav1.Condition)
+		}
+	}
+	return conditions
 }
 
 func sameSpec(a, b client.Object) bool {

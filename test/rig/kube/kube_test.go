@@ -188,10 +188,12 @@ var _ = Describe("The store", func() {
 	})
 
 	It("serves any kind as unstructured or as metadata", func(ctx SpecContext) {
-		Expect(c.Create(ctx, generic("example.com/v1", "Host", "h"))).To(Succeed())
+		host := generic("example.com/v1", "Host", "h")
+		Expect(c.Create(ctx, host)).To(Succeed())
+		Expect(c.Patch(ctx, host, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"a":"b"}}}`)))).To(Succeed())
 		metadata := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "example.com/v1", Kind: "Host"}}
 		Expect(c.Get(ctx, client.ObjectKey{Namespace: "default", Name: "h"}, metadata)).To(Succeed())
-		Expect(metadata.UID).NotTo(BeEmpty())
+		Expect(metadata.Labels).To(HaveKey("a"))
 
 		machines := &unstructured.UnstructuredList{}
 		machines.SetGroupVersionKind(clusterv1.GroupVersion.WithKind("MachineList"))

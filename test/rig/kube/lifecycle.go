@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -117,6 +118,9 @@ func (s *Store) update(kind schema.GroupVersionKind, stored, sent client.Object,
 		return nil, preconditionFailed(kind, stored, "UID")
 	}
 	if statusOnly {
+		if errs := metav1validation.ValidateConditions(changedConditions(stored, sent), field.NewPath("status", "conditions")); len(errs) > 0 {
+			return nil, invalid(kind, stored, errs...)
+		}
 		next := stored.DeepCopyObject().(client.Object)
 		copyStatus(next, sent)
 		return s.replace(kind, stored, next), nil

@@ -1,45 +1,42 @@
 package kube
 
 import (
-	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// patched returns a copy of a stored object with a patch applied.
-func (s *Store) patched(kind schema.GroupVersionKind, stored client.Object, patchType types.PatchType, patch []byte) (client.Object, error) {
-	document, err := json.Marshal(stored)
-	if err != nil {
-		return nil, err
-	}
-	switch patchType {
-	case types.MergePatchType:
-		document, err = jsonpatch.MergePatch(document, patch)
-	case types.StrategicMergePatchType:
-		document, err = strategicpatch.StrategicMergePatch(document, patch, stored)
-	default:
-		return nil, unsupported(string(patchType))
-	}
-	next := s.blank(kind)
-	if err == nil {
-		err = json.Unmarshal(document, next)
+// patched returns a copy of a stored object with a merge patch applied.
+func patched(stored client.Object, patch []byte) (client.Object, error) {
+	next := stored.DeepCopyObject().(client.Object)
+	var err error
+	if generic, isUnstructured := next.(*unstructured.Unstructured); isUnstructured {
+		err = mergeUnstructured(generic, patch)
+	} else {
+		err = merge(reflect.ValueOf(next).Elem(), patch)
 	}
 	if err != nil {
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("patching %s %s: %v", kind.Kind, stored.GetName(), err))
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("patching %s: %v", stored.GetName(), err))
 	}
 	return withoutKind(next), nil
+}
+
+func mergeUnstructured(obj *unstructured.Unstructured, patch []byte) error {
+	document, err := obj.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	if document, err = jsonpatch.MergePatch(document, patch); err != nil {
+		return err
+	}
+	return obj.UnmarshalJSON(document)
 }
 
 // conditioned is an object whose status has the standard conditions.
@@ -70,9 +67,6 @@ func (c storeClient) applyConditions(content map[string]any) error {
 	next, hasConditions := stored.DeepCopyObject().(conditioned)
 	if !hasConditions {
 		return unsupported("apply to " + kind.Kind)
-	}
-	if errs := metav1validation.ValidateConditions(config.Status.Conditions, field.NewPath("status", "conditions")); len(errs) > 0 {
-		return invalid(kind, stored, errs...)
 	}
 	conditions := next.GetConditions()
 	for _, condition := range config.Status.Conditions {

@@ -1,9 +1,9 @@
 // Package kube is an in-memory Kubernetes API server for the rig.
 //
-// It keeps typed objects and never serialises them except to apply a patch, which makes it far faster than
+// It keeps typed objects and never serialises them, which makes it far faster than
 // controller-runtime's fake client. It has the behaviour that controllers depend on: resource versions, UIDs,
-// finalizers, graceful pod deletion, preconditions and the status subresource. It has no schema validation,
-// defaulting, admission, garbage collection or field ownership.
+// finalizers, graceful pod deletion, preconditions and the status subresource. It validates only annotations and
+// conditions, and has no defaulting, garbage collection or field ownership.
 package kube
 
 import (

@@ -41,10 +41,20 @@ func (c controllers) stepAttachments(*Tick) {
 		}
 	}
 	for _, attachment := range attachments {
-		if !wanted[placement{attachedVolume(attachment), attachment.Spec.NodeName}] {
+		if !wanted[placement{attachedVolume(attachment), attachment.Spec.NodeName}] && !c.isMounted(attachment) {
 			c.store.Remove(attachment)
 		}
 	}
+}
+
+// isMounted reports whether the kubelet of a ready node still claims to use the volume.
+func (c controllers) isMounted(attachment *storagev1.VolumeAttachment) bool {
+	node := kube.Lookup[*corev1.Node](c.store, "", attachment.Spec.NodeName)
+	pv := kube.Lookup[*corev1.PersistentVolume](c.store, "", attachedVolume(attachment))
+	if node == nil || pv == nil || pv.Spec.CSI == nil || readiness(node) != corev1.ConditionTrue {
+		return false
+	}
+	return slices.Contains(node.Status.VolumesInUse, corev1.UniqueVolumeName("kubernetes.io/csi/"+pv.Spec.CSI.Driver+"^"+pv.Spec.CSI.VolumeHandle))
 }
 
 func mayAttach(pv *corev1.PersistentVolume, node string, attachments []*storagev1.VolumeAttachment) bool {

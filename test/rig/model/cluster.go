@@ -63,11 +63,6 @@ func (c clusters) activeCluster(obj client.Object, name string) *clusterv1.Clust
 	return cluster
 }
 
-// referenced returns the object behind a reference, or nil.
-func (c clusters) referenced(namespace string, ref clusterv1.ContractVersionedObjectReference) client.Object {
-	return c.management.FindAnyVersion(ref.GroupKind(), namespace, ref.Name)
-}
-
 func isPaused(cluster *clusterv1.Cluster, obj client.Object) bool {
 	return ptr.Deref(cluster.Spec.Paused, false) || hasAnnotation(obj, clusterv1.PausedAnnotation)
 }

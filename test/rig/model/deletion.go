@@ -28,6 +28,15 @@ type deletions struct {
 type retry struct {
 	at      time.Time
 	version string
+	// bounded says that a timeout will end the wait.
+	bounded bool
+}
+
+func (r retry) isDue(tick *Tick) bool {
+	if r.bounded {
+		return tick.Reached(r.at)
+	}
+	return tick.await(r.at, &tick.Poll)
 }
 
 func newDeletions(stores clusters) *deletions {
@@ -40,16 +49,17 @@ func (d *deletions) step(tick *Tick) {
 			continue
 		}
 		cluster := d.activeCluster(machine, machine.Spec.ClusterName)
-		if next := d.retries[machine.UID]; cluster == nil || next.version == machine.ResourceVersion && !tick.Reached(next.at) {
+		if next := d.retries[machine.UID]; cluster == nil || next.version == machine.ResourceVersion && !next.isDue(tick) {
 			continue
 		}
 		progress := ptr.Deref(machine.Status.Deletion, clusterv1.MachineDeletionStatus{})
 		reason := d.advance(tick, cluster, machine, &progress)
 		machine = d.report(tick, machine, progress, reason)
 		switch reason {
-		case clusterv1.MachineDeletingDrainingNodeReason, clusterv1.MachineDeletingWaitingForVolumeDetachReason:
-			d.retries[machine.UID] = retry{at: tick.Now.Add(drainRetry), version: machine.ResourceVersion}
-			tick.Reached(tick.Now.Add(drainRetry))
+		case clusterv1.MachineDeletingDrainingNodeReason:
+			d.retryLater(tick, machine, machine.Spec.Deletion.NodeDrainTimeoutSeconds)
+		case clusterv1.MachineDeletingWaitingForVolumeDetachReason:
+			d.retryLater(tick, machine, machine.Spec.Deletion.NodeVolumeDetachTimeoutSeconds)
 		case clusterv1.MachineDeletingDeletionCompletedReason:
 			kube.Edit(d.management, machine, func(machine *clusterv1.Machine) {
 				controllerutil.RemoveFinalizer(machine, clusterv1.MachineFinalizer)
@@ -58,10 +68,16 @@ func (d *deletions) step(tick *Tick) {
 	}
 }
 
+func (d *deletions) retryLater(tick *Tick, machine *clusterv1.Machine, timeout *int32) {
+	next := retry{at: tick.Now.Add(drainRetry), version: machine.ResourceVersion, bounded: ptr.Deref(timeout, 0) > 0}
+	d.retries[machine.UID] = next
+	next.isDue(tick)
+}
+
 // advance walks the sequence from the top, and returns the reason that names the step at which it waits.
 func (d *deletions) advance(tick *Tick, cluster *clusterv1.Cluster, machine *clusterv1.Machine, progress *clusterv1.MachineDeletionStatus) string {
 	node := kube.Lookup[*corev1.Node](d.workload, "", machine.Status.NodeRef.Name)
-	host := d.referenced(machine.Namespace, machine.Spec.InfrastructureRef)
+	host := d.hostOf(machine)
 	gateOpen := d.mayTouchNode(cluster, machine)
 
 	if gateOpen && hasHook(machine, clusterv1.PreDrainDeleteHookAnnotationPrefix) {
@@ -98,7 +114,8 @@ func (d *deletions) mayTouchNode(cluster *clusterv1.Cluster, machine *clusterv1.
 	if isDeleting(cluster) || !machine.Status.NodeRef.IsDefined() {
 		return false
 	}
-	if controlPlane := d.referenced(cluster.Namespace, cluster.Spec.ControlPlaneRef); controlPlane != nil && isDeleting(controlPlane) {
+	ref := cluster.Spec.ControlPlaneRef
+	if controlPlane := d.management.FindAnyVersion(ref.GroupKind(), cluster.Namespace, ref.Name); controlPlane != nil && isDeleting(controlPlane) {
 		return false
 	}
 	return slices.ContainsFunc(d.machinesOf(cluster), func(other *clusterv1.Machine) bool {

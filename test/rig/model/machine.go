@@ -6,13 +6,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/decant-project/decant/test/rig/kube"
+	"github.com/decant-project/decant/test/standin/infra"
 )
 
 // stepMachines links each Machine to its host and its Node, and reports whether it is available.
@@ -49,25 +49,12 @@ func (c clusters) adopt(machine *clusterv1.Machine) *clusterv1.Machine {
 }
 
 func (c clusters) linkHost(machine *clusterv1.Machine) *clusterv1.Machine {
-	if machine.Spec.ProviderID != "" {
-		return machine
-	}
-	host, found := c.referenced(machine.Namespace, machine.Spec.InfrastructureRef).(*unstructured.Unstructured)
-	if !found {
-		return machine
-	}
-	if len(host.GetOwnerReferences()) == 0 {
-		host = kube.Edit(c.management, host, func(host *unstructured.Unstructured) {
-			host.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(machine, clusterv1.GroupVersion.WithKind("Machine"))})
-			host.SetLabels(labels.Merge(host.GetLabels(), labels.Set{clusterv1.ClusterNameLabel: machine.Spec.ClusterName}))
-		})
-	}
-	providerID, _, _ := unstructured.NestedString(host.Object, "spec", "providerID")
-	if provisioned, _, _ := unstructured.NestedBool(host.Object, "status", "initialization", "provisioned"); !provisioned || providerID == "" {
+	host := c.hostOf(machine)
+	if machine.Spec.ProviderID != "" || host == nil || host.Spec.ProviderID == "" || !host.Status.Initialization.Provisioned {
 		return machine
 	}
 	return kube.Edit(c.management, machine, func(machine *clusterv1.Machine) {
-		machine.Spec.ProviderID = providerID
+		machine.Spec.ProviderID = host.Spec.ProviderID
 		machine.Status.Initialization.InfrastructureProvisioned = ptr.To(true)
 		machine.Status.Phase = string(clusterv1.MachinePhaseProvisioned)
 	})
@@ -94,6 +81,10 @@ func (c clusters) linkNode(machine *clusterv1.Machine, node *corev1.Node) *clust
 			machine.Status.Phase = string(clusterv1.MachinePhaseRunning)
 		}
 	})
+}
+
+func (c clusters) hostOf(machine *clusterv1.Machine) *infra.HostMachine {
+	return kube.Lookup[*infra.HostMachine](c.management, machine.Namespace, machine.Spec.InfrastructureRef.Name)
 }
 
 // nodeOf returns the Node with the Machine's provider ID, or nil.

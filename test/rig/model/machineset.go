@@ -6,17 +6,16 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/decant-project/decant/test/rig/kube"
+	"github.com/decant-project/decant/test/standin/infra"
 )
 
 // machineSet is one revision of a MachineDeployment.
@@ -98,8 +97,8 @@ func (d *deployments) propagate(deployment *clusterv1.MachineDeployment, machine
 }
 
 func (d *deployments) createMachine(deployment *clusterv1.MachineDeployment, set *machineSet) {
-	template, found := d.referenced(deployment.Namespace, set.template.InfrastructureRef).(*unstructured.Unstructured)
-	if !found {
+	template := kube.Lookup[*infra.HostMachineTemplate](d.management, deployment.Namespace, set.template.InfrastructureRef.Name)
+	if template == nil {
 		return
 	}
 	machineLabels := labels.Merge(deployment.Spec.Template.Labels, labels.Set{
@@ -108,21 +107,14 @@ func (d *deployments) createMachine(deployment *clusterv1.MachineDeployment, set
 		clusterv1.MachineSetNameLabel:        set.name,
 	})
 
-	host := &unstructured.Unstructured{Object: map[string]any{}}
-	if spec, has, _ := unstructured.NestedMap(template.Object, "spec", "template", "spec"); has {
-		host.Object["spec"] = spec
-	}
-	host.SetAPIVersion(template.GetAPIVersion())
-	host.SetKind(strings.TrimSuffix(template.GetKind(), clusterv1.TemplateSuffix))
-	host.SetNamespace(deployment.Namespace)
-	host.SetGenerateName(set.name + "-")
-	host.SetLabels(machineLabels)
-	kube.Add(d.management, host)
-
+	host := kube.Add(d.management, &infra.HostMachine{
+		ObjectMeta: metav1.ObjectMeta{Namespace: deployment.Namespace, GenerateName: set.name + "-", Labels: machineLabels},
+		Spec:       template.Spec.Template.Spec,
+	})
 	machine := &clusterv1.Machine{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:   deployment.Namespace,
-			Name:        host.GetName(),
+			Name:        host.Name,
 			Labels:      machineLabels,
 			Annotations: maps.Clone(deployment.Spec.Template.Annotations),
 			Finalizers:  []string{clusterv1.MachineFinalizer},
@@ -132,7 +124,7 @@ func (d *deployments) createMachine(deployment *clusterv1.MachineDeployment, set
 		},
 		Spec: *set.template.DeepCopy(),
 	}
-	machine.Spec.InfrastructureRef.Kind, machine.Spec.InfrastructureRef.Name = host.GetKind(), host.GetName()
+	machine.Spec.InfrastructureRef.Kind, machine.Spec.InfrastructureRef.Name = "HostMachine", host.Name
 	kube.Add(d.management, machine)
 }
 

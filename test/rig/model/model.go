@@ -27,15 +27,21 @@ type Tick struct {
 	Now time.Time
 	// Wake is the earliest deadline that was not reached, or zero.
 	Wake time.Time
+	// Poll is like Wake, for a step that will find nothing new unless something else changes first.
+	Poll time.Time
 }
 
 // Reached reports whether a deadline has come, and asks for a step at that time if it has not.
 func (t *Tick) Reached(deadline time.Time) bool {
+	return t.await(deadline, &t.Wake)
+}
+
+func (t *Tick) await(deadline time.Time, next *time.Time) bool {
 	if !t.Now.Before(deadline) {
 		return true
 	}
-	if t.Wake.IsZero() || deadline.Before(t.Wake) {
-		t.Wake = deadline
+	if next.IsZero() || deadline.Before(*next) {
+		*next = deadline
 	}
 	return false
 }
@@ -56,16 +62,14 @@ func ClusterAPI(management, workload *kube.Store) []Model {
 	}
 }
 
-// Kubernetes returns the models of a workload cluster's controllers and scheduler. In place of node leases,
-// silentSince says since when a node's kubelet has not been heard from, if it is silent.
-func Kubernetes(workload *kube.Store, silentSince func(node string) (time.Time, bool)) []Model {
+// Kubernetes returns the models of a workload cluster's controllers and scheduler.
+func Kubernetes(workload *kube.Store) []Model {
 	cluster := controllers{store: workload}
 	return []Model{
-		{"node-lifecycle", (&nodeLifecycle{store: workload, silentSince: silentSince}).step},
+		{"node-lifecycle", cluster.stepNodes},
 		{"pod-garbage", newPodGarbage(workload).step},
 		{"volume-protection", cluster.stepProtection},
 		{"stateful-set", cluster.stepStatefulSets},
-		{"daemon-set", cluster.stepDaemonSets},
 		{"volume-binder", cluster.stepBinder},
 		{"scheduler", cluster.stepScheduler},
 		{"attach-detach", cluster.stepAttachments},

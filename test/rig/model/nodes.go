@@ -15,9 +15,8 @@ import (
 
 // Kubernetes' default delays.
 const (
-	nodeMonitorGracePeriod = 50 * time.Second
-	defaultToleration      = 5 * time.Minute
-	orphanQuarantine       = 40 * time.Second
+	defaultToleration = 5 * time.Minute
+	orphanQuarantine  = 40 * time.Second
 )
 
 var (
@@ -26,22 +25,14 @@ var (
 	unreachableTaint = corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoSchedule}
 )
 
-// nodeLifecycle marks silent nodes unreachable, taints nodes by their state, and evicts from those that stay unready.
-type nodeLifecycle struct {
-	store       *kube.Store
-	silentSince func(node string) (time.Time, bool)
-}
-
-func (l *nodeLifecycle) step(tick *Tick) {
-	for _, node := range kube.All[*corev1.Node](l.store) {
-		since, silent := l.silentSince(node.Name)
-		if silent && readiness(node) != corev1.ConditionUnknown && tick.Reached(since.Add(nodeMonitorGracePeriod)) {
-			node = l.markUnreachable(tick, node)
-		}
+// stepNodes taints nodes by their state, and evicts from those that stay unready.
+// There are no leases: the stand-ins themselves mark a silent node as unreachable.
+func (c controllers) stepNodes(tick *Tick) {
+	for _, node := range kube.All[*corev1.Node](c.store) {
 		ready := readiness(node)
 		if hasTaint(node, cordonTaint) != node.Spec.Unschedulable || hasTaint(node, notReadyTaint) != (ready == corev1.ConditionFalse) ||
 			hasTaint(node, unreachableTaint) != (ready == corev1.ConditionUnknown) {
-			kube.Edit(l.store, node, func(node *corev1.Node) {
+			kube.Edit(c.store, node, func(node *corev1.Node) {
 				setTaint(node, cordonTaint, node.Spec.Unschedulable)
 				setTaint(node, notReadyTaint, ready == corev1.ConditionFalse)
 				setTaint(node, unreachableTaint, ready == corev1.ConditionUnknown)
@@ -49,34 +40,16 @@ func (l *nodeLifecycle) step(tick *Tick) {
 		}
 		if condition := nodeCondition(node, corev1.NodeReady); condition != nil && ready != corev1.ConditionTrue &&
 			tick.Reached(condition.LastTransitionTime.Add(defaultToleration)) {
-			l.evictFrom(node)
+			c.evictFrom(node)
 		}
 	}
-}
-
-func (l *nodeLifecycle) markUnreachable(tick *Tick, node *corev1.Node) *corev1.Node {
-	for _, pod := range podsOn(l.store, node.Name) {
-		kube.Edit(l.store, pod, func(pod *corev1.Pod) {
-			for i := range pod.Status.Conditions {
-				if condition := &pod.Status.Conditions[i]; condition.Type == corev1.PodReady {
-					condition.Status, condition.LastTransitionTime = corev1.ConditionFalse, tick.stamp()
-				}
-			}
-		})
-	}
-	return kube.Edit(l.store, node, func(node *corev1.Node) {
-		for i := range node.Status.Conditions {
-			condition := &node.Status.Conditions[i]
-			condition.Status, condition.Reason, condition.LastTransitionTime = corev1.ConditionUnknown, "NodeStatusUnknown", tick.stamp()
-		}
-	})
 }
 
 // evictFrom deletes the pods that do not tolerate an unready node. With no kubelet to finish that, they stay terminating.
-func (l *nodeLifecycle) evictFrom(node *corev1.Node) {
-	for _, pod := range podsOn(l.store, node.Name) {
+func (c controllers) evictFrom(node *corev1.Node) {
+	for _, pod := range podsOn(c.store, node.Name) {
 		if !isDaemon(pod) && !isDeleting(pod) && !tolerates(pod, corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute}) {
-			l.store.Remove(pod)
+			c.store.Remove(pod)
 		}
 	}
 }
