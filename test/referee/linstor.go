@@ -45,8 +45,9 @@ type linstorState struct {
 	closedByOthers map[string]bool
 
 	// These have no change reports. They are read when something is about to be judged by them.
-	pools  map[string][]linstorsim.Pool
-	groups map[string]linstorsim.GroupSpec
+	pools   map[string][]linstorsim.Pool
+	groups  map[string]linstorsim.GroupSpec
+	remotes []string
 }
 
 type pastState struct {
@@ -87,9 +88,10 @@ func (r *Referee) readSettings() {
 	for _, definition := range sim.Definitions() {
 		groups[definition.Group], _ = sim.Group(definition.Group)
 	}
+	remotes := sim.Remotes()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.linstor.pools, r.linstor.groups = pools, groups
+	r.linstor.pools, r.linstor.groups, r.linstor.remotes = pools, groups, remotes
 }
 
 func (r *Referee) linstorChanged(change linstorsim.Change) {

@@ -51,11 +51,11 @@ type VolumeOutcome struct {
 
 // Outcome returns how the run has ended so far.
 func (r *Referee) Outcome() Outcome {
-	remotes := r.opts.Linstor.Remotes()
+	r.readSettings()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.retry()
-	outcome := Outcome{Leftovers: len(r.leftovers(remotes))}
+	outcome := Outcome{Leftovers: len(r.leftovers())}
 	for _, violation := range r.violations {
 		outcome.Broken = append(outcome.Broken, violation.Promise)
 	}

@@ -81,10 +81,10 @@ func stateOf(record *v1alpha1.NodeEvacuation) string {
 // wanted count of UpToDate replicas, every pod runs, and nothing of decant's or of the old hosts remains.
 // While it is empty, the verdict is final.
 func (r *Referee) Unfinished() []string {
-	remotes := r.opts.Linstor.Remotes()
+	r.readSettings()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	unfinished := slices.Concat(r.kube.unfinishedMachines(), r.unfinishedVolumes(), r.unfinishedClaims(), r.unfinishedPods(), r.leftovers(remotes))
+	unfinished := slices.Concat(r.kube.unfinishedMachines(), r.unfinishedVolumes(), r.unfinishedClaims(), r.unfinishedPods(), r.leftovers())
 	if r.retry(); len(r.suspicions) > 0 {
 		unfinished = append(unfinished, "a recent change is still being judged")
 	}
@@ -169,7 +169,7 @@ func (r *Referee) unfinishedPods() []string {
 }
 
 // leftovers lists what remains of decant's work and of destroyed hosts.
-func (r *Referee) leftovers(remotes []string) []string {
+func (r *Referee) leftovers() []string {
 	var left []string
 	note := func(where string, entries map[string]string, ours func(string) bool) {
 		for _, key := range changedKeys(nil, entries, func(key string) bool { return !ours(key) }) {
@@ -185,12 +185,14 @@ func (r *Referee) leftovers(remotes []string) []string {
 		}
 	}
 	for _, v := range sortedValues(r.linstor.volumes) {
-		note("resource definition "+v.Name, v.Props, func(key string) bool { return isRecord(key) && key != forgiveProperty })
+		if !r.mayOweTiebreaker(v) {
+			note("resource definition "+v.Name, v.Props, func(key string) bool { return isRecord(key) && key != forgiveProperty })
+		}
 		if v.balanceKnown && v.Props[linstorsim.PropBalanceEnabled] != v.balance {
 			left = append(left, balanceNotRestored(v.Definition, v.balance))
 		}
 	}
-	for _, remote := range remotes {
+	for _, remote := range r.linstor.remotes {
 		if strings.HasPrefix(remote, "decant") {
 			left = append(left, "LINSTOR still has the remote "+remote)
 		}
@@ -208,6 +210,25 @@ func (r *Referee) leftovers(remotes []string) []string {
 		}
 	}
 	return left
+}
+
+// mayOweTiebreaker reports whether the volume lacks a tiebreaker and no node could plainly take one.
+// decant then keeps its record until a node can.
+func (r *Referee) mayOweTiebreaker(v volume) bool {
+	disks := v.DiskfulNodes()
+	if len(disks) == 0 || len(disks)%2 == 1 || len(v.Replicas) > len(disks) {
+		return false
+	}
+	rules := r.linstor.groups[v.Group].Rules
+	pinsValue := func(rule string) bool { return strings.Contains(rule, "=") }
+	if len(rules.XReplicasOnDifferent)+len(rules.NotWith)+len(rules.NotWithRegex)+len(rules.Nodes)+len(rules.DisklessPools) > 0 ||
+		slices.ContainsFunc(slices.Concat(rules.ReplicasOnSame, rules.ReplicasOnDifferent), pinsValue) {
+		return true
+	}
+	return !slices.ContainsFunc(sortedValues(r.linstor.nodes), func(node *linstorsim.Node) bool {
+		return node.Online && !isClosed(node) && !r.kube.beingRemoved(node.Name) &&
+			!slices.ContainsFunc(disks, func(peer string) bool { return peer == node.Name || clashes(rules, node, r.linstor.node(peer)) })
+	})
 }
 
 // missingNodeIn returns a node that the PV's affinity names and that is gone, or "".

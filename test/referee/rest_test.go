@@ -101,6 +101,14 @@ var _ = Describe("A rollout", func() {
 		}))
 	})
 
+	It("may leave a record while a tiebreaker has nowhere to go", func() {
+		g := play("pools: [{name: workers, nodes: [n1, n2]}]\nvolumes: [{name: db, replicas: [n1, n2]}]")
+		g.setProperty(dbDefinition, "Aux/decant/move", "{}")
+		Expect(g.Unfinished()).To(BeEmpty())
+		Expect(g.linstor.AddNode(linstorsim.NodeSpec{Name: "n3"})).To(Succeed())
+		Expect(g.Unfinished()).To(ConsistOf("resource definition pvc-db still has Aux/decant/move"))
+	})
+
 	It("has the same outcome whichever node got the replica, and another if one was lost", func() {
 		outcome := func(evacuate func(*game)) referee.Outcome {
 			g := play(twoReplicas)
