@@ -70,15 +70,21 @@ func defaultPoolName(d *definition, n *node, props Props) string {
 }
 
 // createReplica makes a diskful resource, by toggling if the node has a diskless one.
+// One that is being deleted is revived as it is.
 func (s *Server) createReplica(d *definition, n *node, p *pool, props Props) answer {
 	if refusal := checkCreate(d, n); refusal != nil {
 		return refusal
 	}
 	if r := d.on(n); r != nil {
-		if r.diskful() {
+		switch {
+		case !r.diskful():
+			return s.toggleDiskful(r, p)
+		case r.deleting():
+			r.flags.clear(flagsOfDelete)
+			return s.created(r)
+		default:
 			return alreadyExists(r)
 		}
-		return s.toggleDiskful(r, p)
 	}
 	if refusal := s.checkNewDisk(d, p); refusal != nil {
 		return refusal

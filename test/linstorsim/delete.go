@@ -37,7 +37,7 @@ func (s *Server) deleteReplica(r *replica, keepTiebreaker bool) answer {
 		if isFalse(s.inherited(d, PropAutoTiebreaker)) {
 			out = append(out, setAutoTiebreaker(d, "True")...)
 		}
-	case r.flags.has(flagTiebreaker) && !evacuated:
+	case r.flags.has(flagTiebreaker) && !evacuated && s.wantsTiebreaker(d):
 		out = append(out, setAutoTiebreaker(d, "False")...)
 	}
 	return slices.Concat(out, s.removeReplica(r), s.handOver(r))
@@ -50,22 +50,11 @@ func setAutoTiebreaker(d *definition, value string) answer {
 
 // removeReplica deletes without a check, unless the replica is kept as the tiebreaker.
 func (s *Server) removeReplica(r *replica) answer {
-	before := r.flags
 	s.markDeleted(r)
 	if !s.lacksTiebreaker(r.def) || !s.canBecomeTiebreaker(r) {
 		return s.adjustQuorum(r.def)
 	}
-	r.flags = before
-	if r.diskful() {
-		r.flags.set(flagDiskRemoveRequested)
-		r.becomesTiebreaker = true
-	} else {
-		s.takeDisks(r)
-		r.flags.clear(flagClient | flagsOfAdd | flagsOfRemove)
-		r.flags.set(flagTiebreaker)
-	}
-	out := info(infoTiebreakerTakeover, "The given resource will not be deleted but will be taken over as a linstor managed tiebreaker resource.")
-	return append(out, s.adjustQuorum(r.def)...)
+	return append(s.keepAsTiebreaker(r), s.adjustQuorum(r.def)...)
 }
 
 func (s *Server) markDeleted(r *replica) {

@@ -39,10 +39,12 @@ func (s *Server) evacuate(n *node, body evacuateBody) answer {
 		r.flags.set(flagEvacuate)
 		r.props = r.props.with(Props{propMigrateFrom: strings.ToUpper(n.name)})
 	}
+	// A list of targets that names no node is no restriction.
 	targets := s.nodes.named(body.Target)
 	if len(targets) == 0 {
-		targets = filtered(s.nodes.all(), func(other *node) bool { return !containsName(body.DoNotTarget, other.name) })
+		targets = s.nodes.all()
 	}
+	targets = filtered(targets, func(other *node) bool { return !containsName(body.DoNotTarget, other.name) })
 	plans := mapped(replicas, func(r *replica) evacuation {
 		if r.needsReplacement() {
 			return evacuation{replica: r, target: s.evacuationTarget(r, targets)}

@@ -151,9 +151,8 @@ func (s *Server) poolOn(d *definition, n *node) *pool {
 	return nil
 }
 
-// takesDiskless is whether make-available would put a diskless resource on a node.
+// takesDiskless is whether make-available would put a diskless resource on a node. The group's rules do not
+// matter: if they exclude the node, it asks the autoplacer again without them.
 func (s *Server) takesDiskless(d *definition, n *node) bool {
-	rules := d.group.rules
-	rules.Nodes = nil
-	return (d.drbd() || slices.Contains(d.layers, LayerNVMe)) && s.openTo(d, n.diskless, rules)
+	return (d.drbd() || slices.Contains(d.layers, LayerNVMe)) && s.openTo(d, n.diskless, Rules{})
 }

@@ -76,7 +76,25 @@ func (s *Server) adjustQuorum(d *definition) (out answer) {
 	return out
 }
 
+// keepAsTiebreaker calls off the deletion of a replica.
+func (s *Server) keepAsTiebreaker(r *replica) answer {
+	r.flags.clear(flagsOfDelete)
+	if r.diskful() {
+		r.flags.set(flagDiskRemoveRequested)
+		r.becomesTiebreaker = true
+	} else {
+		s.takeDisks(r)
+		r.flags.clear(flagClient | flagsOfAdd | flagsOfRemove)
+		r.flags.set(flagTiebreaker)
+	}
+	return info(infoTiebreakerTakeover, "The given resource will not be deleted but will be taken over as a linstor managed tiebreaker resource.")
+}
+
+// addTiebreaker prefers a record whose deletion is stuck, even on a node that is still offline.
 func (s *Server) addTiebreaker(d *definition) answer {
+	if r := first(d.replicas, func(r *replica) bool { return r.deleting() && r.stalled && s.canBecomeTiebreaker(r) }); r != nil {
+		return s.keepAsTiebreaker(r)
+	}
 	spread := tiebreakerSpread(d)
 	var best *node
 	for _, n := range s.nodes.all() {
