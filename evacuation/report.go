@@ -8,6 +8,7 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/linstor"
 	"github.com/decant-project/decant/internal/text"
 )
 
@@ -37,6 +38,9 @@ type Report struct {
 	VolumesTotal          int
 	VolumesLeft           int
 	BytesTotal, BytesLeft int64
+
+	// LastProgress is when the removal last took a step or a copy advanced, to within two minutes; zero before its first step.
+	LastProgress time.Time
 }
 
 // Reports returns one report for each removal, in the order in which they are to be served.
@@ -69,7 +73,7 @@ func (p *Plan) Recheck() time.Duration {
 func (p *Plan) report(r *removal) Report {
 	report := Report{
 		Machine: r.machine, Ready: r.mayProceed(), NeedsSlot: r.needsSlot(), HoldsSlot: r.holdsSlot(), Drained: r.drained,
-		AcceptedLosses: r.acceptedLosses, Warnings: r.warnings(),
+		AcceptedLosses: r.acceptedLosses, Warnings: r.warnings(), LastProgress: p.lastProgress(r),
 	}
 	findings := r.findings()
 	for _, t := range r.tasks {
@@ -91,6 +95,41 @@ func (p *Plan) report(r *removal) Report {
 		return cmp.Compare(slices.Index(urgency, a.State), slices.Index(urgency, b.State))
 	})
 	return report
+}
+
+// lastProgress goes by the stored times, so that a restart does not hide a stall.
+func (p *Plan) lastProgress(r *removal) time.Time {
+	times := []time.Time{r.progress.Admitted, r.progress.DrainReleased, r.progress.Dead}
+	for _, t := range r.tasks {
+		move := t.record.Move
+		if target := t.on(move.To); t.copying() && target != nil && target.Percent != move.Percent {
+			return p.now
+		}
+		departure, _ := t.record.Departure(r.machine.UID)
+		times = append(times, departure.Since, departure.Retired, lastAdvance(move), t.record.Shipment.Since)
+	}
+	return slices.MaxFunc(times, time.Time.Compare)
+}
+
+// Owed counts the replicas and tiebreakers that removals have left volumes short of. A replica is owed until its
+// copy is UpToDate. Nothing is known if the plan could not read the cluster's records, as on the wrong LINSTOR.
+func (p *Plan) Owed() (replicas, tiebreakers int, known bool) {
+	if p.obstacle != nil {
+		return 0, 0, false
+	}
+	for _, v := range p.volumes {
+		if v.lockedBy.blocks() {
+			return 0, 0, false
+		}
+		finished := filter(v.live(), func(r *linstor.Replica) bool { return r.Node != v.record.Move.To || r.UpToDate() })
+		if !v.doomed() && !v.discarded {
+			replicas += max(v.record.Wanted-len(finished), 0)
+		}
+		if v.record.Tiebreaker.Owed && p.lacksTiebreaker(v) {
+			tiebreakers++
+		}
+	}
+	return replicas, tiebreakers, true
 }
 
 func (r *removal) warnings() []string {
@@ -138,7 +177,7 @@ func (report *Report) addTask(r *removal, t *task) {
 	if hadDisk {
 		report.VolumesLeft++
 		if now.state != v1alpha1.VolumeRemoving {
-			report.BytesLeft += t.data() / 100 * int64(100-status.Percent)
+			report.BytesLeft += t.data() - t.data()/100*int64(status.Percent)
 		}
 	}
 }

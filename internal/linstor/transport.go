@@ -45,11 +45,13 @@ type strictTransport struct {
 	next http.RoundTripper
 }
 
-func (t strictTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+func (t strictTransport) RoundTrip(req *http.Request) (_ *http.Response, err error) {
 	ctx, cancel := context.WithTimeout(req.Context(), requestTimeout)
 	defer cancel()
 
+	began := time.Now()
 	resp, err := t.next.RoundTrip(req.WithContext(ctx))
+	defer func() { report(req, began, resp, err) }()
 	if err != nil {
 		return nil, fmt.Errorf("LINSTOR is unreachable: %w", err)
 	}

@@ -53,7 +53,8 @@ type pass struct {
 	removals  []*removal
 	recheck   time.Duration
 	// settled says that a plan found nothing under way, owed or left to tidy.
-	settled bool
+	settled  bool
+	measured measurement
 }
 
 // removal is one deleted Machine, and what this pass has to say about it.
@@ -70,8 +71,11 @@ type removal struct {
 func (r *Runner) Run(ctx context.Context, key client.ObjectKey) (time.Duration, error) {
 	p := &pass{Runner: r, key: key, now: r.Clock.Now(), capi: &clusterapi.Client{Client: r.Client, APIReader: r.APIReader}}
 	if active, err := p.read(ctx); !active || err != nil {
+		p.publishIdle(err)
 		return 0, err
 	}
+	defer p.publishMetrics()
+	ctx = p.measureRequests(ctx)
 	exitErr := p.takeExits(ctx)
 	workErr := p.work(ctx)
 	reportErr := p.publish(ctx)
@@ -85,6 +89,7 @@ func (p *pass) work(ctx context.Context) error {
 		return nil
 	}
 	evacuator, plan, err := p.plan(ctx, request)
+	p.measurePlan(plan)
 	if err != nil {
 		return errors.Join(err, p.holdAll(ctx, err))
 	}
