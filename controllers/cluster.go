@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/metrics"
 	"github.com/decant-project/decant/internal/pass"
 )
 
@@ -56,6 +57,7 @@ func (r *ClusterReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ct
 	if err := r.Client.Get(ctx, req.NamespacedName, cluster); client.IgnoreNotFound(err) != nil {
 		return ctrl.Result{}, err
 	} else if err == nil && !watched(cluster, r.WatchFilter) {
+		metrics.Forget(req.NamespacedName)
 		return ctrl.Result{}, nil
 	}
 
