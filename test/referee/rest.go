@@ -216,7 +216,7 @@ func (r *Referee) leftovers() []string {
 // decant then keeps its record until a node can.
 func (r *Referee) mayOweTiebreaker(v volume) bool {
 	disks := v.DiskfulNodes()
-	if len(disks) == 0 || len(disks)%2 == 1 || len(v.Replicas) > len(disks) {
+	if len(disks) == 0 || len(disks)%2 == 1 || len(v.TiebreakerNodes()) > 0 {
 		return false
 	}
 	rules := r.linstor.groups[v.Group].Rules
@@ -226,8 +226,9 @@ func (r *Referee) mayOweTiebreaker(v volume) bool {
 		return true
 	}
 	return !slices.ContainsFunc(sortedValues(r.linstor.nodes), func(node *linstorsim.Node) bool {
-		return node.Online && !isClosed(node) && !r.kube.beingRemoved(node.Name) &&
-			!slices.ContainsFunc(disks, func(peer string) bool { return peer == node.Name || clashes(rules, node, r.linstor.node(peer)) })
+		_, taken := v.Replica(node.Name)
+		return !taken && node.Online && !isClosed(node) && !r.kube.beingRemoved(node.Name) &&
+			!slices.ContainsFunc(disks, func(peer string) bool { return clashes(rules, node, r.linstor.node(peer)) })
 	})
 }
 

@@ -87,7 +87,13 @@ func (s *StandIns) createVolume(t *turn, name string, v *world.Volume, claim *co
 		Name: name, Group: v.GroupName(), Props: provisionedProps(claim.Namespace, claim.Name),
 		Volumes: []linstorsim.VolumeSpec{{Size: size, Used: min(size, int64(freshFilesystem))}},
 	}
-	return t.wrote(s.opts.Linstor.Provision(spec, claim.Annotations[selectedNodeAnnotation])) == nil
+	err := s.opts.Linstor.Provision(spec, claim.Annotations[selectedNodeAnnotation])
+	if err != nil {
+		// The real provisioner would hand the claim back to the scheduler until a node suits the rules.
+		// Here the volume goes where they allow, and the pod is then scheduled by its affinity.
+		err = s.opts.Linstor.Provision(spec)
+	}
+	return t.wrote(err) == nil
 }
 
 func (s *StandIns) reclaim(ctx context.Context, t *turn, pv *corev1.PersistentVolume) error {

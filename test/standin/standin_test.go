@@ -201,6 +201,17 @@ var _ = Describe("The CSI driver and the kubelets", func() {
 		Expect(c.inUseOn(fresh)).To(Equal([]string{"n3"}))
 	})
 
+	It("create a volume elsewhere if its rules do not suit the pod's node", func() {
+		c := start(`pools: [{name: a, nodes: [n1], labels: {zone: a}}, {name: b, nodes: [n2, n3], labels: {zone: b}}]
+volumes: [{name: cache, replicas: [n2, n3], usedOn: n2, replicasOnSame: [zone]}]`)
+		c.cordon("n2", "n3")
+		c.workload.Remove(c.claim("cache"))
+		c.workload.Remove(c.pod("cache-0"))
+		c.run(time.Minute)
+		Expect(c.claim("cache").Spec.VolumeName).NotTo(Equal("pvc-cache"))
+		Expect(c.definition(c.claim("cache").Spec.VolumeName).DiskfulNodes()).To(Equal([]string{"n2", "n3"}))
+	})
+
 	It("keep a retained volume, and a resource that another PV needs", func() {
 		c := start(threeNodes + "volumes: [{name: kept, replicas: [n1], reclaimPolicy: Retain}, {name: a, replicas: [n1]}, {name: b, resourceOf: a}]")
 		c.workload.Remove(c.claim("kept"))
