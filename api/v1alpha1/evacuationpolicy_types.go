@@ -17,6 +17,18 @@ const (
 	DeletingReason          = "Deleting"
 )
 
+// LinstorReachableCondition is true on a governed cluster whose LINSTOR controller answers decant.
+// On the policy itself it sums up those of its clusters.
+const LinstorReachableCondition = "LinstorReachable"
+
+// Reasons of the LinstorReachable condition.
+const (
+	ReachableReason           = "Reachable"
+	UnreachableReason         = "Unreachable"
+	ClusterNotConnectedReason = "ClusterNotConnected"
+	DisabledReason            = "Disabled"
+)
+
 // SnapshotPolicy says what happens to a snapshot whose last copy is on a leaving node.
 //
 // +kubebuilder:validation:Enum=Hold;Move;Discard
@@ -46,7 +58,8 @@ type EvacuationPolicySpec struct {
 	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, (has(e.values) && size(e.values) > 0) ? e.operator in ['In', 'NotIn'] : e.operator in ['Exists', 'DoesNotExist'])",message="operator must be In or NotIn with values, or Exists or DoesNotExist without"
 	MachineSelector *metav1.LabelSelector `json:"machineSelector,omitempty"`
 
-	// linstor says how to reach the cluster's LINSTOR controller.
+	// linstor says how to reach the cluster's LINSTOR controller. Left out, it is reached by port-forward
+	// as Piraeus installs it, with or without API TLS.
 	//
 	// +optional
 	Linstor LinstorAccess `json:"linstor,omitempty,omitzero"`
@@ -134,14 +147,35 @@ type EvacuationPolicySpec struct {
 
 // LinstorAccess says how to reach a LINSTOR controller.
 //
-// +kubebuilder:validation:XValidation:rule="!(has(self.url) && has(self.disabled) && self.disabled)",message="url and disabled exclude each other"
+// +kubebuilder:validation:XValidation:rule="!(has(self.disabled) && self.disabled) || !(has(self.url) || has(self.service) || has(self.tlsSecretRef) || has(self.tokenSecretRef))",message="disabled excludes url, service, tlsSecretRef and tokenSecretRef"
+// +kubebuilder:validation:XValidation:rule="!(has(self.url) && has(self.service))",message="url and service exclude each other"
+// +kubebuilder:validation:XValidation:rule="!has(self.url) || self.url.startsWith('https://') || !(has(self.tlsSecretRef) || has(self.tokenSecretRef))",message="tlsSecretRef and tokenSecretRef need an https url"
 type LinstorAccess struct {
-	// url is the address of the LINSTOR controller, such as http://linstor.example.com:3370.
+	// url is the address of the LINSTOR controller, such as http://linstor.example.com:3370. Only the Secrets
+	// named here are used with it. Left out, decant port-forwards to a ready pod of service.
 	//
 	// +optional
 	// +kubebuilder:validation:MaxLength=512
 	// +kubebuilder:validation:XValidation:rule="self.matches('^https?://[^/?#@ ]+/?$') && isURL(self)",message="must be http://HOST[:PORT] or https://HOST[:PORT], with no path and no credentials"
 	URL string `json:"url,omitempty"`
+
+	// service is the LINSTOR controller's Service in the workload cluster.
+	// The default is piraeus-datastore/linstor-controller.
+	//
+	// +optional
+	Service ServiceReference `json:"service,omitempty,omitzero"`
+
+	// tlsSecretRef names a Secret with the CA to trust (ca.crt), a client certificate (tls.crt and tls.key), or both.
+	// Left out, a Service with TLS is reached with the Piraeus operator's client certificate, and an https url
+	// with the system's CAs and no certificate.
+	//
+	// +optional
+	TLSSecretRef SecretReference `json:"tlsSecretRef,omitempty,omitzero"`
+
+	// tokenSecretRef names a Secret whose key token holds a bearer token. Left out, none is sent.
+	//
+	// +optional
+	TokenSecretRef SecretReference `json:"tokenSecretRef,omitempty,omitzero"`
 
 	// disabled says that the cluster has no LINSTOR. Removals are blocked while it has LINSTOR volumes.
 	//
@@ -149,9 +183,63 @@ type LinstorAccess struct {
 	Disabled bool `json:"disabled,omitempty"`
 }
 
+// ServiceReference names a Service in the workload cluster. It must have a selector.
+type ServiceReference struct {
+	// namespace is the Service's namespace. The default is piraeus-datastore.
+	//
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')",message="must be the name of a namespace"
+	Namespace string `json:"namespace,omitempty"`
+
+	// name is the Service's name. The default is linstor-controller.
+	//
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')",message="must be the name of a Service"
+	Name string `json:"name,omitempty"`
+
+	// port is one of the Service's ports. The default is the one named secure-api, or else the one named api.
+	// TLS is used if the port is named secure-api, or if tlsSecretRef is set.
+	//
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=65535
+	Port int32 `json:"port,omitempty"`
+}
+
+// SecretCluster says which cluster holds a Secret.
+//
+// +kubebuilder:validation:Enum=Management;Workload
+type SecretCluster string
+
+const (
+	// ManagementCluster holds the Secret in the policy's namespace.
+	ManagementCluster SecretCluster = "Management"
+	// WorkloadCluster holds the Secret in the namespace of LINSTOR's Service.
+	WorkloadCluster SecretCluster = "Workload"
+)
+
+// SecretReference names a Secret. It has no namespace, so that a policy cannot reach for unrelated Secrets.
+type SecretReference struct {
+	// name is the Secret's name.
+	//
+	// +required
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="must be the name of a Secret, with no namespace"
+	Name string `json:"name,omitempty"`
+
+	// cluster says where the Secret is. With Management, the default, it is in the policy's namespace.
+	// With Workload, each governed cluster has its own, in the namespace of service (with url, in piraeus-datastore).
+	//
+	// +optional
+	// +kubebuilder:default=Management
+	Cluster SecretCluster `json:"cluster,omitempty"`
+}
+
 // EvacuationPolicyStatus reports which clusters a policy governs.
 type EvacuationPolicyStatus struct {
-	// conditions has the type Active.
+	// conditions has the types Active and LinstorReachable.
 	//
 	// +optional
 	// +listType=map
@@ -170,6 +258,18 @@ type EvacuationPolicyStatus struct {
 type GovernedCluster struct {
 	// name is the Cluster's name.
 	Name string `json:"name"`
+
+	// linstorVersion is the version of its LINSTOR controller, while that is reachable.
+	//
+	// +optional
+	LinstorVersion string `json:"linstorVersion,omitempty"`
+
+	// conditions has the type LinstorReachable, which is checked every two minutes. Its message gives the cause of a failure.
+	//
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
 // EvacuationPolicy turns decant on for clusters. With none, decant touches nothing.
@@ -179,6 +279,7 @@ type GovernedCluster struct {
 // +kubebuilder:resource:categories=cluster-api
 // +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io/move-hierarchy="
 // +kubebuilder:printcolumn:name="Active",type=string,JSONPath=`.status.conditions[?(@.type=="Active")].status`
+// +kubebuilder:printcolumn:name="Reachable",type=string,JSONPath=`.status.conditions[?(@.type=="LinstorReachable")].status`
 // +kubebuilder:printcolumn:name="Paused",type=boolean,JSONPath=`.spec.paused`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Active")].message`

@@ -22,6 +22,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Active")].status
       name: Active
       type: string
+    - jsonPath: .status.conditions[?(@.type=="LinstorReachable")].status
+      name: Reachable
+      type: string
     - jsonPath: .spec.paused
       name: Paused
       type: boolean
@@ -124,15 +127,95 @@ spec:
                     (has(e.values) && size(e.values) > 0) ? e.operator in [''In'',
                     ''NotIn''] : e.operator in [''Exists'', ''DoesNotExist''])'
               linstor:
-                description: linstor says how to reach the cluster's LINSTOR controller.
+                description: |-
+                  linstor says how to reach the cluster's LINSTOR controller. Left out, it is reached by port-forward
+                  as Piraeus installs it, with or without API TLS.
                 properties:
                   disabled:
                     description: disabled says that the cluster has no LINSTOR. Removals
                       are blocked while it has LINSTOR volumes.
                     type: boolean
+                  service:
+                    description: |-
+                      service is the LINSTOR controller's Service in the workload cluster.
+                      The default is piraeus-datastore/linstor-controller.
+                    properties:
+                      name:
+                        description: name is the Service's name. The default is linstor-controller.
+                        maxLength: 63
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be the name of a Service
+                          rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                      namespace:
+                        description: namespace is the Service's namespace. The default
+                          is piraeus-datastore.
+                        maxLength: 63
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be the name of a namespace
+                          rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                      port:
+                        description: |-
+                          port is one of the Service's ports. The default is the one named secure-api, or else the one named api.
+                          TLS is used if the port is named secure-api, or if tlsSecretRef is set.
+                        format: int32
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                    type: object
+                  tlsSecretRef:
+                    description: |-
+                      tlsSecretRef names a Secret with the CA to trust (ca.crt), a client certificate (tls.crt and tls.key), or both.
+                      Left out, a Service with TLS is reached with the Piraeus operator's client certificate, and an https url
+                      with the system's CAs and no certificate.
+                    properties:
+                      cluster:
+                        default: Management
+                        description: |-
+                          cluster says where the Secret is. With Management, the default, it is in the policy's namespace.
+                          With Workload, each governed cluster has its own, in the namespace of service (with url, in piraeus-datastore).
+                        enum:
+                        - Management
+                        - Workload
+                        type: string
+                      name:
+                        description: name is the Secret's name.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be the name of a Secret, with no namespace
+                          rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                    required:
+                    - name
+                    type: object
+                  tokenSecretRef:
+                    description: tokenSecretRef names a Secret whose key token holds
+                      a bearer token. Left out, none is sent.
+                    properties:
+                      cluster:
+                        default: Management
+                        description: |-
+                          cluster says where the Secret is. With Management, the default, it is in the policy's namespace.
+                          With Workload, each governed cluster has its own, in the namespace of service (with url, in piraeus-datastore).
+                        enum:
+                        - Management
+                        - Workload
+                        type: string
+                      name:
+                        description: name is the Secret's name.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be the name of a Secret, with no namespace
+                          rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                    required:
+                    - name
+                    type: object
                   url:
-                    description: url is the address of the LINSTOR controller, such
-                      as http://linstor.example.com:3370.
+                    description: |-
+                      url is the address of the LINSTOR controller, such as http://linstor.example.com:3370. Only the Secrets
+                      named here are used with it. Left out, decant port-forwards to a ready pod of service.
                     maxLength: 512
                     type: string
                     x-kubernetes-validations:
@@ -141,8 +224,14 @@ spec:
                       rule: self.matches('^https?://[^/?#@ ]+/?$') && isURL(self)
                 type: object
                 x-kubernetes-validations:
-                - message: url and disabled exclude each other
-                  rule: '!(has(self.url) && has(self.disabled) && self.disabled)'
+                - message: disabled excludes url, service, tlsSecretRef and tokenSecretRef
+                  rule: '!(has(self.disabled) && self.disabled) || !(has(self.url)
+                    || has(self.service) || has(self.tlsSecretRef) || has(self.tokenSecretRef))'
+                - message: url and service exclude each other
+                  rule: '!(has(self.url) && has(self.service))'
+                - message: tlsSecretRef and tokenSecretRef need an https url
+                  rule: '!has(self.url) || self.url.startsWith(''https://'') || !(has(self.tlsSecretRef)
+                    || has(self.tokenSecretRef))'
               machineSelector:
                 description: machineSelector selects the Machines to protect. Left
                   out, all are protected.
@@ -284,6 +373,73 @@ spec:
                 items:
                   description: GovernedCluster is a Cluster that a policy governs.
                   properties:
+                    conditions:
+                      description: conditions has the type LinstorReachable, which
+                        is checked every two minutes. Its message gives the cause
+                        of a failure.
+                      items:
+                        description: Condition contains details for one aspect of
+                          the current state of this API Resource.
+                        properties:
+                          lastTransitionTime:
+                            description: |-
+                              lastTransitionTime is the last time the condition transitioned from one status to another.
+                              This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                            format: date-time
+                            type: string
+                          message:
+                            description: |-
+                              message is a human readable message indicating details about the transition.
+                              This may be an empty string.
+                            maxLength: 32768
+                            type: string
+                          observedGeneration:
+                            description: |-
+                              observedGeneration represents the .metadata.generation that the condition was set based upon.
+                              For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                              with respect to the current state of the instance.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          reason:
+                            description: |-
+                              reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                              Producers of specific condition types may define expected values and meanings for this field,
+                              and whether the values are considered a guaranteed API.
+                              The value should be a CamelCase string.
+                              This field may not be empty.
+                            maxLength: 1024
+                            minLength: 1
+                            pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                            type: string
+                          status:
+                            description: status of the condition, one of True, False,
+                              Unknown.
+                            enum:
+                            - "True"
+                            - "False"
+                            - Unknown
+                            type: string
+                          type:
+                            description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                            maxLength: 316
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                            type: string
+                        required:
+                        - lastTransitionTime
+                        - message
+                        - reason
+                        - status
+                        - type
+                        type: object
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - type
+                      x-kubernetes-list-type: map
+                    linstorVersion:
+                      description: linstorVersion is the version of its LINSTOR controller,
+                        while that is reachable.
+                      type: string
                     name:
                       description: name is the Cluster's name.
                       type: string
@@ -295,7 +451,7 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               conditions:
-                description: conditions has the type Active.
+                description: conditions has the types Active and LinstorReachable.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -1,0 +1,37 @@
+package connect
+
+import (
+	"regexp"
+	"strings"
+)
+
+var (
+	// LINSTOR quotes failed drbdsetup commands and resource files, in JSON.
+	drbdSecret = regexp.MustCompile(`(shared-secret(?:=| +)(?:\\")?)[^\s"\\;]+`)
+
+	localAddress = regexp.MustCompile(`\S+:\d+->`)
+	currentTime  = regexp.MustCompile(`current time \S+ is`)
+)
+
+// redact takes the token and DRBD's secrets out of text that a server has sent.
+func redact(text, token string) string {
+	const mark = "[redacted]"
+	if token != "" {
+		text = strings.ReplaceAll(text, token, mark)
+	}
+	return drbdSecret.ReplaceAllString(text, "${1}"+mark)
+}
+
+// tidyError is a network error that is fit for a status. It holds no secret, and neither the local port
+// nor the time, which would have the status rewritten after every attempt.
+type tidyError struct {
+	cause error
+	token string
+}
+
+func (e tidyError) Error() string {
+	message := localAddress.ReplaceAllString(e.cause.Error(), "")
+	return redact(currentTime.ReplaceAllString(message, "the current time is"), e.token)
+}
+
+func (e tidyError) Unwrap() error { return e.cause }
