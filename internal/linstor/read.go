@@ -76,6 +76,7 @@ func (c *Client) Pools(ctx context.Context) (map[string][]*Pool, error) {
 			Kind:    string(wire.ProviderKind),
 			Space:   cmp.Or(wire.FreeSpaceMgrName, wire.NodeName+";"+wire.StoragePoolName),
 			Free:    wire.FreeCapacity << 10,
+			Total:   wire.TotalCapacity << 10,
 			Problem: firstError(wire.Reports),
 			Props:   wire.Props,
 		})

@@ -77,12 +77,18 @@ type Pool struct {
 	Kind    string
 	Space   string // pools that share their disks have the same
 	Free    int64  // physical bytes
+	Total   int64  // physical bytes; 0 when unknown
 	Problem string // LINSTOR's error about the pool, if it has one
 	Props   Props
 }
 
 // Thin reports whether a volume takes only the space that it has written.
 func (p *Pool) Thin() bool { return strings.HasSuffix(p.Kind, "_THIN") }
+
+// Shared reports whether the disks of a node's pool have a name of their own, so that other nodes can have them too.
+func (p *Pool) Shared(node string) bool {
+	return !strings.EqualFold(p.Space, node+";"+p.Name) && !strings.EqualFold(p.Space, node+":"+p.Name)
+}
 
 // Definition is a resource definition: one replicated set of devices.
 type Definition struct {
