@@ -1,0 +1,113 @@
+# A series is absent while its value is unknown, as during a restart of the manager or of LINSTOR.
+# The ranges bridge such gaps, which would otherwise start an alert's "for" again.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: decant
+  namespace: decant-system
+spec:
+  groups:
+    - name: decant
+      rules:
+        - alert: DecantEvacuationBlocked
+          expr: max by (cluster_namespace, cluster_name, reason) (last_over_time(decant_evacuation_blockers{reason!="CopyStalled"}[3m])) > 0
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: A Machine's deletion is blocked until a person acts.
+            description: >-
+              Cluster {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} has the blocker {{ $labels.reason }}.
+              "kubectl describe nodeevacuations -n {{ $labels.cluster_namespace }}" gives the remedy.
+
+        - alert: DecantCopyStalled
+          expr: max by (cluster_namespace, cluster_name) (last_over_time(decant_evacuation_blockers{reason="CopyStalled"}[3m])) > 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: The copy of a volume makes no progress.
+            description: >-
+              A copy in Cluster {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} has stood still for 15 minutes.
+              Its source is kept. "kubectl describe nodeevacuations -n {{ $labels.cluster_namespace }}" names the volume and the target.
+
+        - alert: DecantEvacuationStalled
+          expr: |-
+            time() - min by (cluster_namespace, cluster_name) (decant_evacuation_last_progress_timestamp_seconds) > 3600
+            unless on (cluster_namespace, cluster_name) decant_evacuation_blockers
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: An evacuation stands still, although nothing blocks it.
+            description: >-
+              An evacuation in Cluster {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} has made no progress for
+              {{ $value | humanizeDuration }}. "kubectl get nodeevacuations -n {{ $labels.cluster_namespace }}" says what it waits for.
+
+        - alert: DecantEvacuationFailing
+          expr: |-
+            max by (cluster_namespace, cluster_name) (last_over_time(decant_evacuations{state="Error"}[3m])) > 0
+            unless on (cluster_namespace, cluster_name) decant_observation_success == 0
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: A change that an evacuation needs keeps failing.
+            description: >-
+              A Machine of Cluster {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} stays held because of an error.
+              "kubectl get nodeevacuations -n {{ $labels.cluster_namespace }}" shows it.
+
+        - alert: DecantReplicasOwed
+          expr: max by (cluster_namespace, cluster_name) (last_over_time(decant_owed_replicas[10m])) > 0
+          for: 1h
+          labels:
+            severity: warning
+          annotations:
+            summary: Volumes have fewer replicas than before a node was removed.
+            description: >-
+              Cluster {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} is owed replicas: {{ $value }}.
+              Add a node that can take them, or forgive them.
+
+        - alert: DecantTiebreakersOwed
+          expr: max by (cluster_namespace, cluster_name) (last_over_time(decant_owed_tiebreakers[10m])) > 0
+          for: 1h
+          labels:
+            severity: warning
+          annotations:
+            summary: Volumes have lost their quorum margin with a node that was removed.
+            description: >-
+              Cluster {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} is owed tiebreakers: {{ $value }}.
+              Add a node that can take them, or forgive them.
+
+        - alert: DecantLinstorUnreachable
+          expr: max by (cluster_namespace, cluster_name) (last_over_time(decant_linstor_up[3m])) == 0
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: decant cannot reach LINSTOR.
+            description: >-
+              No Machine of Cluster {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} is let go until it can.
+              "kubectl describe evacuationpolicies -n {{ $labels.cluster_namespace }}" gives the cause.
+
+        - alert: DecantClusterUnreadable
+          expr: |-
+            max by (cluster_namespace, cluster_name) (last_over_time(decant_observation_success[3m])) == 0
+            unless on (cluster_namespace, cluster_name) decant_linstor_up == 0
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: decant cannot read a cluster.
+            description: >-
+              No Machine of Cluster {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} is let go until it can.
+              The manager's log gives the cause.
+
+        - alert: DecantManagerDown
+          expr: absent(up{job="decant-metrics"} == 1)
+          for: 10m
+          labels:
+            severity: critical
+          annotations:
+            summary: No decant manager can be scraped.
+            description: Without a manager, every deleted Machine stays held, new Machines are not protected, and no other alert of decant fires.
