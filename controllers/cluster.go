@@ -36,6 +36,11 @@ type Workloads interface {
 	GetUncachedClient(ctx context.Context, cluster client.ObjectKey) (client.Client, error)
 }
 
+// LinstorConnector returns the address of a cluster's LINSTOR, and the transport to use for it.
+type LinstorConnector interface {
+	Connect(ctx context.Context, cluster client.ObjectKey, access v1alpha1.LinstorAccess) (string, http.RoundTripper, error)
+}
+
 // ClusterReconciler runs the passes of each Cluster: it admits deleted Machines, empties their nodes and releases them.
 type ClusterReconciler struct {
 	Client client.Client
@@ -43,7 +48,9 @@ type ClusterReconciler struct {
 	APIReader client.Reader
 	Clock     clock.PassiveClock
 	Workloads Workloads
-	// LinstorTransport carries the requests to LINSTOR. Nil means the default transport.
+	// Linstor finds the way to LINSTOR. Nil means the policy's URL, over LinstorTransport.
+	Linstor LinstorConnector
+	// LinstorTransport is used only without Linstor. Nil means the default transport.
 	LinstorTransport http.RoundTripper
 	// ParallelCalls is how many volumes of one cluster are acted on at once. 0 means 8.
 	ParallelCalls int
@@ -63,7 +70,7 @@ func (r *ClusterReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ct
 
 	runner := pass.Runner{
 		Client: r.Client, APIReader: r.APIReader, Clock: r.Clock, Workload: r.Workloads.GetUncachedClient,
-		LinstorTransport: r.LinstorTransport, ParallelCalls: r.ParallelCalls,
+		Linstor: r.Linstor, LinstorTransport: r.LinstorTransport, ParallelCalls: r.ParallelCalls,
 	}
 	recheck, err := runner.Run(ctx, req.NamespacedName)
 	if err != nil {

@@ -15,20 +15,30 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/connect"
 	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/policy"
 	"github.com/decant-project/decant/internal/text"
 )
 
-// PolicyReconciler reports which clusters each EvacuationPolicy governs, and keeps a deleted one until it is out of use.
+// PolicyReconciler reports which clusters each EvacuationPolicy governs and whether their LINSTOR is reachable,
+// and keeps a deleted policy until it is out of use.
 type PolicyReconciler struct {
 	Client client.Client
 	// APIReader must not be cached.
 	APIReader client.Reader
 	Clock     clock.PassiveClock
+	// Linstor is for the probes, which SetupWithManager starts. Nil means that there are none.
+	Linstor LinstorConnector
+	// WatchFilter, if set, limits the probes to Clusters with that watch-filter label.
+	WatchFilter string
+
+	prober *connect.Prober
 }
 
 // Reconcile updates one policy's finalizer and status.
@@ -42,14 +52,17 @@ func (r *PolicyReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 		return ctrl.Result{}, nil
 	}
 
+	// A policy that only observes hooks nothing new. With no finalizer, it can be deleted after decant is uninstalled.
+	deleted := !this.DeletionTimestamp.IsZero()
+	hooks := !deleted && !this.Spec.ObserveOnly
 	var users []string
-	if !this.DeletionTimestamp.IsZero() {
+	if !hooks {
 		if users, err = r.usersOf(ctx, this); err != nil {
 			return ctrl.Result{}, err
 		}
 	}
-	keep := this.DeletionTimestamp.IsZero() || len(users) > 0
-	if err := r.setFinalizer(ctx, this, keep); err != nil || !keep {
+	keep := hooks || len(users) > 0
+	if err := r.setFinalizer(ctx, this, keep); err != nil || deleted && !keep {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 
@@ -57,7 +70,9 @@ func (r *PolicyReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 	if err := r.Client.List(ctx, &clusters, client.InNamespace(req.Namespace)); err != nil {
 		return ctrl.Result{}, fmt.Errorf("listing Clusters: %w", err)
 	}
-	status := policyStatus(this, policies, clusters.Items, users, metav1.NewTime(r.Clock.Now()))
+	now := metav1.NewTime(r.Clock.Now())
+	status := policyStatus(this, policies, clusters.Items, users, now)
+	r.reportReachability(this, &status, now)
 	if equality.Semantic.DeepEqual(this.Status, status) {
 		return ctrl.Result{}, nil
 	}
@@ -135,15 +150,27 @@ func policyStatus(
 	return status
 }
 
-// SetupWithManager starts the watches.
-func (r *PolicyReconciler) SetupWithManager(mgr ctrl.Manager) error {
+// SetupWithManager starts the watches and the probes. Each further source must yield the keys of Clusters to probe.
+func (r *PolicyReconciler) SetupWithManager(mgr ctrl.Manager, sources ...source.Source) error {
 	all := inNamespace(r.Client, &v1alpha1.EvacuationPolicyList{})
-	return ctrl.NewControllerManagedBy(mgr).
+	b := ctrl.NewControllerManagedBy(mgr).
 		Named("policy").
 		For(&v1alpha1.EvacuationPolicy{}).
 		Watches(&v1alpha1.EvacuationPolicy{}, all, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&clusterv1.Cluster{}, all, builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Watches(&clusterv1.Machine{}, all, builder.WithPredicates(predicate.AnnotationChangedPredicate{})).
-		Watches(&v1alpha1.NodeEvacuation{}, all).
-		Complete(r)
+		Watches(&v1alpha1.NodeEvacuation{}, all)
+	if r.Linstor != nil {
+		findings, err := r.newProbes().setupWithManager(mgr, sources)
+		if err != nil {
+			return err
+		}
+		b = b.WatchesRawSource(findings)
+	}
+	return b.Complete(r)
+}
+
+func (r *PolicyReconciler) newProbes() *probeReconciler {
+	r.prober = &connect.Prober{Connector: r.Linstor, Clock: r.Clock}
+	return &probeReconciler{client: r.Client, watchFilter: r.WatchFilter, prober: r.prober, outdated: make(chan event.GenericEvent, parallelProbes)}
 }

@@ -31,6 +31,8 @@ type Evacuator struct {
 	Recorder events.EventRecorder
 	// MachineClient is for the management cluster.
 	MachineClient *clusterapi.Client
+	// LinstorURL is the address of the cluster's LINSTOR controller. It is not used if the policy has linstor.disabled.
+	LinstorURL string
 	// LinstorTransport carries the requests to LINSTOR. Nil means the default transport.
 	LinstorTransport http.RoundTripper
 	// Clock is the only source of time. Nil means the real one.
@@ -43,7 +45,7 @@ type Evacuator struct {
 type Request struct {
 	// Cluster names the Cluster.
 	Cluster client.ObjectKey
-	// Policy says how LINSTOR is reached, and limits the copies that belong to no removal.
+	// Policy says whether there is a LINSTOR, and limits the copies that belong to no removal.
 	Policy v1alpha1.EvacuationPolicySpec
 	// Machines are all of the Cluster's, freshly read.
 	Machines []clusterapi.Machine
@@ -60,12 +62,9 @@ type Removal struct {
 // Plan observes the cluster, and works out where each volume goes and what stands in the way. It changes nothing.
 func (e *Evacuator) Plan(ctx context.Context, request Request) (*Plan, error) {
 	var storage *linstor.Client
-	if access := request.Policy.Linstor; !access.Disabled {
-		if access.URL == "" {
-			return nil, errors.New("the policy does not say where LINSTOR is: set spec.linstor.url")
-		}
+	if !request.Policy.Linstor.Disabled {
 		var err error
-		if storage, err = linstor.New(access.URL, e.LinstorTransport); err != nil {
+		if storage, err = linstor.New(e.LinstorURL, e.LinstorTransport); err != nil {
 			return nil, err
 		}
 	}

@@ -103,12 +103,12 @@ func (p *Plan) checkLinstor() *finding {
 	switch {
 	case p.storage == nil && len(p.pvs) > 0:
 		return blockedBy(v1alpha1.BlockerLinstorDisabled, "",
-			"the policy has linstor.disabled, but the cluster has LINSTOR volumes (%s); set linstor.url instead",
+			"the policy has linstor.disabled, but the cluster has LINSTOR volumes (%s); unset it",
 			text.List(slices.Sorted(maps.Keys(p.pvs))))
 	case p.wrongLinstor:
 		return blockedBy(v1alpha1.BlockerWrongLinstor, "",
-			"the LINSTOR at %s has none of the cluster's volumes (%s); check linstor.url, and that LINSTOR has its database",
-			p.request.Policy.Linstor.URL, text.List(slices.Sorted(maps.Keys(p.pvs))))
+			"the LINSTOR at %s has none of the cluster's volumes (%s); check linstor.url or linstor.service, and that LINSTOR has its database",
+			p.storage.Address(), text.List(slices.Sorted(maps.Keys(p.pvs))))
 	case p.version != nil && p.version.LessThan(oldestLinstor):
 		return blockedBy(v1alpha1.BlockerUnsupportedVersion, "", "LINSTOR is version %s; upgrade it to %s or later", p.version, oldestLinstor)
 	}

@@ -27,6 +27,7 @@ const (
 	UnreachableReason         = "Unreachable"
 	ClusterNotConnectedReason = "ClusterNotConnected"
 	DisabledReason            = "Disabled"
+	NotProbedReason           = "NotProbed"
 )
 
 // SnapshotPolicy says what happens to a snapshot whose last copy is on a leaving node.

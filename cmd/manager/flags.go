@@ -44,7 +44,7 @@ func (o *options) addFlags(fs *pflag.FlagSet) {
 
 	fs.StringVar(&o.healthAddress, "health-addr", ":9440", "Address of /healthz and /readyz.")
 	fs.StringVar(&o.profilerAddress, "profiler-address", "", "Address of the pprof endpoint. Default: off.")
-	fs.Uint8VarP(&o.verbosity, "v", "v", 0, "Log verbosity.")
+	fs.Uint8VarP(&o.verbosity, "v", "v", 0, "Log verbosity, from 0 to 7. More counts as 7, so that no Secret is logged.")
 	fs.StringVar(&o.loggingFormat, "logging-format", "text", "Log format: text or json.")
 	capiflags.AddManagerOptions(fs, &o.manager)
 	fs.AddGoFlag(flag.Lookup("kubeconfig"))

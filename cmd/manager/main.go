@@ -27,9 +27,14 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/controllers"
+	"github.com/decant-project/decant/internal/connect"
 )
 
-const userAgent = "decant"
+const (
+	userAgent = "decant"
+	// maxVerbosity stops short of the level at which client-go logs the objects that it reads, kubeconfig Secrets among them.
+	maxVerbosity = 7
+)
 
 func main() {
 	var o options
@@ -60,7 +65,7 @@ func run(ctx context.Context, o *options) error {
 
 func setUpLogging(o *options) error {
 	config := zap.NewProductionConfig()
-	config.Level = zap.NewAtomicLevelAt(zapcore.Level(-min(int(o.verbosity), 127))) //nolint:gosec // bounded just here
+	config.Level = zap.NewAtomicLevelAt(-zapcore.Level(min(o.verbosity, maxVerbosity)))
 	config.Sampling, config.DisableStacktrace = nil, true
 	config.EncoderConfig.EncodeTime = zapcore.ISO8601TimeEncoder
 	switch o.loggingFormat {
@@ -131,14 +136,16 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *options) error {
 	if err != nil {
 		return err
 	}
-	connections := workloads.GetClusterSource("evacuation", func(_ context.Context, cluster client.Object) []ctrl.Request {
+	itself := func(_ context.Context, cluster client.Object) []ctrl.Request {
 		return []ctrl.Request{{NamespacedName: client.ObjectKeyFromObject(cluster)}}
-	})
+	}
+	linstor := &connect.Pool{Management: live, Workload: workloads.GetRESTConfig, Clock: now}
 
 	return errors.Join(
-		(&controllers.PolicyReconciler{Client: kube, APIReader: live, Clock: now}).SetupWithManager(mgr),
+		(&controllers.PolicyReconciler{Client: kube, APIReader: live, Clock: now, Linstor: linstor, WatchFilter: o.watchFilter}).
+			SetupWithManager(mgr, workloads.GetClusterSource("probe", itself)),
 		(&controllers.MachineReconciler{Client: kube, APIReader: live, Clock: now, WatchFilter: o.watchFilter}).SetupWithManager(mgr),
-		(&controllers.ClusterReconciler{Client: kube, APIReader: live, Clock: now, Workloads: workloads, WatchFilter: o.watchFilter}).
-			SetupWithManager(mgr, connections),
+		(&controllers.ClusterReconciler{Client: kube, APIReader: live, Clock: now, Workloads: workloads, Linstor: linstor, WatchFilter: o.watchFilter}).
+			SetupWithManager(mgr, workloads.GetClusterSource("evacuation", itself)),
 	)
 }

@@ -41,6 +41,9 @@ func New(address string, transport http.RoundTripper) (*Client, error) {
 	return &Client{api: api, http: httpClient, base: base}, nil
 }
 
+// Address returns the controller's URL.
+func (c *Client) Address() string { return c.base.Redacted() }
+
 // send makes the requests that golinstor cannot express.
 func (c *Client) send(ctx context.Context, method, path string, query url.Values, body []byte) ([]byte, error) {
 	address := c.base.ResolveReference(&url.URL{Path: path, RawQuery: query.Encode()})

@@ -12,11 +12,13 @@ import (
 	"k8s.io/utils/clock"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/evacuation"
 	"github.com/decant-project/decant/internal/budget"
+	"github.com/decant-project/decant/internal/connect"
 	"github.com/decant-project/decant/internal/events"
 	"github.com/decant-project/decant/internal/policy"
 )
@@ -34,7 +36,9 @@ type Runner struct {
 	APIReader client.Reader
 	Clock     clock.PassiveClock
 	// Workload returns an uncached client for a cluster.
-	Workload         func(ctx context.Context, cluster client.ObjectKey) (client.Client, error)
+	Workload func(ctx context.Context, cluster client.ObjectKey) (client.Client, error)
+	// Linstor may be nil. The policy's URL is then reached over LinstorTransport.
+	Linstor          connect.Connector
 	LinstorTransport http.RoundTripper
 	ParallelCalls    int
 }
@@ -90,6 +94,11 @@ func (p *pass) work(ctx context.Context) error {
 	}
 	evacuator, plan, err := p.plan(ctx, request)
 	p.measurePlan(plan)
+	if err != nil && p.atRest() {
+		// Nothing waits for this cluster, so it is not asked more often for being down. The policy's status has the cause.
+		log.FromContext(ctx).Info("Could not look at a cluster that is at rest", "cause", err.Error())
+		return nil
+	}
 	if err != nil {
 		return errors.Join(err, p.holdAll(ctx, err))
 	}
@@ -130,9 +139,13 @@ func (p *pass) plan(ctx context.Context, request evacuation.Request) (*evacuatio
 	if err != nil {
 		return nil, nil, err
 	}
+	address, transport, err := p.linstor(ctx, request.Policy.Linstor)
+	if err != nil {
+		return nil, nil, err
+	}
 	evacuator := &evacuation.Evacuator{
 		Client: workload, Recorder: events.NewRecorder(ctx, workload, p.Clock), MachineClient: p.capi,
-		LinstorTransport: p.LinstorTransport, Clock: p.Clock, ParallelCalls: p.ParallelCalls,
+		LinstorURL: address, LinstorTransport: transport, Clock: p.Clock, ParallelCalls: p.ParallelCalls,
 	}
 	plan, err := evacuator.Plan(ctx, request)
 	return evacuator, plan, err

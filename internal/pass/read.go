@@ -3,6 +3,7 @@ package pass
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -115,7 +116,7 @@ func (p *pass) request() (evacuation.Request, *v1alpha1.EvacuationPolicy) {
 	}
 	under := candidates[i]
 	p.recheckIn(restInterval)
-	if len(request.Removals) == 0 && (!p.writesUnder(under) || under.Spec.Linstor.URL == "" || !p.reachable()) {
+	if len(request.Removals) == 0 && (!p.writesUnder(under) || under.Spec.Linstor.Disabled || !p.reachable()) {
 		p.settled = !under.Spec.Paused
 		return request, nil
 	}
@@ -130,6 +131,11 @@ func (p *pass) writesUnder(under *v1alpha1.EvacuationPolicy) bool {
 	return !under.Spec.Paused && (!under.Spec.ObserveOnly || unfinished)
 }
 
+// atRest reports whether no removal is known to be under way, or to have left something to do.
+func (p *pass) atRest() bool {
+	return len(p.removals) == 0 && !slices.ContainsFunc(p.records, func(record *v1alpha1.NodeEvacuation) bool { return record.Status.Policy != "" })
+}
+
 // reachable reports whether the workload cluster has ever had an API server.
 func (p *pass) reachable() bool {
 	initialized := p.cluster.Status.Initialization.ControlPlaneInitialized
@@ -142,4 +148,15 @@ func (p *pass) workload(ctx context.Context) (client.Client, error) {
 		return nil, fmt.Errorf("reaching the workload cluster: %w", err)
 	}
 	return workload, nil
+}
+
+func (p *pass) linstor(ctx context.Context, access v1alpha1.LinstorAccess) (string, http.RoundTripper, error) {
+	if p.Linstor == nil || access.Disabled {
+		return access.URL, p.LinstorTransport, nil
+	}
+	address, transport, err := p.Linstor.Connect(ctx, p.key, access)
+	if err != nil {
+		return "", nil, fmt.Errorf("LINSTOR is unreachable: %w", err)
+	}
+	return address, transport, nil
 }
