@@ -42,6 +42,8 @@ func (c *cluster) tour() {
 	then(api.Resources.RestoreSnapshot(ctx, "v1", "nightly", restore))
 	Expect(c.layout("v2")).To(Equal("n1 n2 n3"))
 
+	then(api.ResourceDefinitions.CreateVolumeDefinition(ctx, "v2", client.VolumeDefinitionCreate{VolumeDefinition: client.VolumeDefinition{SizeKib: 1024}}))
+	Expect(c.view("v2", "n1").Volumes).To(HaveLen(2))
 	then(api.Resources.Diskless(ctx, "v2", "n1", ""))
 	then(api.Resources.Diskful(ctx, "v2", "n1", "", &client.ToggleDiskDiskfulProps{}))
 	then(api.Resources.Diskless(ctx, "v2", "n1", sim.DisklessPool))

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"strings"
@@ -60,9 +61,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}
-	for key, values := range resp.header() {
-		w.Header()[key] = values
-	}
+	maps.Copy(w.Header(), resp.header())
 	w.WriteHeader(resp.status)
 	// A client that hangs up early is no concern of the server's.
 	_, _ = io.Copy(w, resp.reader())

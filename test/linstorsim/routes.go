@@ -58,6 +58,7 @@ var routes = []route{
 	write(http.MethodDelete, definitionPath, http.StatusOK, opDelete|onDefinition, (*Server).deleteDefinitionRoute),
 	getOne(definitionPath+"/sync-status", (*Server).getSyncStatus),
 	getList(definitionPath+"/volume-definitions", (*Server).listVolumes),
+	write(http.MethodPost, definitionPath+"/volume-definitions", http.StatusOK, opCreate|onVolume, (*Server).postVolume),
 	write(http.MethodPut, definitionPath+"/volume-definitions/*", http.StatusOK, opModify|onVolume, (*Server).putVolume),
 	write(http.MethodPost, definitionPath+"/autoplace", http.StatusCreated, opCreate|onResource, (*Server).postAutoplace),
 

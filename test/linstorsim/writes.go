@@ -94,6 +94,30 @@ func (s *Server) deleteDefinitionRoute(c call, _ noBody) answer {
 	return forgiveAbsence(s.withDefinition(c.arg(0), s.deleteDefinition))
 }
 
+type volumeCreateBody struct {
+	Volume struct {
+		Number  *int    `json:"volume_number"`
+		SizeKiB int64   `json:"size_kib"`
+		Props   Props   `json:"props"`
+		Flags   ignored `json:"flags"`
+	} `json:"volume_definition"`
+	Minor      ignored `json:"drbd_minor_number"`
+	Passphrase ignored `json:"passphrase"`
+}
+
+func (s *Server) postVolume(c call, body volumeCreateBody) answer {
+	v := body.Volume
+	if refusal := checkProps(v.Props); refusal != nil {
+		return refusal
+	}
+	return s.withDefinition(c.arg(0), func(d *definition) answer {
+		if v.Number != nil && *v.Number != len(d.volumes) {
+			return failure(codeInvalidConf, "Only the next volume number, %d, is simulated.", len(d.volumes))
+		}
+		return s.extend(d, VolumeSpec{Size: v.SizeKiB * 1024, Props: v.Props})
+	})
+}
+
 type volumeBody struct {
 	propsBody
 	SizeKiB int64   `json:"size_kib"`
