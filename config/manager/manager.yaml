@@ -30,7 +30,8 @@ spec:
           effect: NoSchedule
       containers:
         - name: manager
-          image: ghcr.io/decant-project/decant:v0.1.0
+          # No image is published. `make release` builds one of this name; see docs/install.md.
+          image: localhost/decant:v0.1.0
           args:
             - --leader-elect
           # With these, a cluster that manages itself is reached at its in-cluster address.
