@@ -6,6 +6,7 @@ import (
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -129,7 +130,9 @@ type setOverride struct {
 	on  bool
 }
 
-func (c setOverride) perform(ctx context.Context, w *volumeWriter) error { return c.patch(ctx, w.Client) }
+func (c setOverride) perform(ctx context.Context, w *volumeWriter) error {
+	return c.patch(ctx, w.Client)
+}
 
 func (c setOverride) patch(ctx context.Context, kube client.Client) error {
 	changed := c.pv.DeepCopy()
@@ -140,6 +143,9 @@ func (c setOverride) patch(ctx context.Context, kube client.Client) error {
 	}
 	// The lock fails the patch on a PV that the affinity controller has replaced since.
 	err := kube.Patch(ctx, changed, client.MergeFromWithOptions(c.pv, client.MergeFromWithOptimisticLock{}))
+	if apierrors.IsNotFound(err) {
+		err = apierrors.NewConflict(corev1.Resource("persistentvolumes"), c.pv.Name, err) // it is being replaced
+	}
 	if err != nil {
 		return fmt.Errorf("changing the override of PV %s: %w", c.pv.Name, err)
 	}

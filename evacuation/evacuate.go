@@ -37,9 +37,9 @@ func (p *Plan) evacuate(r *removal) verdict {
 	unfinished := func(t *task) bool { return !t.outcome.done }
 	if !slices.ContainsFunc(r.tasks, unfinished) {
 		for _, t := range r.tasks {
-			if swept := p.sweep(r, t); !swept.done || swept.warning != "" {
-				t.outcome = &swept
-			}
+			swept := p.sweep(r, t)
+			swept.warnings = append(t.outcome.warnings, swept.warnings...)
+			t.outcome = &swept
 		}
 	}
 
@@ -56,7 +56,7 @@ func (p *Plan) evacuate(r *removal) verdict {
 
 func (p *Plan) readyForDrain(r *removal) bool {
 	return len(r.findings()) == 0 && !slices.ContainsFunc(r.tasks, func(t *task) bool {
-		return p.prepare(r, t) != nil || len(overridesDue(r, t)) > 0
+		return p.prepare(r, t) != nil || len(overridesDue(r, t)) > 0 || t.rebinding()
 	})
 }
 
@@ -93,6 +93,8 @@ func (p *Plan) moveDisk(r *removal, t *task) outcome {
 		return finishedOutcome()
 	case t.obstacle != nil:
 		return t.obstacle.outcome()
+	case t.rebinding() && r.machine.HoldsDrain():
+		return waiting(recheckSoon, "waiting for its claim to be bound to the replaced PV")
 	case r.dead && r.liveOf(t.volume) != nil:
 		return p.awaitGrace(r)
 	case t.doomed() || t.action == PVEvacuationActionDelete:

@@ -161,7 +161,7 @@ func (p *Plan) awaitWhole(r *removal, t *task) outcome {
 	}
 
 	leftover := p.awaitRemoval(r, v)
-	leftover.warning = cmp.Or(owed.warning, leftover.warning)
+	leftover.warnings = append(owed.warnings, leftover.warnings...)
 	return leftover
 }
 

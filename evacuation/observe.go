@@ -89,8 +89,11 @@ func (o observer) readStorage(ctx context.Context, seen *observation, recorded [
 	if err != nil {
 		return err
 	}
-	for _, h := range seen.hosts {
-		h.Pools = pools[h.Name]
+	for _, node := range slices.Sorted(maps.Keys(pools)) {
+		if seen.hostByName[node] == nil {
+			return unlistedNode(node)
+		}
+		seen.hostByName[node].Pools = pools[node]
 	}
 
 	stored, err := o.resourcesOnLeavingHosts(ctx, seen)
@@ -104,13 +107,24 @@ func (o observer) readStorage(ctx context.Context, seen *observation, recorded [
 		return err
 	}
 
+	return o.checkIdentity(ctx, seen)
+}
+
+// checkIdentity makes sure that a node which seems to have nothing is not being looked for in the wrong place.
+func (o observer) checkIdentity(ctx context.Context, seen *observation) error {
+	// A volume whose only node was declared lost has no replica, but its record shows whose LINSTOR this is.
 	known := slices.ContainsFunc(seen.volumes, func(v *volume) bool {
-		return len(v.replicas) > 0 && len(seen.pvs[linstor.Key(v.Name)]) > 0
+		return v.record.Wanted > 0 && len(seen.hosts) > 0 || len(v.replicas) > 0 && len(seen.pvs[linstor.Key(v.Name)]) > 0
 	})
-	if !known && len(seen.pvs) > 0 && len(seen.removals) > 0 {
-		known, err = o.storage.KnowsAny(ctx, slices.Sorted(maps.Keys(seen.pvs)))
-		// A volume whose only node was declared lost has no replica, but its record shows whose LINSTOR this is.
-		seen.wrongLinstor = !known && !slices.ContainsFunc(seen.volumes, func(v *volume) bool { return v.record.Wanted > 0 })
+	if known || len(seen.pvs) == 0 || len(seen.removals) == 0 {
+		return nil
+	}
+	replicas, err := o.storage.SomeReplicasOf(ctx, slices.Sorted(maps.Keys(seen.pvs)))
+	seen.wrongLinstor = len(replicas) == 0
+	for _, replica := range replicas {
+		if seen.hostByName[replica.Node] == nil {
+			return unlistedNode(replica.Node)
+		}
 	}
 	return err
 }
@@ -204,6 +218,10 @@ func (o observer) readNeighbours(ctx context.Context, seen *observation) (err er
 // or a list was cut short; in both cases the only safe thing is to look again.
 var errInconsistent = errors.New("LINSTOR's answers do not agree")
 
+func unlistedNode(name string) error {
+	return fmt.Errorf("%w: it does not list node %s", errInconsistent, name)
+}
+
 func (seen *observation) addVolumes(
 	definitions []*linstor.Definition, groups []*linstor.Group, replicas []*linstor.Replica, snapshots []*linstor.Snapshot,
 ) error {
@@ -229,7 +247,7 @@ func (seen *observation) addVolumes(
 		case v == nil:
 			return fmt.Errorf("%w: it does not list the definition of %s", errInconsistent, replica.Resource)
 		case h == nil:
-			return fmt.Errorf("%w: it does not list node %s", errInconsistent, replica.Node)
+			return unlistedNode(replica.Node)
 		case replica.UpToDate() && h.Online() && len(h.Pools) == 0:
 			return fmt.Errorf("%w: it lists no storage pool on %s", errInconsistent, replica.Node)
 		}

@@ -119,6 +119,11 @@ func (p *Plan) checkNode(r *removal) *finding {
 	if errors.Is(r.progressErr, ledger.ErrNewerFormat) {
 		return newerFormat("", r.progressErr)
 	}
+	if r.successor != nil && r.successor.machine == nil {
+		return blockedBy(v1alpha1.BlockerNodeReplaced, "",
+			"Node %s no longer has the Machine's providerID, and no other Machine claims it, so it is unknown whose disks its satellite has; "+
+				"if the old host is gone, annotate the Machine with %s", r.nodeName(), v1alpha1.SkipAnnotation)
+	}
 	if r.host == nil || r.delegated() {
 		return nil
 	}

@@ -187,6 +187,9 @@ func awaitJoining(t *task, machine string) *finding {
 }
 
 func noTarget(v *volume, excluded *exclusions) *finding {
+	if excluded.clearing {
+		return waitFor(v.label(), "%s has no target until LINSTOR has finished a deletion (%s)", v.label(), excluded)
+	}
 	remedy := "add a node that can (Cluster API makes no replacement for a held Machine, unless a rollout surges)"
 	if v.wanted() > 1 {
 		remedy += ", set minReplicas in the policy"

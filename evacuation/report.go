@@ -144,8 +144,8 @@ func (r *removal) warnings() []string {
 		warnings = append(warnings, fmt.Sprintf("%s lists %q, which is nothing on this node", v1alpha1.AcceptDataLossAnnotation, text.Line(entry, 120)))
 	}
 	for _, t := range r.tasks {
-		if t.outcome != nil && t.outcome.warning != "" {
-			warnings = append(warnings, t.outcome.warning)
+		if t.outcome != nil {
+			warnings = append(warnings, t.outcome.warnings...)
 		}
 	}
 	return warnings
@@ -174,7 +174,8 @@ func (report *Report) addTask(r *removal, t *task) {
 		}
 	}
 	report.Volumes = append(report.Volumes, status)
-	if hadDisk {
+	// What remains of a volume that has moved is tidying, and must not set the count back.
+	if moved := r.diskOf(t.volume) == nil && len(t.live()) >= t.wanted() && !t.copying(); hadDisk && !moved {
 		report.VolumesLeft++
 		if now.state != v1alpha1.VolumeRemoving {
 			report.BytesLeft += t.data() - t.data()/100*int64(status.Percent)

@@ -54,24 +54,24 @@ func (f *finding) outcome() outcome {
 	if f.blocks() {
 		return outcome{state: v1alpha1.VolumeBlocked, message: f.message, blocker: f, recheck: recheckBlocked}
 	}
-	return waiting(recheckLater, "%s", f.message)
+	return waiting(recheckSoon, "%s", f.message)
 }
 
 // outcome is where one task stands, and the step to take, if there is one.
 type outcome struct {
-	done    bool
-	step    *step
-	state   v1alpha1.VolumeState
-	message string
-	blocker *finding
-	warning string
-	recheck time.Duration
+	done     bool
+	step     *step
+	state    v1alpha1.VolumeState
+	message  string
+	blocker  *finding
+	warnings []string
+	recheck  time.Duration
 }
 
 func finishedOutcome() outcome { return outcome{done: true} }
 
 func finishedWith(format string, args ...any) outcome {
-	return outcome{done: true, warning: fmt.Sprintf(format, args...)}
+	return outcome{done: true, warnings: []string{fmt.Sprintf(format, args...)}}
 }
 
 func waiting(recheck time.Duration, format string, args ...any) outcome {

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/placement"
 	"github.com/decant-project/decant/internal/text"
 )
@@ -17,7 +18,7 @@ type offer struct {
 	host *host
 	site placement.Site
 	// merits are in order of importance; free space decides among equals.
-	merits [5]bool
+	merits [6]bool
 	free   int64
 }
 
@@ -43,17 +44,12 @@ func (p *Plan) rulesOf(v *volume) *placement.Request {
 
 // offerOf asks one host. If it cannot take the replica, excluded learns why.
 func (pl *planner) offerOf(v *volume, request *placement.Request, h *host, excluded *exclusions) *offer {
-	replica := v.on(h.Name)
 	switch {
 	case h.leaving():
 		excluded.add(h, "leaving")
 		return nil
 	case pl.holds(v, h):
 		excluded.add(h, "has a replica")
-		return nil
-	case replica != nil && (replica.Diskful() || replica.GainingDisk() || replica.Deleting()):
-		excluded.add(h, "an earlier replica is still being removed")
-		excluded.refused = excluded.refused || h.Online()
 		return nil
 	}
 
@@ -67,8 +63,14 @@ func (pl *planner) offerOf(v *volume, request *placement.Request, h *host, exclu
 		excluded.refused = true
 		return nil
 	}
+	if replica := v.on(h.Name); replica != nil && (started(replica) || replica.Deleting()) {
+		excluded.add(h, "an earlier replica is still being removed")
+		excluded.refused, excluded.clearing = true, true
+		return nil
+	}
 	pods := v.movablePods()
 	return &offer{host: h, site: placement.Site{Node: h.Node, Pool: pool}, free: pl.free(pool), merits: [...]bool{
+		!slices.ContainsFunc(v.record.Refusals, func(r ledger.Refusal) bool { return r.Node == h.Name }),
 		!h.outgoing(),
 		slices.ContainsFunc(pods, h.runs),
 		!slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !canRun(pod, h.kube) }),
@@ -106,6 +108,8 @@ type exclusions struct {
 	nodes   map[string][]string
 	// refused says that a node which the rules allow has failed for now. That is no ground to give up a replica.
 	refused bool
+	// clearing says that such a node is about to be free again.
+	clearing bool
 }
 
 func (e *exclusions) add(h *host, reason string) {

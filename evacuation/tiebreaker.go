@@ -38,7 +38,8 @@ func (p *Plan) sweep(r *removal, t *task) outcome {
 }
 
 func (p *Plan) reportMargin(v *volume) outcome {
-	if !v.record.Tiebreaker.Owed || !p.lacksTiebreaker(v) || len(v.live()) < v.wanted() {
+	if !v.record.Tiebreaker.Owed || !p.lacksTiebreaker(v) || len(v.live()) < v.wanted() ||
+		v.record.Tiebreaker.To != "" || p.tiebreakerHost(v) != nil {
 		return finishedOutcome()
 	}
 	return finishedWith("%s has no quorum margin, as no node can take its tiebreaker; it gets one as soon as a node can", v.label())
@@ -97,7 +98,7 @@ func (p *Plan) tendTiebreaker(v *volume) *step {
 		record.Tiebreaker.Owed = false
 		return v.write(record)
 	}
-	changing := func(r *linstor.Replica) bool { return r.Stored() && p.closed(r.Node) || !r.Diskful() && r.Used() }
+	changing := func(r *linstor.Replica) bool { return p.closed(r.Node) && (r.Stored() || r.Used()) }
 	if record.Move.Open() || v.refill.Node != nil || slices.ContainsFunc(v.replicas, changing) {
 		return nil
 	}

@@ -180,6 +180,15 @@ func (v *volume) inFlux() bool {
 	}))
 }
 
+// rebinding reports whether a claim has yet to be bound again to its replaced PV. Until it is,
+// Kubernetes overlooks the eviction of its pod, and detaches the volume up to a minute late.
+func (v *volume) rebinding() bool {
+	return slices.ContainsFunc(v.pvs, func(pv *corev1.PersistentVolume) bool {
+		claim := v.claimOf(pv)
+		return claim != nil && len(v.pods) > 0 && (claim.Status.Phase == corev1.ClaimLost || pv.Status.Phase == corev1.VolumePending)
+	})
+}
+
 // doomed reports whether the volume's owner has deleted it, so that it only waits for the CSI driver.
 func (v *volume) doomed() bool {
 	spared := func(pv *corev1.PersistentVolume) bool {

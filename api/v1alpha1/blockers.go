@@ -15,6 +15,8 @@ const (
 	BlockerPolicyMissing BlockerReason = "PolicyMissing"
 	// BlockerSatelliteOffline: the node's satellite is not online, and the node is not provably dead.
 	BlockerSatelliteOffline BlockerReason = "SatelliteOffline"
+	// BlockerNodeReplaced: the Node of the Machine's name belongs to a host that no Machine claims.
+	BlockerNodeReplaced BlockerReason = "NodeReplaced"
 	// BlockerCompetingEvacuation: the Piraeus operator is set to evacuate this node too.
 	BlockerCompetingEvacuation BlockerReason = "CompetingEvacuation"
 	// BlockerNewerFormat: a newer decant has left state that this one cannot read.

@@ -214,16 +214,16 @@ func wellFormed(name string) bool {
 	})
 }
 
-// KnowsAny reports whether at least one of these resources has a replica.
-func (c *Client) KnowsAny(ctx context.Context, resources []string) (bool, error) {
+// SomeReplicasOf returns the replicas of some of these resources, and none only if none has any.
+func (c *Client) SomeReplicasOf(ctx context.Context, resources []string) ([]*Replica, error) {
 	// The first name nearly always settles it, so the batches start small.
 	for size := 1; len(resources) > 0; size = min(size*8, namesPerRequest) {
 		batch := resources[:min(size, len(resources))]
 		replicas, err := c.ReplicasOf(ctx, batch...)
 		if err != nil || len(replicas) > 0 {
-			return len(replicas) > 0, err
+			return replicas, err
 		}
 		resources = resources[len(batch):]
 	}
-	return false, nil
+	return nil, nil
 }

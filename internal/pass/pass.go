@@ -6,9 +6,10 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/clock"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,7 +28,8 @@ const (
 	// restInterval is how often a cluster with nothing to do is looked at, for what a restart or a move left behind.
 	restInterval = 5 * time.Minute
 	// recheckInterval is for waits that no plan gives a pace to.
-	recheckInterval = 5 * time.Second
+	recheckInterval  = 5 * time.Second
+	outdatedInterval = 500 * time.Millisecond
 )
 
 // Runner runs passes. It keeps nothing between them.
@@ -67,6 +69,8 @@ type removal struct {
 	policy  *v1alpha1.EvacuationPolicy // nil if it is gone
 	report  evacuation.Report
 	grant   budget.Grant
+	done    bool
+	err     error
 	// verdict is set as soon as the pass is through with the Machine.
 	verdict *verdict
 }
@@ -82,8 +86,8 @@ func (r *Runner) Run(ctx context.Context, key client.ObjectKey) (time.Duration, 
 	ctx = p.measureRequests(ctx)
 	exitErr := p.takeExits(ctx)
 	workErr := p.work(ctx)
-	reportErr := p.publish(ctx)
-	return p.recheck, errors.Join(exitErr, workErr, reportErr, p.retireRecords(ctx))
+	reportErr := p.unlessOutdated(errors.Join(p.publish(ctx), p.retireRecords(ctx)))
+	return p.recheck, errors.Join(exitErr, workErr, reportErr)
 }
 
 // work observes, admits, and evacuates each admitted node.
@@ -102,36 +106,56 @@ func (p *pass) work(ctx context.Context) error {
 	if err != nil {
 		return errors.Join(err, p.holdAll(ctx, err))
 	}
-	var errs []error
+	var settleErr error
 	if p.writesUnder(under) {
-		errs = append(errs, evacuator.Settle(ctx, plan))
+		settleErr = p.unlessOutdated(evacuator.Settle(ctx, plan))
 	}
-
 	queue, holders, err := p.admit(plan.Reports())
 	if err != nil {
 		return errors.Join(err, p.holdAll(ctx, err))
 	}
-	failures, done := map[types.UID]error{}, map[types.UID]bool{}
 	for _, r := range queue {
-		switch uid := r.machine.UID; {
-		case r.standstill() != "":
-		case r.grant.Admitted:
-			done[uid], failures[uid] = evacuator.EvacuateSatellite(ctx, plan, r.machine)
-		case r.report.Drained:
-			failures[uid] = evacuator.PrepareSatellite(ctx, plan, r.machine)
-		}
+		r.done, err = r.serve(ctx, evacuator, plan)
+		r.err = p.unlessOutdated(err)
 	}
 
-	settleErr := errors.Join(errs...)
+	errs := []error{settleErr}
 	for _, report := range plan.Reports() {
 		r := p.removalOf(report.Machine)
 		r.report = report
-		r.verdict = r.judge(done[r.machine.UID], errors.Join(failures[r.machine.UID], settleErr), holders)
-		errs = append(errs, failures[r.machine.UID])
+		r.verdict = r.judge(errors.Join(r.err, settleErr), holders)
+		errs = append(errs, r.err)
 	}
 	p.recheckIn(plan.Recheck())
 	p.settled = plan.Recheck() == 0
 	return errors.Join(errs...)
+}
+
+func (r *removal) serve(ctx context.Context, evacuator *evacuation.Evacuator, plan *evacuation.Plan) (done bool, err error) {
+	switch {
+	case r.standstill() != "":
+	case r.grant.Admitted:
+		return evacuator.EvacuateSatellite(ctx, plan, r.machine)
+	case r.report.Drained:
+		return false, evacuator.PrepareSatellite(ctx, plan, r.machine)
+	}
+	return false, nil
+}
+
+// unlessOutdated drops an error that only says that an object changed under the pass. The next pass reads it anew.
+func (p *pass) unlessOutdated(err error) error {
+	if err == nil || !outdated(err) {
+		return err
+	}
+	p.recheckIn(outdatedInterval)
+	return nil
+}
+
+func outdated(err error) bool {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // each of the joined errors must be one
+		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !outdated(err) })
+	}
+	return apierrors.IsConflict(err) || errors.Is(err, clusterapi.ErrMachineChanged)
 }
 
 func (p *pass) plan(ctx context.Context, request evacuation.Request) (*evacuation.Evacuator, *evacuation.Plan, error) {

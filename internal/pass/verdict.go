@@ -29,11 +29,11 @@ func failed(err error) *verdict {
 }
 
 // judge sums up a removal that was planned. holders are the nodes that have the slots.
-func (r *removal) judge(done bool, err error, holders []string) *verdict {
+func (r *removal) judge(err error, holders []string) *verdict {
 	report := &r.report
 	v := &verdict{reason: v1alpha1.WaitingReason}
 	switch standstill := r.standstill(); {
-	case done:
+	case r.done:
 		v = &verdict{reason: v1alpha1.CompletedReason, message: completion(report), release: true}
 	case err != nil && r.grant.Admitted:
 		v = failed(err)

@@ -1,0 +1,277 @@
+package scenarios
+
+import (
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/test/linstorsim"
+	"github.com/decant-project/decant/test/rig"
+)
+
+// die powers a host off, and deletes its Machine once its Node says so.
+func die(r *rig.Rig, nodes ...string) {
+	for _, node := range nodes {
+		r.NodeDown(node)
+	}
+	r.Run(5 * time.Second)
+	r.DeleteMachine(nodes...)
+}
+
+var _ = Describe("A dead node", func() {
+	const pair = "volumes: [{name: db, replicas: [n1, n2], usedOn: n1}]"
+
+	It("is drained at once, and rebuilt from the survivors after the grace period", func() {
+		r := start("pools: [{name: w, nodes: [n1, n2, n3, n4], healthCheck: {}}]\n" + pair)
+		r.NodeDown("n1")
+		r.Run(4 * time.Minute)
+		Expect(r.Hooks("n1")).To(Equal(rig.OnlyPreTerminate))
+		Expect(r.State("n1")).To(state(v1alpha1.InProgressReason, "n1 is dead", "offlineGracePeriod"))
+		Expect(disksAdded(r)).To(BeEmpty())
+		finish(r)
+		Expect(r.Volume("db").GoodNodes()).To(HaveLen(2))
+		Expect(r.Volume("db").Replicas).To(HaveLen(3), "it has its third vote again")
+	})
+
+	DescribeTable("is not presumed dead", func(trouble func(*rig.Rig), sign string) {
+		r := start(threeNodes + pair)
+		trouble(r)
+		r.Run(time.Minute)
+		r.DeleteMachine("n1")
+		r.Run(time.Hour)
+		expectRefused(r, "n1", blocker(v1alpha1.BlockerSatelliteOffline, "", sign))
+	},
+		Entry("while its Node is Ready", func(r *rig.Rig) {
+			Expect(r.Linstor.StopHost("n1")).To(Succeed())
+		}, "its Node is Ready"),
+		Entry("while a peer is connected to it", func(r *rig.Rig) {
+			r.KubeletDown("n1")
+			Expect(r.Linstor.SetSatelliteOnline("n1", false)).To(Succeed())
+		}, "n2 still has a DRBD connection"),
+		Entry("while LINSTOR sees no satellite at all", func(r *rig.Rig) {
+			r.KubeletDown("n1")
+			for _, node := range []string{"n1", "n2", "n3"} {
+				Expect(r.Linstor.SetSatelliteOnline(node, false)).To(Succeed())
+			}
+		}, "so is every other"),
+	)
+
+	It("gets its whole grace period again after LINSTOR was unreachable", func() {
+		r := start(threeNodes + pair)
+		die(r, "n1")
+		r.Run(4 * time.Minute)
+		r.RestartLinstor(2 * time.Minute)
+		r.Run(6 * time.Minute)
+		Expect(disksAdded(r)).To(BeEmpty())
+		finish(r)
+	})
+
+	It("is removed as a healthy one if it comes back in time", func() {
+		r := start(threeNodes + "volumes: [{name: db, replicas: [n1]}]")
+		die(r, "n1")
+		r.Run(time.Minute)
+		r.NodeUp("n1")
+		finish(r)
+		Expect(r.Volume("db").GoodNodes()).To(HaveLen(1))
+	})
+
+	It("holds no slot, but keeps out a healthy node that shares a volume with it", func() {
+		r := start(sixNodes + "volumes: [{name: db, replicas: [n1, n2]}, {name: other, replicas: [n3]}]")
+		die(r, "n1")
+		r.DeleteMachine("n2", "n3")
+		r.Run(time.Minute)
+		Expect(r.Machine("n3")).To(BeNil())
+		Expect(r.Hooks("n2")).To(Equal(rig.BothHooks))
+		Expect(r.State("n2")).To(state(v1alpha1.WaitingReason, "dead node n1"))
+		finish(r)
+	})
+
+	It("is rebuilt together with another that held the same volume", func() {
+		r := start(sixNodes + "volumes: [{name: db, replicas: [n1, n2, n3]}]")
+		die(r, "n1", "n2")
+		finish(r)
+		Expect(disksAdded(r)).To(HaveLen(2))
+	})
+
+	It("does not deadlock a move that relied on it", func() {
+		r := start(slowCopies + sixNodes + "volumes: [{name: db, replicas: [n1, n2]}]")
+		r.DeleteMachine("n1")
+		copyUnderWay(r)
+		die(r, "n2")
+		finish(r)
+		Expect(disksAdded(r)).To(HaveLen(2))
+	})
+
+	It("goes with one copy left where no node can take another, and the replica is placed later", func() {
+		r := start(twoNodes + "timings: {boot: 10m}\n" + pair)
+		die(r, "n1")
+		r.RunUntil(released(r, "n1"))
+		Expect(r.Evacuation("n1").Status.Warnings).To(ContainElement(saying("1 of 2 replicas", "no quorum margin")))
+		finish(r)
+		Expect(r.Volume("db").GoodNodes()).To(HaveLen(2))
+	})
+
+	It("stays held for a volume whose only copy it has, while the others are rebuilt, until that loss is accepted by name", func() {
+		r := start(threeNodes + `volumes:
+- {name: pair, replicas: [n1, n2]}
+- {name: sole, replicas: [n1], snapshots: [nightly]}
+- {name: raw, replicas: [n1], noPV: true}`)
+		die(r, "n1")
+		r.Settle()
+		Expect(r.Volume("pair").GoodNodes()).To(ConsistOf("n2", "n3"))
+		Expect(r.Blockers("n1")).To(ConsistOf(
+			blocker(v1alpha1.BlockerNoGoodCopy, "default/sole", v1alpha1.AcceptDataLossAnnotation+"=default/sole"),
+			blocker(v1alpha1.BlockerNoGoodCopy, "pvc-raw"),
+			blocker(v1alpha1.BlockerLastSnapshotCopy, "pvc-sole@nightly")))
+
+		r.Annotate("n1", v1alpha1.AcceptDataLossAnnotation, " Default/Sole, pvc-rwa")
+		r.Settle()
+		Expect(r.Blockers("n1")).To(ConsistOf(HaveField("Subject", "pvc-raw"), HaveField("Subject", "pvc-sole@nightly")))
+		Expect(r.Evacuation("n1").Status.Warnings).To(ContainElement(ContainSubstring(`"pvc-rwa"`)))
+
+		r.Annotate("n1", v1alpha1.AcceptDataLossAnnotation, "default/sole,PVC-raw , pvc-sole@nightly,")
+		r.Settle()
+		Expect(r.Machine("n1")).To(BeNil())
+		Expect(r.Events("DataLossAccepted")).To(HaveEach(HaveField("Type", corev1.EventTypeWarning)))
+		Expect(r.Events("DataLossAccepted")).To(HaveLen(3))
+		Expect(r.Linstor.Nodes()).NotTo(ContainElement(HaveField("Name", "n1")))
+		Expect(r.Volume("sole").Props).NotTo(HaveKey(HavePrefix("Aux/decant")))
+	})
+
+	It("that is declared lost in mid-evacuation is complete only when its volume is", func() {
+		r := start(slowCopies + threeNodes + "policy: {maxConcurrentSyncs: 1}\n" + manyVolumes(2, "replicas: [n1, n2]"))
+		r.DeleteMachine("n2")
+		copyUnderWay(r)
+		r.NodeDown("n2")
+		Expect(r.Linstor.LoseNode("n2")).To(Succeed())
+		r.RunUntil(func() bool { return r.State("n2").Reason == v1alpha1.CompletedReason })
+		Expect(r.Volume("v0").GoodNodes()).To(ConsistOf("n1", "n3"))
+		Expect(r.Volume("v1").GoodNodes()).To(ConsistOf("n1", "n3"))
+		finish(r)
+	})
+
+	It("has a volume with the action Delete made afresh", func() {
+		r := start(twoNodes + "volumes: [{name: db, replicas: [n1], usedOn: n1, localOnly: true, " + onPV("Delete") + "}]")
+		die(r, "n1")
+		finish(r)
+		Expect(r.Pod("db").Spec.NodeName).NotTo(Equal("n1"))
+	})
+})
+
+var _ = Describe("A failed pool", func() {
+	It("is rebuilt from the peer, and its record stops blocking once the volume is whole", func() {
+		r := start(fourNodes + "volumes: [{name: db, replicas: [n1, n3]}]")
+		Expect(r.Linstor.FailPool("n3", "")).To(Succeed())
+		r.DeleteMachine("n3")
+		r.RunUntil(released(r, "n3"))
+		Expect(r.Volume("db").GoodNodes()).To(HaveLen(2))
+		Expect(r.Evacuation("n3").Status.Warnings).To(ContainElement(ContainSubstring("cannot be deleted")))
+		finish(r)
+	})
+})
+
+var _ = Describe("A reused node name", func() {
+	const reusing = "pools: [{name: w, nodes: [n1, n2, n3, n4], reuseNodeNames: true}]\nvolumes: [{name: db, replicas: [n1, n4]}]"
+
+	It("is spared the tidying of the old node, and opened to replicas", func() {
+		r := start(reusing)
+		r.DeleteMachine("n1")
+		r.RunUntil(released(r, "n1"))
+		r.StopManager()
+		r.Run(time.Minute)
+		Expect(r.Machine("n1").DeletionTimestamp).To(BeNil())
+		r.StartManager()
+		finish(r)
+		Expect(linstorWrites(r, "DELETE", "/v1/nodes")).To(BeEmpty())
+		Expect(satellite(r, "n1").Props).NotTo(HaveKey("AutoplaceTarget"))
+
+		r.DeleteMachine("n1")
+		finish(r)
+		Expect(r.Evacuations()).To(HaveLen(2))
+	})
+
+	It("does not have the stale replica under it counted", func() {
+		r := start(reusing)
+		r.Linstor.InjectSyncFault(linstorsim.SyncFault{Kind: linstorsim.SyncStuck, Node: "n1"})
+		r.Annotate("n1", v1alpha1.SkipAnnotation, "")
+		r.Run(0)
+		r.DeleteMachine("n1")
+		r.Run(time.Minute)
+		r.DeleteMachine("n4")
+		r.Settle()
+		Expect(r.Hooks("n4")).To(Equal(rig.BothHooks))
+		Expect(r.State("n4").Message).To(ContainSubstring("on n1"))
+	})
+
+	It("keeps an old Machine's removal off a Node that is no longer its own", func() {
+		r := start(reusing)
+		r.StopManager()
+		r.DeleteMachine("n1")
+		r.Run(time.Second)
+		r.EditNode("n1", func(node *corev1.Node) { node.Spec.ProviderID = "lab://another-host" })
+		r.StartManager()
+		expectRefused(r, "n1", blocker(v1alpha1.BlockerNodeReplaced, "", "providerID"))
+	})
+})
+
+var _ = Describe("With no spare node and minReplicas", func() {
+	const world = threeNodes + "timings: {boot: 10m}\npolicy: {minReplicas: 2, maxConcurrentEvacuations: 2}\nvolumes: [{name: db, replicas: [n1, n2, n3], usedOn: n1}]"
+
+	It("one node goes, and the next waits until the owed replica is placed", func() {
+		r := start(world)
+		r.DeleteMachine("n1", "n2")
+		r.Run(5 * time.Minute)
+		Expect(r.Machine("n1")).To(BeNil())
+		Expect(r.Evacuation("n1").Status.Warnings).To(ContainElement(saying("2 of 3 replicas", "no quorum margin")))
+		Expect(r.Hooks("n2")).To(Equal(rig.BothHooks))
+		Expect(r.Blockers("n2")).To(ConsistOf(blocker(v1alpha1.BlockerReplicaOwed, "default/db", "Aux/decant/forgive")))
+		finish(r)
+		Expect(r.Volume("db").GoodNodes()).To(HaveLen(3))
+	})
+
+	It("a person can forgive the debt", func() {
+		r := start(world)
+		r.ScaleDown("n1")
+		r.Settle()
+		Expect(r.Linstor.SetDefinitionProps("pvc-db", linstorsim.Props{"Aux/decant/forgive": " TRUE"})).To(Succeed())
+		r.Run(time.Minute)
+		Expect(r.Volume("db").Props).NotTo(Or(HaveKey(HavePrefix("Aux/decant")), HaveKey("BalanceResourcesEnabled")))
+	})
+
+	It("a volume is never left with fewer than that, nor a single replica with none", func() {
+		r := start(twoNodes + `policy: {minReplicas: 2}
+volumes: [{name: pair, replicas: [n1, n2]}, {name: sole, replicas: [n1], size: 2Gi}]`)
+		Expect(r.Linstor.FillPool("n2", "", gib)).To(Succeed())
+		r.DeleteMachine("n1")
+		expectRefused(r, "n1", blocker(v1alpha1.BlockerNoTarget, "default/pair"), blocker(v1alpha1.BlockerNoTarget, "default/sole"))
+	})
+
+	It("a node that refuses is no ground to give up a replica", func() {
+		r := start(fourNodes + "policy: {minReplicas: 2}\nvolumes: [{name: db, replicas: [n1, n2, n3]}]")
+		Expect(r.Linstor.RefuseCreates("n4", linstorsim.Refusal{})).To(Succeed())
+		r.DeleteMachine("n1")
+		r.Run(time.Hour)
+		Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n1", "n2", "n3"))
+	})
+})
+
+var _ = Describe("An accepted loss", func() {
+	It("is not taken while the volume can be moved", func() {
+		r := start(twoNodes + "volumes: [{name: db, replicas: [n1]}, {name: plain, replicas: [n1], noDRBD: true}]")
+		r.Annotate("n1", v1alpha1.AcceptDataLossAnnotation, "default/db,default/plain")
+		r.DeleteMachine("n1")
+		r.Settle()
+		Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n2"))
+		Expect(r.Events("DataLossAccepted")).To(ConsistOf(HaveField("Message", ContainSubstring("default/plain"))))
+	})
+
+	It("of one claim does not cover the others on its resource", func() {
+		r := start(twoNodes + "volumes: [{name: a, replicas: [n1], noDRBD: true}, {name: b, resourceOf: a}]")
+		r.Annotate("n1", v1alpha1.AcceptDataLossAnnotation, "default/a")
+		r.DeleteMachine("n1")
+		expectRefused(r, "n1", blocker(v1alpha1.BlockerNotReplicable, "pvc-a"))
+	})
+})
