@@ -1,0 +1,77 @@
+package e2e
+
+import (
+	"path/filepath"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/decant-project/decant/test/lab"
+)
+
+// describeAdmission adds specs that change nothing, and so can share the lab of others.
+func describeAdmission(shared func() *lab.Lab) {
+	submit := func(ctx SpecContext, spec string) error {
+		GinkgoHelper()
+		policy := &unstructured.Unstructured{}
+		Expect(yaml.Unmarshal([]byte(`
+apiVersion: decant.cluster.x-k8s.io/v1alpha1
+kind: EvacuationPolicy
+metadata: {namespace: default, name: candidate}
+spec: {`+spec+`}`), policy)).To(Succeed())
+		return shared().Management.Client.Create(ctx, policy, client.DryRunAll)
+	}
+
+	Describe("the API server", func() {
+		It("accepts every sample", func(ctx SpecContext) {
+			samples, err := filepath.Glob(filepath.Join(checkout, "config/samples/*.yaml"))
+			Expect(err).NotTo(HaveOccurred())
+			Expect(samples).NotTo(BeEmpty())
+			for _, sample := range samples {
+				Expect(kubectl(ctx, shared(), "create", "--dry-run=server", "--validate=strict", "--filename", sample)).To(ContainSubstring("created"))
+			}
+		})
+
+		It("refuses a policy without a clusterSelector", func(ctx SpecContext) {
+			Expect(submit(ctx, "paused: true")).To(MatchError(ContainSubstring("spec.clusterSelector: Required")))
+		})
+
+		DescribeTable("accepts", func(ctx SpecContext, fields string) {
+			Expect(submit(ctx, "clusterSelector: {}, "+fields)).To(Succeed())
+		},
+			EntryDescription("{%s}"),
+			Entry(nil, ""),
+			Entry(nil, "maxConcurrentEvacuations: 0, maxConcurrentSyncs: 0, maxConcurrentSyncsPerNode: 0"),
+			Entry(nil, "maxConcurrentEvacuations: 100%"),
+			Entry(nil, "offlineGracePeriod: 1h30m, attachedVolumeReattachTimeout: 0s"),
+			Entry(nil, "machineSelector: {matchExpressions: [{key: disks, operator: Exists}]}"),
+			Entry(nil, "linstor: {url: 'https://linstor.example.com:3371/'}"),
+		)
+
+		DescribeTable("refuses", func(ctx SpecContext, fields, named string) {
+			Expect(submit(ctx, "clusterSelector: {}, "+fields)).To(And(
+				MatchError(apierrors.IsInvalid, "IsInvalid"), MatchError(ContainSubstring(named+":"))))
+		},
+			EntryDescription("{%s} and names %s"),
+			Entry(nil, "maxConcurrentEvacuations: -1", "spec.maxConcurrentEvacuations"),
+			Entry(nil, "maxConcurrentEvacuations: 150%", "spec.maxConcurrentEvacuations"),
+			Entry(nil, "maxConcurrentEvacuations: two", "spec.maxConcurrentEvacuations"),
+			Entry(nil, "maxConcurrentSyncs: -1", "spec.maxConcurrentSyncs"),
+			Entry(nil, "maxConcurrentSyncsPerNode: -1", "spec.maxConcurrentSyncsPerNode"),
+			Entry(nil, "minReplicas: 0", "spec.minReplicas"),
+			Entry(nil, "offlineGracePeriod: 5 minutes", "spec.offlineGracePeriod"),
+			Entry(nil, "offlineGracePeriod: 9999999999h", "spec.offlineGracePeriod"),
+			Entry(nil, "attachedVolumeReattachTimeout: -5m", "spec.attachedVolumeReattachTimeout"),
+			Entry(nil, "unattachedVolumeAttachTimeout: 1d", "spec.unattachedVolumeAttachTimeout"),
+			Entry(nil, "snapshots: Keep", "spec.snapshots"),
+			Entry(nil, "machineSelector: {matchExpressions: [{key: disks, operator: In}]}", "spec.machineSelector"),
+			Entry(nil, "linstor: {url: 'linstor.example.com:3370'}", "spec.linstor.url"),
+			Entry(nil, "linstor: {url: 'http://me:secret@linstor.example.com'}", "spec.linstor.url"),
+			Entry(nil, "linstor: {url: 'http://linstor.example.com', disabled: true}", "spec.linstor"),
+		)
+	})
+}
