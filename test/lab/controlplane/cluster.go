@@ -45,7 +45,11 @@ func (p *Plane) startWorkload(ctx context.Context, etcdURL string) (err error) {
 	if p.Workload, err = p.startAPIServer(ctx, "workload", etcdURL); err != nil {
 		return err
 	}
-	err = p.startControllerManager(p.Workload, "--node-monitor-period=2s", "--node-monitor-grace-period=30s")
+	err = p.startControllerManager(p.Workload,
+		"--node-monitor-period=2s", "--node-monitor-grace-period=30s",
+		// A claim whose PV was replaced is bound again only at the next sync.
+		"--pvclaimbinder-sync-period=2s",
+	)
 	if err != nil {
 		return err
 	}

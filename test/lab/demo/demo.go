@@ -2,6 +2,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,11 +12,10 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/lab"
-	"github.com/decant-project/decant/test/world"
 )
 
 const (
@@ -75,10 +75,11 @@ func follow(ctx context.Context, l *lab.Lab, display display, began time.Time) e
 		// Asked first, so that the last records shown are the final ones.
 		left := l.CheckRolledOut(ctx)
 		var records v1alpha1.NodeEvacuationList
-		if err := l.Management.Client.List(ctx, &records, client.InNamespace(world.Namespace)); err != nil {
-			left = err
+		var machines clusterv1.MachineList
+		if err := errors.Join(l.Management.Client.List(ctx, &records), l.Management.Client.List(ctx, &machines)); err != nil {
+			left = cmp.Or(left, err)
 		} else {
-			display.show(time.Since(began), nodesOf(l.World, records.Items))
+			display.show(time.Since(began), activityOf(machines.Items), nodesOf(l.World, records.Items))
 		}
 		if left == nil {
 			return nil

@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/term"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/world"
@@ -65,8 +67,26 @@ func (n node) summary() string {
 	return fmt.Sprintf("%3d%%  %d/%d volumes  %s", n.percent(), n.status.VolumesDone, n.status.VolumesTotal, n.message)
 }
 
+// activityOf says what Cluster API is busy with, since much of a rollout's time is spent there.
+func activityOf(machines []clusterv1.Machine) string {
+	var steps []string
+	for _, machine := range machines {
+		deleting := meta.FindStatusCondition(machine.Status.Conditions, clusterv1.MachineDeletingCondition)
+		switch {
+		case deleting != nil && deleting.Status == metav1.ConditionTrue:
+			steps = append(steps, fmt.Sprintf("deleting %s (%s)", cmp.Or(machine.Status.NodeRef.Name, machine.Name), deleting.Reason))
+		case !machine.Status.NodeRef.IsDefined():
+			steps = append(steps, "creating Machine "+machine.Name)
+		}
+	}
+	if len(steps) == 0 {
+		return ""
+	}
+	return "Cluster API is " + strings.Join(steps, ", ")
+}
+
 type display interface {
-	show(elapsed time.Duration, nodes []node)
+	show(elapsed time.Duration, activity string, nodes []node)
 }
 
 func newDisplay(out io.Writer) display {
@@ -87,9 +107,9 @@ type screen struct {
 	drawn int
 }
 
-func (s *screen) show(elapsed time.Duration, nodes []node) {
+func (s *screen) show(elapsed time.Duration, activity string, nodes []node) {
 	const barWidth = 10
-	lines := []string{"Elapsed " + clockTime(elapsed)}
+	lines := []string{clockTime(elapsed) + "  " + activity}
 	for _, n := range nodes {
 		line := fmt.Sprintf("%-*s  %-10s", nameWidth(nodes), n.name, n.state)
 		if n.state != inService {
@@ -125,8 +145,9 @@ func volumeLine(volume v1alpha1.VolumeStatus) string {
 
 // journal writes a line when a node's state or count of volumes changes, and now and then for lesser changes.
 type journal struct {
-	out  io.Writer
-	last map[string]entry
+	out      io.Writer
+	activity string
+	last     map[string]entry
 }
 
 type entry struct {
@@ -134,8 +155,12 @@ type entry struct {
 	at time.Duration
 }
 
-func (j *journal) show(elapsed time.Duration, nodes []node) {
+func (j *journal) show(elapsed time.Duration, activity string, nodes []node) {
 	const quietPeriod = 3 * time.Second
+	if activity != j.activity && activity != "" {
+		fmt.Fprintf(j.out, "%s  %s\n", clockTime(elapsed), activity)
+	}
+	j.activity = activity
 	for _, n := range nodes {
 		last := j.last[n.name]
 		major := n.state != last.state || n.status.VolumesDone != last.status.VolumesDone
