@@ -25,7 +25,9 @@ const (
 // Request is a request that decant sent. Reads from its cache are not requests.
 type Request struct {
 	Time time.Time
-	API  API
+	// Reconcile numbers the call of a reconciler that sent it.
+	Reconcile int
+	API       API
 	// Method is GET, POST, PUT, PATCH or DELETE.
 	Method string
 	// Path is LINSTOR's path and query, or KIND[/NAME[/status]] for Kubernetes.
@@ -87,7 +89,7 @@ func (g *gate) pass(q Request, send func(Fault) (applied bool, err error)) error
 		return errCrashed
 	}
 	r := g.rig
-	q.Time = r.Now()
+	q.Time, q.Reconcile = r.Now(), r.manager.reconciles
 	for _, intercept := range g.interceptors {
 		if q.Fault == NoFault {
 			q.Fault = (*intercept)(q)

@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/controllers"
 	"github.com/decant-project/decant/test/rig/kube"
 )
@@ -51,6 +50,7 @@ type manager struct {
 	reconcilers map[controller]reconcile.Reconciler
 	queue       []queued
 	failures    map[work]int
+	reconciles  int
 	// staleView is what the cache shows, or nil while it follows the API server.
 	staleView    client.Reader
 	disconnected bool
@@ -93,55 +93,6 @@ func (m *manager) GetUncachedClient(_ context.Context, cluster client.ObjectKey)
 	return m.rig.gate.client(Workload, m.rig.workload), nil
 }
 
-// watch is told of each change in the management cluster. A stale cache has not heard of it.
-func (m *manager) watch(before, after client.Object) {
-	switch {
-	case m.reconcilers == nil || m.staleView != nil:
-	case after == nil:
-		m.enqueueFor(before, true)
-	default:
-		m.enqueueFor(after, before == nil)
-	}
-}
-
-func (m *manager) enqueueAll(objects []client.Object) {
-	for _, obj := range objects {
-		m.enqueueFor(obj, true)
-	}
-}
-
-// enqueueFor mirrors the watches that the reconcilers set up with a real manager.
-func (m *manager) enqueueFor(obj client.Object, createdOrGone bool) {
-	clusterNamed := func(name string) work {
-		return work{clusterController, client.ObjectKey{Namespace: obj.GetNamespace(), Name: name}}
-	}
-	now := m.rig.Now()
-	switch obj := obj.(type) {
-	case *clusterv1.Machine:
-		m.enqueue(work{machineController, client.ObjectKeyFromObject(obj)}, now)
-		m.enqueue(clusterNamed(obj.Spec.ClusterName), now)
-		enqueueEach[*v1alpha1.EvacuationPolicy](m, policyController)
-	case *clusterv1.Cluster:
-		enqueueEach[*clusterv1.Machine](m, machineController)
-		m.enqueue(clusterNamed(obj.Name), now)
-		enqueueEach[*v1alpha1.EvacuationPolicy](m, policyController)
-	case *v1alpha1.EvacuationPolicy:
-		enqueueEach[*v1alpha1.EvacuationPolicy](m, policyController)
-		enqueueEach[*clusterv1.Machine](m, machineController)
-		enqueueEach[*clusterv1.Cluster](m, clusterController)
-	case *v1alpha1.NodeEvacuation:
-		if createdOrGone {
-			m.enqueue(clusterNamed(obj.Spec.ClusterName), now)
-		}
-	}
-}
-
-func enqueueEach[K client.Object](m *manager, c controller) {
-	for _, obj := range kube.All[K](m.rig.management) {
-		m.enqueue(work{c, client.ObjectKeyFromObject(obj)}, m.rig.Now())
-	}
-}
-
 // enqueue keeps each key once, with the earliest time asked for.
 func (m *manager) enqueue(w work, due time.Time) {
 	if i := slices.IndexFunc(m.queue, func(q queued) bool { return q.work == w }); i >= 0 {
@@ -171,6 +122,7 @@ func (m *manager) reconcileNext() bool {
 	w := m.queue[i].work
 	m.queue = slices.Delete(m.queue, i, i+1)
 
+	m.reconciles++
 	ctx := logr.NewContext(r.ctx, r.trace.logger(r.clock))
 	result, err := m.reconcilers[w.controller].Reconcile(ctx, reconcile.Request{NamespacedName: w.key})
 	switch {

@@ -148,10 +148,11 @@ func (r *Rig) stepWorld() {
 			return
 		}
 		tick := model.Tick{Now: now}
+		s.inputs.Record(func() { s.Step(&tick) }, r.management, r.workload)
+		// Noting this afterwards keeps a stand-in from being woken by an attempt that it made and took back.
 		if s.readsLinstor {
 			s.linstorRevision = r.Linstor.Revision()
 		}
-		s.inputs.Record(func() { s.Step(&tick) }, r.management, r.workload)
 		s.ran, s.wake, s.poll = true, tick.Wake, tick.Poll
 	}
 	r.t.Fatalf("the models and stand-ins do not come to rest: %s is still busy", r.dueStep(now).Name)

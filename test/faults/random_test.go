@@ -1,0 +1,155 @@
+package faults
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"pgregory.net/rapid"
+	"sigs.k8s.io/yaml"
+
+	"github.com/decant-project/decant/test/rig"
+	"github.com/decant-project/decant/test/world"
+)
+
+// scenario is a world and what happens to it.
+type scenario struct {
+	World     world.World `json:"world"`
+	Incidents []incident  `json:"incidents"`
+	// Interleaved lets the world react between the writes of one pass.
+	Interleaved bool `json:"interleaved"`
+}
+
+var removalKinds, troubleKinds = slices.Sorted(maps.Keys(removals)), slices.Sorted(maps.Keys(troubles))
+
+var scenarios = rapid.Custom(func(t *rapid.T) scenario {
+	d := dice{t}
+	s := scenario{World: drawWorld(d), Interleaved: d.oneIn(2)}
+	add := func(kinds []string, at time.Duration) {
+		s.Incidents = append(s.Incidents, incident{
+			Kind: pick(d, kinds...),
+			At:   metav1.Duration{Duration: at},
+			For:  metav1.Duration{Duration: pick(d, 2*time.Second, 10*time.Second, 30*time.Second, 2*time.Minute)},
+			Node: d.below(60),
+			Seed: uint64(d.below(1000)), //nolint:gosec // It is not negative.
+		})
+	}
+	// Most of a removal happens in its first seconds.
+	later := func() time.Duration { return time.Duration(d.below(pick(d, 20, 80, 360))) * 250 * time.Millisecond }
+	add(removalKinds, time.Second)
+	for range pick(d, 0, 0, 1, 2) {
+		add(removalKinds, later())
+	}
+	for range d.below(5) {
+		add(troubleKinds, later())
+	}
+	// A blocker has to clear by itself when its cause goes.
+	if d.oneIn(4) {
+		add([]string{poolGrows}, 4*time.Minute)
+	}
+	return s
+})
+
+// run plays a scenario, lets it come to rest, and returns a word for how it ended.
+func (s scenario) run(t *trial) string {
+	// Completing a world changes its pools and volumes in place.
+	w := s.World
+	w.Pools, w.Volumes = slices.Clone(w.Pools), slices.Clone(w.Volumes)
+	r := rig.New(t, &w)
+	if s.Interleaved {
+		r.Interleave()
+	}
+	play(r, s.Incidents)
+	r.Settle()
+	mustBeEmpty(t, "broken promises", r.Verdict())
+	mustBeEmpty(t, "unexplained waits", r.Referee.Unexplained())
+	ending := checkRest(t, r)
+
+	r.ClearRequests()
+	r.StartManager()
+	r.Run(time.Minute)
+	mustBeEmpty(t, "writes of a new manager at rest", r.Writes())
+	return ending
+}
+
+// shrink drops incidents and volumes for as long as the scenario still fails in the same way.
+func (s scenario) shrink() (scenario, *trial) {
+	failed := attempt(func(t *trial) { s.run(t) })
+	kindOf := func(t *trial) string {
+		kind, _, _ := strings.Cut(t.failure, " at ")
+		kind, _, _ = strings.Cut(kind, ":")
+		return kind
+	}
+	for shrunk := true; shrunk; {
+		shrunk = false
+		for _, smaller := range s.simplifications() {
+			if t := attempt(func(t *trial) { smaller.run(t) }); kindOf(t) == kindOf(failed) {
+				s, failed, shrunk = smaller, t, true
+				break
+			}
+		}
+	}
+	return s, failed
+}
+
+func (s scenario) simplifications() (simpler []scenario) {
+	for i := range s.Incidents {
+		smaller := s
+		smaller.Incidents = slices.Delete(slices.Clone(s.Incidents), i, i+1)
+		simpler = append(simpler, smaller)
+	}
+	for i := range s.World.Volumes {
+		if len(s.World.Volumes) == 1 {
+			break
+		}
+		smaller := s
+		smaller.World.Volumes = slices.Delete(slices.Clone(s.World.Volumes), i, i+1)
+		simpler = append(simpler, smaller)
+	}
+	return simpler
+}
+
+func setting(name string, byDefault int) int {
+	text, isSet := os.LookupEnv(name)
+	if !isSet {
+		return byDefault
+	}
+	value, err := strconv.Atoi(text)
+	Expect(err).NotTo(HaveOccurred(), "%s must be a number", name)
+	return value
+}
+
+var _ = Describe("A random world", Label("random"), func() {
+	It("keeps every promise, and once its faults stop either finishes or rests on a true blocker", func() {
+		first, count := setting("DECANT_SEED", 1), setting("DECANT_WORLDS", 200)
+		Expect(count).To(BeNumerically(">", 0), "DECANT_WORLDS")
+		var mu sync.Mutex
+		endings := map[string]int{}
+		failures := attemptAll(count, func(t *trial, index int) {
+			ending := scenarios.Example(first + index).run(t)
+			mu.Lock()
+			defer mu.Unlock()
+			endings[ending]++
+		})
+		AddReportEntry("endings", fmt.Sprint(endings), ReportEntryVisibilityFailureOrVerbose)
+		if len(failures) == 0 {
+			return
+		}
+
+		seed := first + failures[0].index
+		smallest, failed := scenarios.Example(seed).shrink()
+		text, err := yaml.Marshal(smallest)
+		Expect(err).NotTo(HaveOccurred())
+		GinkgoWriter.Printf("Seed %d, reduced:\n%s\n%s%s\n", seed, text, failed.log.String(), failed.failure)
+		Fail(fmt.Sprintf("%s\nTo repeat one: DECANT_SEED=%d DECANT_WORLDS=1 go test ./test/faults -ginkgo.label-filter=random",
+			summary(failures, count, func(index int) string { return "seed " + strconv.Itoa(first+index) }), seed))
+	})
+})

@@ -1,0 +1,216 @@
+package faults
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/test/linstorsim"
+	"github.com/decant-project/decant/test/rig"
+	"github.com/decant-project/decant/test/world"
+)
+
+// checkRest fails a trial whose world has come to rest short of its end without cause.
+// It returns a word for how the world ended.
+func checkRest(t *trial, r *rig.Rig) string {
+	var held []string
+	for _, machine := range r.Machines() {
+		if machine.DeletionTimestamp != nil {
+			held = append(held, machine.Status.NodeRef.Name)
+		}
+	}
+	if len(held) == 0 {
+		return checkFinished(t, r)
+	}
+
+	var reasons []string
+	for _, node := range held {
+		for _, blocker := range r.Blockers(node) {
+			if !isTrue(r, node, blocker) {
+				t.Fatalf("false blocker %s: of %s: %s", blocker.Reason, node, blocker.Message)
+			}
+			reasons = append(reasons, string(blocker.Reason))
+		}
+	}
+	// A node that has no blocker of its own may only be waiting for one that has.
+	for _, node := range held {
+		if state := r.State(node); len(reasons) == 0 || state.Reason == v1alpha1.ErrorReason || r.Hooks(node) == rig.NoHooks {
+			t.Fatalf("stuck without a blocker: %s is %s (%s)", node, state.Reason, state.Message)
+		}
+	}
+	return "blocked by " + slices.Min(reasons)
+}
+
+// checkFinished is for a world in which no Machine is held. Only a dead host that nobody has deleted, or a lack of
+// nodes, excuses anything that is unfinished.
+func checkFinished(t *trial, r *rig.Rig) string {
+	unfinished := r.Referee.Unfinished()
+	if len(unfinished) == 0 {
+		return "finished"
+	}
+	if slices.ContainsFunc(r.Linstor.Nodes(), func(node linstorsim.Node) bool { return node.Host == linstorsim.HostDown }) {
+		return "finished but for a dead node"
+	}
+	for i := range r.World.Volumes {
+		v := &r.World.Volumes[i]
+		definition := definitionOf(r, v)
+		owed := len(definition.DiskfulNodes()) < len(v.Replicas) && !hasTarget(r, v, "")
+		stranded := v.LocalOnly && r.World.NoAffinityController || !hasRoomForPods(r) || awaitsProvisioning(r, v)
+		unfinished = slices.DeleteFunc(unfinished, func(item string) bool {
+			pod := strings.HasPrefix(item, "pod default/"+podOwner(v)+"-0 ")
+			return owed && (pod || slices.Contains(strings.Fields(item), definition.Name) || strings.Contains(item, "default/"+v.Name)) || stranded && pod
+		})
+	}
+	mustBeEmpty(t, "unfinished", unfinished)
+	return "finished but for a lack of nodes"
+}
+
+func hasRoomForPods(r *rig.Rig) bool {
+	return slices.ContainsFunc(r.Nodes(), func(node *corev1.Node) bool { return stays(r, node.Name) && !node.Spec.Unschedulable })
+}
+
+// awaitsProvisioning reports whether the action Delete has left a claim that CSI cannot fill on the nodes that remain.
+func awaitsProvisioning(r *rig.Rig, v *world.Volume) bool {
+	claim := r.Claim(v.Name)
+	return v.Annotations[actionAnnotation] == "Delete" && claim != nil && claim.Spec.VolumeName == ""
+}
+
+func podOwner(v *world.Volume) string {
+	if v.PodOf != "" {
+		return v.PodOf
+	}
+	return v.Name
+}
+
+// isTrue checks a blocker against the simulator's truth. It knows the obstacles that a random world can have.
+func isTrue(r *rig.Rig, node string, blocker v1alpha1.Blocker) bool {
+	if blocker.Reason == v1alpha1.BlockerSatelliteOffline {
+		satellite, _ := r.Linstor.Node(node)
+		witnessed := slices.ContainsFunc(r.Linstor.Nodes(), func(other linstorsim.Node) bool { return other.Online })
+		return !satellite.Online && (satellite.Host == linstorsim.HostUp || !witnessed)
+	}
+	subject, snapshotName, _ := strings.Cut(blocker.Subject, "@")
+	v := r.World.Volume(strings.TrimPrefix(strings.TrimPrefix(subject, world.Namespace+"/"), "pvc-"))
+	if v == nil {
+		return false
+	}
+	definition := definitionOf(r, v)
+	here, _ := definition.Replica(node)
+	usable := func(replica linstorsim.Replica) bool { return replica.Good() && replica.Online }
+
+	switch blocker.Reason {
+	case v1alpha1.BlockerNoTarget:
+		return !hasTarget(r, v, node)
+	case v1alpha1.BlockerNoCommonNode:
+		return !hasCommonNode(r, v, node)
+	case v1alpha1.BlockerNoGoodCopy:
+		return !slices.ContainsFunc(definition.Replicas, usable)
+	case v1alpha1.BlockerPeerUnhealthy:
+		return slices.ContainsFunc(definition.Replicas, func(peer linstorsim.Replica) bool { return peer.Node != node && peer.Diskful && !usable(peer) })
+	case v1alpha1.BlockerReplicaOwed:
+		return len(slices.DeleteFunc(slices.Clone(definition.Replicas), not(usable))) < len(v.Replicas) && !hasTarget(r, v, "")
+	case v1alpha1.BlockerAffinityNotUpdated:
+		return v.LocalOnly && r.World.NoAffinityController
+	case v1alpha1.BlockerNotReplicable:
+		return v.NoDRBD
+	case v1alpha1.BlockerInUseWithoutPV:
+		return v.NoPV && here.InUse
+	case v1alpha1.BlockerHeldByWorkload:
+		return (v.DaemonSet || v.Access == world.NFS) && here.InUse
+	case v1alpha1.BlockerLastSnapshotCopy:
+		return isLastCopy(r, v, snapshotName, node)
+	default:
+		return false
+	}
+}
+
+func not[V any](is func(V) bool) func(V) bool {
+	return func(value V) bool { return !is(value) }
+}
+
+// definitionOf follows a volume's claim, which the action Delete binds to a new resource.
+func definitionOf(r *rig.Rig, v *world.Volume) linstorsim.Definition {
+	if pv := r.PV(v.Name); pv != nil {
+		definition, _ := r.Linstor.Definition(pv.Spec.CSI.VolumeHandle)
+		return definition
+	}
+	return r.Volume(v.Name)
+}
+
+// isLastCopy reports whether no node that stays has the snapshot, and the policy or the node's state keeps it from going.
+func isLastCopy(r *rig.Rig, v *world.Volume, name, node string) bool {
+	definition := r.Volume(v.Name)
+	i := slices.IndexFunc(definition.Snapshots, func(snapshot linstorsim.Snapshot) bool { return snapshot.Name == name })
+	if i < 0 || slices.ContainsFunc(definition.Snapshots[i].Intact, func(holder string) bool { return holder != node && stays(r, holder) }) {
+		return false
+	}
+	satellite, _ := r.Linstor.Node(node)
+	switch r.Policy().Spec.Snapshots {
+	case v1alpha1.SnapshotsDiscard:
+		return false
+	case v1alpha1.SnapshotsMove:
+		return r.World.LinstorVersion == versionWithoutShipping || !satellite.Online || !hasTarget(r, v, node)
+	default:
+		return true
+	}
+}
+
+func stays(r *rig.Rig, node string) bool {
+	satellite, _ := r.Linstor.Node(node)
+	machine := r.Machine(node)
+	return satellite.Online && machine != nil && machine.DeletionTimestamp == nil
+}
+
+func hasTarget(r *rig.Rig, v *world.Volume, leaving string) bool {
+	return slices.ContainsFunc(r.Machines(), func(machine *clusterv1.Machine) bool {
+		return couldTake(r, machine.Status.NodeRef.Name, v, leaving)
+	})
+}
+
+// hasCommonNode reports whether one node has, or could take, every local-only volume of a volume's pod.
+func hasCommonNode(r *rig.Rig, of *world.Volume, leaving string) bool {
+	return slices.ContainsFunc(r.Machines(), func(machine *clusterv1.Machine) bool {
+		node := machine.Status.NodeRef.Name
+		return stays(r, node) && !slices.ContainsFunc(r.World.Volumes, func(v world.Volume) bool {
+			definition := definitionOf(r, &v)
+			movable := slices.Contains(definition.DiskfulNodes(), leaving) && couldTake(r, node, &v, leaving)
+			return v.LocalOnly && podOwner(&v) == podOwner(of) && !slices.Contains(definition.GoodNodes(), node) && !movable
+		})
+	})
+}
+
+// couldTake reports whether a node plainly could take a volume's replica from the leaving node, or one that is owed.
+// In doubt it says no, so that it never calls a true blocker false.
+func couldTake(r *rig.Rig, node string, v *world.Volume, leaving string) bool {
+	definition := definitionOf(r, v)
+	if !stays(r, node) || slices.Contains(definition.DiskfulNodes(), node) || r.Node(node).Spec.Unschedulable {
+		return false
+	}
+	// Other volumes may have been promised the room first.
+	var needed world.Bytes
+	for i := range r.World.Volumes {
+		if other := &r.World.Volumes[i]; !slices.Contains(definitionOf(r, other).DiskfulNodes(), node) {
+			needed += other.Size
+		}
+	}
+	pool := r.Linstor.Pools(node)[0]
+	if pool.Free < int64(needed+needed/8) {
+		return false
+	}
+	return !slices.ContainsFunc(definition.DiskfulNodes(), func(peer string) bool {
+		return peer != leaving && breaksRule(r, v, node, peer) || r.Linstor.Pools(peer)[0].Provider != pool.Provider
+	})
+}
+
+func breaksRule(r *rig.Rig, v *world.Volume, node, peer string) bool {
+	sameZone := zoneOf(r, peer) == zoneOf(r, node)
+	return v.ReplicasOnSame != nil && !sameZone || v.ReplicasOnDifferent != nil && sameZone
+}
+
+func zoneOf(r *rig.Rig, node string) string {
+	satellite, _ := r.Linstor.Node(node)
+	return satellite.Props["Aux/topology/"+zoneLabel]
+}

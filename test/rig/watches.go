@@ -1,0 +1,104 @@
+package rig
+
+import (
+	"maps"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/test/rig/kube"
+)
+
+// This file mirrors the watches and predicates of the reconcilers' SetupWithManager methods. Change them together.
+
+// watch is told of each change in the management cluster. A stale cache does not hear of it.
+func (m *manager) watch(before, after client.Object) {
+	if m.reconcilers != nil && m.staleView == nil {
+		m.enqueueFor(change{before, after})
+	}
+}
+
+// enqueueAll treats objects as a new cache does: each has just appeared.
+func (m *manager) enqueueAll(objects []client.Object) {
+	for _, obj := range objects {
+		m.enqueueFor(change{after: obj})
+	}
+}
+
+func (m *manager) enqueueFor(c change) {
+	obj := c.after
+	if obj == nil {
+		obj = c.before
+	}
+	own := client.ObjectKeyFromObject(obj)
+	cluster := client.ObjectKey{Namespace: own.Namespace, Name: obj.GetLabels()[clusterv1.ClusterNameLabel]}
+	now := m.rig.Now()
+
+	switch obj.(type) {
+	case *clusterv1.Machine:
+		if c.ofLabels() || c.ofAnnotations() || c.ofMachineState() {
+			m.enqueue(work{machineController, own}, now)
+			m.enqueue(work{clusterController, cluster}, now)
+		}
+		if c.ofAnnotations() {
+			enqueueEach[*v1alpha1.EvacuationPolicy](m, policyController)
+		}
+	case *clusterv1.Cluster:
+		if c.ofGeneration() || c.ofLabels() || c.ofAnnotations() {
+			enqueueEach[*clusterv1.Machine](m, machineController)
+			m.enqueue(work{clusterController, own}, now)
+		}
+		if c.ofLabels() {
+			enqueueEach[*v1alpha1.EvacuationPolicy](m, policyController)
+		}
+	case *v1alpha1.EvacuationPolicy:
+		m.enqueue(work{policyController, own}, now)
+		enqueueEach[*clusterv1.Machine](m, machineController)
+		if c.ofGeneration() {
+			enqueueEach[*v1alpha1.EvacuationPolicy](m, policyController)
+			enqueueEach[*clusterv1.Cluster](m, clusterController)
+		}
+	case *v1alpha1.NodeEvacuation:
+		enqueueEach[*v1alpha1.EvacuationPolicy](m, policyController)
+		if c.ofExistence() && cluster.Name != "" {
+			m.enqueue(work{clusterController, cluster}, now)
+		}
+	}
+}
+
+func enqueueEach[K client.Object](m *manager, c controller) {
+	for _, obj := range kube.All[K](m.rig.management) {
+		m.enqueue(work{c, client.ObjectKeyFromObject(obj)}, m.rig.Now())
+	}
+}
+
+// change is a watch event. A creation or a removal counts as a change of everything.
+type change struct {
+	before, after client.Object
+}
+
+func (c change) ofExistence() bool {
+	return c.before == nil || c.after == nil
+}
+
+func (c change) ofGeneration() bool {
+	return c.ofExistence() || c.before.GetGeneration() != c.after.GetGeneration()
+}
+
+func (c change) ofLabels() bool {
+	return c.ofExistence() || !maps.Equal(c.before.GetLabels(), c.after.GetLabels())
+}
+
+func (c change) ofAnnotations() bool {
+	return c.ofExistence() || !maps.Equal(c.before.GetAnnotations(), c.after.GetAnnotations())
+}
+
+func (c change) ofMachineState() bool {
+	if c.ofExistence() {
+		return true
+	}
+	before, after := clusterapi.Machine{Machine: c.before.(*clusterv1.Machine)}, clusterapi.Machine{Machine: c.after.(*clusterv1.Machine)}
+	return before.Deleting() != after.Deleting() || before.NodeName() != after.NodeName() || before.DrainOver() != after.DrainOver()
+}
