@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
@@ -63,7 +64,7 @@ func (r *PolicyReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 	}
 	keep := hooks || len(users) > 0
 	if err := r.setFinalizer(ctx, this, keep); err != nil || deleted && !keep {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
+		return ctrl.Result{}, ignoreStale(err)
 	}
 
 	var clusters clusterv1.ClusterList
@@ -77,7 +78,15 @@ func (r *PolicyReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 		return ctrl.Result{}, nil
 	}
 	this.Status = status
-	return ctrl.Result{}, client.IgnoreNotFound(r.Client.Status().Update(ctx, this))
+	return ctrl.Result{}, ignoreStale(r.Client.Status().Update(ctx, this))
+}
+
+// ignoreStale is for a write that was based on an old copy of the policy. The watch brings the new one.
+func ignoreStale(err error) error {
+	if apierrors.IsConflict(err) {
+		return nil
+	}
+	return client.IgnoreNotFound(err)
 }
 
 // usersOf names what still depends on a policy. Machines are read first, since a record takes over from its Machine.
