@@ -140,10 +140,16 @@ func (p *Plan) prepare(r *removal, t *task) *step {
 	return s
 }
 
+// prepareAll is all that is done for a node without a slot. One that lost its slot while it was dead may
+// have finished copies; ending those moves frees their volumes for the nodes that have the slots now.
 func (p *Plan) prepareAll(r *removal) []*step {
 	var steps []*step
 	for _, t := range r.tasks {
-		if s := p.prepare(r, t); s != nil && !t.busy {
+		s := p.prepare(r, t)
+		if s == nil && t.record.Move.From == r.satellite() && r.liveOf(t.volume) != nil && !t.copying() && len(t.good(r.satellite())) >= t.wanted() {
+			s = p.retire(r, t, 0).step
+		}
+		if s != nil && !t.busy {
 			t.busy = true
 			steps = append(steps, s)
 		}

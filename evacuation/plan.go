@@ -47,7 +47,8 @@ func newPlan(seen *observation, storage *linstor.Client) *Plan {
 		if v.copying() {
 			p.syncs.add(v.record.Move.To)
 		}
-		p.shipping = p.shipping || v.shipping()
+		// A lost shipment keeps the turn, so that whatever lost it gets no other snapshot.
+		p.shipping = p.shipping || v.record.Shipment.Open() && !v.shipmentLossAccepted()
 	}
 
 	for _, r := range p.removals {

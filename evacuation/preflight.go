@@ -121,7 +121,7 @@ func unhealthyPeer(r *removal, v *volume) *finding {
 		case h.removal != nil && h.removal.dead:
 			wait = waitFor(v.label(), "%s must first be rebuilt without dead node %s", v.label(), h.Name)
 		case peer.Receiving && h.counts():
-			wait = waitFor(v.label(), "the replica of %s on %s is catching up", v.label(), h.Name)
+			wait = waitFor(v.label(), "the replica of %s on %s is catching up; if it does not advance, look at drbdsetup status there", v.label(), h.Name)
 		default:
 			return blockedBy(v1alpha1.BlockerPeerUnhealthy, v.label(), "%s needs its replica on %s, %s", v.label(), h.Name, peerTrouble(h, peer))
 		}

@@ -66,16 +66,31 @@ func lostInShipment(r *removal, v *volume) snapshotFate {
 	return fate
 }
 
+func shippable(r *removal, v *volume) bool {
+	here := r.diskOf(v)
+	return r.settings.Snapshots == v1alpha1.SnapshotsMove && !r.dead && here != nil && here.UpToDate() && !v.doomed() &&
+		v.siteOf(here).Pool != nil && v.siteOf(here).Pool.Ships()
+}
+
+// spare reports whether another node will keep a snapshot. One that can be shipped is not left to a node that is leaving too.
+func (pl *planner) spare(r *removal, v *volume, s *linstor.Snapshot) bool {
+	return slices.ContainsFunc(v.keepers(s, r.satellite()), func(h *host) bool {
+		return !pl.emptied[h.Name] && (!shippable(r, v) || !h.leaving())
+	})
+}
+
+// cargo is the room that the snapshots to be shipped from a host will take.
+func (pl *planner) cargo(v *volume, from *linstor.Node) int64 {
+	if from == nil || !shippable(v.hosts[from.Name].removal, v) {
+		return 0
+	}
+	r := v.hosts[from.Name].removal
+	return v.data() * int64(len(filter(snapshotsOn(r, v), func(s *linstor.Snapshot) bool { return !pl.spare(r, v, s) })))
+}
+
 func (pl *planner) planSnapshot(r *removal, t *task, s *linstor.Snapshot) snapshotFate {
 	fate := snapshotFate{name: s.Name}
-	here := r.diskOf(t.volume)
-	shippable := r.settings.Snapshots == v1alpha1.SnapshotsMove && !r.dead && here != nil && here.UpToDate() && !t.doomed() &&
-		t.siteOf(here).Pool != nil && t.siteOf(here).Pool.Ships()
-	// Where the copy can be shipped, it is not left to a node that is leaving too.
-	fate.spare = slices.ContainsFunc(t.keepers(s, r.satellite()), func(h *host) bool {
-		return !pl.emptied[h.Name] && (!shippable || !h.leaving())
-	})
-	if fate.spare || r.settings.Snapshots == v1alpha1.SnapshotsDiscard {
+	if fate.spare = pl.spare(r, t.volume, s); fate.spare || r.settings.Snapshots == v1alpha1.SnapshotsDiscard {
 		return fate
 	}
 
@@ -83,7 +98,7 @@ func (pl *planner) planSnapshot(r *removal, t *task, s *linstor.Snapshot) snapsh
 	reason, remedy := v1alpha1.BlockerLastSnapshotCopy, "delete it, set snapshots to Move or Discard in the policy"
 	switch {
 	case r.settings.Snapshots != v1alpha1.SnapshotsMove:
-	case !shippable:
+	case !shippable(r, t.volume):
 		remedy = "it can be shipped only from a live node that has an UpToDate replica on thin LVM or ZFS; delete it"
 	case pl.version.LessThan(oldestShippingLinstor):
 		remedy = fmt.Sprintf("upgrade LINSTOR to %s or later to ship it, delete it", oldestShippingLinstor)
@@ -176,6 +191,12 @@ func (v *volume) shipping() bool {
 	return v.record.Shipment.Open() && v.snapshot(v.record.Shipment.Snapshot) != nil
 }
 
+func (v *volume) shipmentLossAccepted() bool {
+	shipment := v.record.Shipment
+	source := v.hosts[shipment.From]
+	return !v.shipping() && source != nil && source.removal != nil && source.removal.accepted.snapshot(v, shipment.Snapshot)
+}
+
 // tendShipment sees an open shipment through. The record of a lost snapshot stays until a person has acknowledged it.
 func (p *Plan) tendShipment(v *volume) *step {
 	record, shipment := v.record, v.record.Shipment
@@ -188,7 +209,7 @@ func (p *Plan) tendShipment(v *volume) *step {
 
 	s := v.snapshot(shipment.Snapshot)
 	switch {
-	case s == nil && wanted && len(v.snapshots) > 0 && source.removal.accepted.snapshot(v, shipment.Snapshot):
+	case len(v.snapshots) > 0 && v.shipmentLossAccepted():
 		// The next snapshot needs the record.
 	case s == nil && wanted, s != nil && s.Shipping:
 		return nil

@@ -18,7 +18,7 @@ type offer struct {
 	host *host
 	site placement.Site
 	// merits are in order of importance; free space decides among equals.
-	merits [6]bool
+	merits [7]bool
 	free   int64
 }
 
@@ -71,6 +71,7 @@ func (pl *planner) offerOf(v *volume, request *placement.Request, h *host, exclu
 	pods := v.movablePods()
 	return &offer{host: h, site: placement.Site{Node: h.Node, Pool: pool}, free: pl.free(pool), merits: [...]bool{
 		!slices.ContainsFunc(v.record.Refusals, func(r ledger.Refusal) bool { return r.Node == h.Name }),
+		pl.free(pool) >= placement.Need(pool, v.Size, v.data())+pl.cargo(v, request.Source.Node),
 		!h.outgoing(),
 		slices.ContainsFunc(pods, h.runs),
 		!slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !canRun(pod, h.kube) }),

@@ -6,6 +6,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/linstorsim"
@@ -101,6 +102,18 @@ var _ = Describe("A dead node", func() {
 		r.DeleteMachine("n1")
 		copyUnderWay(r)
 		die(r, "n2")
+		finish(r)
+		Expect(disksAdded(r)).To(HaveLen(2))
+	})
+
+	It("that comes back without its slot does not deadlock the node that has it", func() {
+		r := start(slowCopies + sixNodes + "policy: {maxConcurrentEvacuations: 2}\nvolumes: [{name: db, replicas: [n1, n2, n3]}]")
+		r.DeleteMachine("n1", "n2")
+		copyUnderWay(r)
+		r.NodeDown("n1")
+		r.Run(time.Minute)
+		r.EditPolicy(func(s *v1alpha1.EvacuationPolicySpec) { s.MaxConcurrentEvacuations = new(intstr.FromInt32(1)) })
+		r.NodeUp("n1")
 		finish(r)
 		Expect(disksAdded(r)).To(HaveLen(2))
 	})

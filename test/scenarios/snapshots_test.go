@@ -81,6 +81,13 @@ var _ = Describe("Snapshots", func() {
 			expectRefused(r, "n1", blocker(v1alpha1.BlockerLastSnapshotCopy, "pvc-db@s2", "n2: less than 1 GiB free"))
 		})
 
+		It("picks a target that has room for them too, though it is due to be replaced", func() {
+			r := start("pools: [{name: w, nodes: [n1, n2], maxSurge: 0}, {name: x, nodes: [n3], capacity: 2560Mi}]\n" + move + sole)
+			r.Roll("w")
+			finish(r)
+			Expect(r.Volume("db").Snapshots).To(And(HaveLen(2), HaveEach(HaveField("Intact", HaveLen(1)))))
+		})
+
 		It("needs a LINSTOR that can ship them", func() {
 			r := start("linstorVersion: 1.32.1\n" + threeNodes + move + "volumes: [{name: db, replicas: [n1], snapshots: [s1]}]")
 			r.DeleteMachine("n1")
@@ -88,12 +95,13 @@ var _ = Describe("Snapshots", func() {
 		})
 
 		It("stops at a shipment that LINSTOR loses, and risks no other until a person has acknowledged that", func() {
-			r := start(twoNodes + move + sole)
+			r := start(twoNodes + move + "volumes: [{name: db, replicas: [n1], snapshots: [s1, s2]}, {name: later, replicas: [n1], snapshots: [s1]}]")
 			r.Linstor.FailShipments(true)
 			r.DeleteMachine("n1")
 			r.Settle()
 			Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerShipmentFailed, "pvc-db@s1", "vanished")))
 			Expect(r.Volume("db").Snapshots).To(ConsistOf(HaveField("Name", "s2")))
+			Expect(r.Volume("later").Snapshots).To(HaveLen(1))
 			Expect(r.Volume("db").GoodNodes()).To(ContainElement("n1"))
 
 			r.Linstor.FailShipments(false)
