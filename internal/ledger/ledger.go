@@ -36,6 +36,9 @@ func decode[T any](raw string) (T, error) {
 	if err := json.Unmarshal(data, &value); err != nil {
 		return zero, fmt.Errorf("damaged: %w", err)
 	}
+	if _, err := json.Marshal(value); err != nil { // Go reads some times that it will not write
+		return zero, fmt.Errorf("damaged: %w", err)
+	}
 	return value, nil
 }
 

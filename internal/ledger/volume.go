@@ -22,6 +22,9 @@ const (
 // maxReplicas is DRBD's limit on the nodes of one resource.
 const maxReplicas = 32
 
+// maxPropLen is the longest value that LINSTOR stores. To stay within it, a record gives up its oldest refusals' reasons.
+const maxPropLen = 4096
+
 // Volume is the work in progress on one resource definition, and what is owed to it.
 type Volume struct {
 	versioned
@@ -168,7 +171,10 @@ func (v Volume) Change(definition *linstor.Definition) linstor.PropChange {
 		change.Delete = append(change.Delete, VolumeProp)
 		return change
 	}
-	v.Format, v.UUID = format, definition.UUID
+	v.Format, v.UUID, v.Refusals = format, definition.UUID, slices.Clone(v.Refusals)
+	for i := 0; i < len(v.Refusals) && len(encode(v)) > maxPropLen; i++ {
+		v.Refusals[i].Reason = "it has just failed"
+	}
 	change.Set[VolumeProp] = encode(v)
 	return change
 }
@@ -192,7 +198,7 @@ func (v Volume) WithDeparture(departure Departure) Volume {
 }
 
 const (
-	// maxRefusals keeps the record within the 4096 characters of a property.
+	// maxRefusals keeps the record small.
 	maxRefusals  = 6
 	firstBackoff = 30 * time.Second
 	maxBackoff   = 32 * time.Minute
