@@ -2,6 +2,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -33,7 +34,7 @@ func SettingsOf(spec *v1alpha1.EvacuationPolicySpec) Settings {
 		OfflineGrace:    ptr.Deref(spec.OfflineGracePeriod, fiveMinutes).Duration,
 		ReattachTimeout: ptr.Deref(spec.AttachedVolumeReattachTimeout, fiveMinutes).Duration,
 		AttachTimeout:   ptr.Deref(spec.UnattachedVolumeAttachTimeout, fiveMinutes).Duration,
-		Snapshots:       spec.Snapshots,
+		Snapshots:       cmp.Or(spec.Snapshots, v1alpha1.SnapshotsHold),
 	}
 }
 
