@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -188,7 +189,7 @@ func listNamed[T any](ctx context.Context, c *Client, path string, query url.Val
 	unique := make([]string, 0, len(names))
 	for _, name := range names {
 		// One malformed name would fail the whole request, and can match nothing.
-		if wellFormed(name) {
+		if wellFormed(name) && (filter == "nodes" || filter == "resource_groups" || isResourceName(name)) {
 			unique = append(unique, name)
 		}
 	}
@@ -206,6 +207,8 @@ func listNamed[T any](ctx context.Context, c *Client, path string, query url.Val
 	}
 	return all, nil
 }
+
+var isResourceName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{1,47}$`).MatchString
 
 func wellFormed(name string) bool {
 	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
