@@ -164,7 +164,8 @@ func (c *Client) SetCondition(ctx context.Context, m Machine, condition metav1.C
 		return fmt.Errorf("setting %s on Machine %s: %w", condition.Type, m.Name, err)
 	}
 	meta.SetStatusCondition(&m.Status.Conditions, condition)
-	if maps.Equal(applied.GetAnnotations(), m.Annotations) && m.Deleting() {
+	node, _, _ := unstructured.NestedString(applied.Object, "status", "nodeRef", "name")
+	if maps.Equal(applied.GetAnnotations(), m.Annotations) && m.Deleting() && node == m.NodeName() {
 		m.ResourceVersion = applied.GetResourceVersion() // our own write is no reason for the next one to conflict
 	}
 	return nil
