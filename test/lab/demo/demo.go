@@ -58,7 +58,8 @@ func Run(ctx context.Context, l *lab.Lab, out io.Writer) error {
 	if broken == nil {
 		fmt.Fprintln(out, "Verdict:   no promise was broken.")
 	} else {
-		fmt.Fprintln(out, "Verdict:   FAILED.")
+		fmt.Fprintf(out, "Verdict:   %v\n", broken)
+		broken = errors.New("a promise was broken")
 	}
 	if unfinished == nil {
 		fmt.Fprintln(out, "End state: every old Machine is gone, every volume is whole, every pod runs, and nothing is left behind.")
