@@ -1,6 +1,8 @@
 package metrics_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -11,14 +13,17 @@ import (
 	. "github.com/onsi/gomega"
 	dto "github.com/prometheus/client_model/go"
 	"k8s.io/apimachinery/pkg/types"
+	clocktesting "k8s.io/utils/clock/testing"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/controllers"
 	"github.com/decant-project/decant/internal/linstor"
 	"github.com/decant-project/decant/internal/metrics"
+	"github.com/decant-project/decant/internal/pass"
 	"github.com/decant-project/decant/test/linstorsim"
 	"github.com/decant-project/decant/test/rig"
 	"github.com/decant-project/decant/test/world"
@@ -124,6 +129,12 @@ func owedWorld() *rig.Rig {
 	r.Settle()
 	Expect(r.Machine("n1")).To(BeNil())
 	return r
+}
+
+type noService struct{}
+
+func (noService) Connect(context.Context, client.ObjectKey, v1alpha1.LinstorAccess) (string, http.RoundTripper, error) {
+	return "", nil, errors.New("no Service")
 }
 
 var _ = Describe("The metrics of a cluster", func() {
@@ -259,6 +270,18 @@ volumes: [{name: db, replicas: [n1, n2]}]`)
 			r.Run(time.Minute)
 
 			Expect(scrape()).To(And(unknown, has("decant_observation_success", 0), lacks("decant_linstor_up")))
+		})
+
+		It("say that LINSTOR is down when no way to it is found", func(ctx SpecContext) {
+			r := blockedWorld()
+			runner := pass.Runner{
+				Client: r.Management, APIReader: r.Management, Clock: clocktesting.NewFakePassiveClock(r.Now()), Linstor: noService{},
+				Workload: func(context.Context, client.ObjectKey) (client.Client, error) { return r.Workload, nil },
+			}
+			_, err := runner.Run(ctx, cluster)
+
+			Expect(err).To(MatchError(ContainSubstring("no Service")))
+			Expect(scrape()).To(And(unknown, has("decant_linstor_up", 0)))
 		})
 
 		It("count no Machines while the management cluster fails", func() {

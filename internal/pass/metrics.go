@@ -1,6 +1,7 @@
 package pass
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -51,7 +52,7 @@ func (p *pass) publishMetrics() {
 		return
 	}
 
-	found.LinstorUp = p.measured.requests.Answered()
+	found.LinstorUp = cmp.Or(found.LinstorUp, p.measured.requests.Answered())
 	found.States, found.Blockers = map[string]int{}, map[v1alpha1.BlockerReason]int{}
 	var remaining int64
 	// A plan that cannot tell what is owed has not seen the cluster's volumes.

@@ -156,6 +156,7 @@ func (p *pass) linstor(ctx context.Context, access v1alpha1.LinstorAccess) (stri
 	}
 	address, transport, err := p.Linstor.Connect(ctx, p.key, access)
 	if err != nil {
+		p.measured.findings.LinstorUp = new(false)
 		return "", nil, fmt.Errorf("LINSTOR is unreachable: %w", err)
 	}
 	return address, transport, nil
