@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+)
+
+// right is some verbs on one RESOURCE[/SUBRESOURCE].
+type right struct {
+	group, resource, verbs string
+}
+
+var (
+	capiGroup, decantGroup = clusterv1.GroupVersion.Group, v1alpha1.GroupVersion.Group
+
+	managerRights = []right{
+		{capiGroup, "clusters", "get list watch"},
+		{capiGroup, "machines", "get list watch patch"},
+		{capiGroup, "machines/status", "patch"},
+		{decantGroup, "evacuationpolicies", "list watch patch"},
+		{decantGroup, "evacuationpolicies/status", "update"},
+		{decantGroup, "nodeevacuations", "list watch create delete"},
+		{decantGroup, "nodeevacuations/status", "update"},
+		{"", "secrets", "get"},
+		{"", "events", "create"},
+	}
+	workloadRights = []right{
+		{"", "nodes", "list patch"},
+		{"", "persistentvolumes", "list patch delete"},
+		{"", "persistentvolumeclaims", "list delete"},
+		{"", "pods", "list"},
+		{"", "events", "create"},
+		{storagev1.GroupName, "csinodes", "list"},
+		{storagev1.GroupName, "volumeattachments", "list"},
+		{linstorSatelliteKind.Group, "linstorsatellites", "get"},
+	}
+	// pluginRights are those of the other commands, beyond what check has used to get this far.
+	pluginRights = []right{
+		{capiGroup, "machines", "get patch"},
+		{capiGroup, "machinedeployments", "get list"},
+		{decantGroup, "evacuationpolicies", "get patch"},
+		{decantGroup, "nodeevacuations", "list"},
+	}
+)
+
+// reviewer asks an API server whether something is allowed.
+type reviewer func(context.Context, *authorizationv1.ResourceAttributes) (bool, error)
+
+func reviewSelf(c client.Client) reviewer {
+	return func(ctx context.Context, attributes *authorizationv1.ResourceAttributes) (bool, error) {
+		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: attributes}}
+		err := c.Create(ctx, review)
+		return review.Status.Allowed, err
+	}
+}
+
+func reviewServiceAccount(c client.Client, namespace, name string) reviewer {
+	return func(ctx context.Context, attributes *authorizationv1.ResourceAttributes) (bool, error) {
+		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+			ResourceAttributes: attributes, User: "system:serviceaccount:" + namespace + ":" + name,
+			Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + namespace, "system:authenticated"},
+		}}
+		err := c.Create(ctx, review)
+		return review.Status.Allowed, err
+	}
+}
+
+// lacks lists the rights that are refused in a namespace; empty if none is.
+func (allowed reviewer) lacks(ctx context.Context, namespace string, rights []right) (string, error) {
+	var refused []string
+	for _, r := range rights {
+		resource, subresource, _ := strings.Cut(r.resource, "/")
+		for verb := range strings.FieldsSeq(r.verbs) {
+			ok, err := allowed(ctx, &authorizationv1.ResourceAttributes{
+				Namespace: namespace, Verb: verb, Group: r.group, Resource: resource, Subresource: subresource,
+			})
+			if err != nil {
+				return "", err
+			}
+			if !ok {
+				refused = append(refused, verb+" "+r.resource)
+			}
+		}
+	}
+	return strings.Join(refused, ", "), nil
+}
+
+func (s *scope) checkManagerPermissions(ctx context.Context, namespace, account string) finding {
+	// A manager may be confined to the namespaces of its Clusters.
+	var namespaces []string
+	for _, cluster := range s.chosenClusters() {
+		namespaces = append(namespaces, cluster.Namespace)
+	}
+	for _, in := range slices.Compact(namespaces) {
+		switch refused, err := reviewServiceAccount(s.management, namespace, account).lacks(ctx, in, managerRights); {
+		case err != nil:
+			return checkPermissions.unknown("asking what the manager may do", err)
+		case refused != "":
+			return checkPermissions.fail("service account %s/%s may not %s in namespace %s; apply decant's RBAC again", namespace, account, refused, in)
+		}
+	}
+	return checkPermissions.ok("service account %s/%s has what the manager needs", namespace, account)
+}
+
+func (s *scope) checkOwnPermissions(ctx context.Context) finding {
+	switch refused, err := reviewSelf(s.management).lacks(ctx, s.namespace, pluginRights); {
+	case err != nil:
+		return checkPermissions.unknown("asking what you may do", err)
+	case refused != "":
+		return checkPermissions.warn("you may not %s in %s, so some commands will fail", refused, cmp.Or(s.namespace, "all namespaces"))
+	}
+	return checkPermissions.ok("you have what the commands need")
+}
+
+func (w *workload) checkPermissions(ctx context.Context) finding {
+	if w.app.workloadKubeconfig != "" {
+		return checkPermissions.found(resultUnknown, "the manager uses the Cluster's kubeconfig Secret, which --workload-kubeconfig stands in for")
+	}
+	switch refused, err := reviewSelf(w.kube).lacks(ctx, "", workloadRights); {
+	case err != nil:
+		return checkPermissions.unknown("asking what the Cluster's kubeconfig may do", err)
+	case refused != "":
+		return checkPermissions.fail("the user of the Cluster's kubeconfig Secret may not %s", refused)
+	}
+	return checkPermissions.ok("the Cluster's kubeconfig has what the manager needs")
+}

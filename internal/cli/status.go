@@ -1,0 +1,278 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/clusterapi"
+)
+
+const (
+	// recently is how long a finished removal stays in view without --all.
+	recently = time.Hour
+	// stateUnknown is for a held Machine that the manager has said nothing about.
+	stateUnknown = "Unknown"
+)
+
+type statusReport struct {
+	Clusters []clusterStatus `json:"clusters"`
+
+	now time.Time
+}
+
+type clusterStatus struct {
+	Namespace string   `json:"namespace"`
+	Name      string   `json:"name"`
+	Warnings  []string `json:"warnings,omitempty"`
+	// Nodes has the blocked ones first, then those under way, the queue, and the finished ones.
+	Nodes []nodeStatus `json:"nodes"`
+}
+
+type nodeStatus struct {
+	Node    string      `json:"node"`
+	Machine string      `json:"machine,omitempty"`
+	State   string      `json:"state"`
+	Since   metav1.Time `json:"since"`
+	Message string      `json:"message,omitempty"`
+
+	Admitted      bool               `json:"admitted"`
+	QueuePosition int32              `json:"queuePosition,omitempty"`
+	Blockers      []v1alpha1.Blocker `json:"blockers,omitempty"`
+	Warnings      []string           `json:"warnings,omitempty"`
+	// Progress is left out while it is unknown.
+	Progress   *progress               `json:"progress,omitempty"`
+	Volumes    []v1alpha1.VolumeStatus `json:"volumes,omitempty"`
+	FinishedAt *metav1.Time            `json:"finishedAt,omitempty"`
+}
+
+type progress struct {
+	VolumesDone  int32 `json:"volumesDone"`
+	VolumesTotal int32 `json:"volumesTotal"`
+	BytesDone    int64 `json:"bytesDone"`
+	BytesTotal   int64 `json:"bytesTotal"`
+	// BytesPerSecond and SecondsLeft are left out while they are unknown.
+	BytesPerSecond *int64 `json:"bytesPerSecond,omitempty"`
+	SecondsLeft    *int64 `json:"secondsLeft,omitempty"`
+}
+
+// statusReader makes status reports. It remembers the last few, to tell rates.
+type statusReader struct {
+	scope *scope
+	node  string
+	all   bool
+	meter meter
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	reader := statusReader{meter: meter{}}
+	var watch bool
+	var interval time.Duration
+	cmd := &cobra.Command{
+		Use:               "status [NODE]",
+		Short:             "Show the queue, and each node's blockers and progress",
+		Example:           "  kubectl decant status --cluster prod --watch",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: firstArgument(a.completeNodes),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if interval < minInterval {
+				return fmt.Errorf("--interval must be at least %s", minInterval)
+			}
+			if reader.scope, err = a.readScope(cmd.Context()); err != nil {
+				return err
+			}
+			if len(args) == 1 {
+				reader.node = args[0]
+			}
+			first, err := reader.report(cmd.Context(), a.Clock.Now())
+			switch {
+			case err != nil:
+				return err
+			case len(args) == 1 && len(first.Clusters) == 0:
+				return fmt.Errorf("no Machine or NodeEvacuation %s is for a node named %q", reader.scope.where(), reader.node)
+			case watch:
+				return a.watch(cmd.Context(), &reader, first, interval)
+			default:
+				return a.print(first)
+			}
+		},
+	}
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "Keep the status up to date until interrupted")
+	cmd.Flags().DurationVar(&interval, "interval", time.Second, "How often --watch looks")
+	cmd.Flags().BoolVar(&reader.all, "all", false, "Also show the removals that finished over an hour ago")
+	a.addAllNamespacesFlag(cmd)
+	return cmd
+}
+
+func (r *statusReader) report(ctx context.Context, now time.Time) (*statusReport, error) {
+	s := r.scope
+	if !s.installed {
+		return nil, errors.New("decant is not installed here, so nothing has a status; kubectl decant plan works without it")
+	}
+	var records v1alpha1.NodeEvacuationList
+	if err := s.management.List(ctx, &records, client.InNamespace(s.namespace)); err != nil {
+		return nil, fmt.Errorf("listing NodeEvacuations: %w", err)
+	}
+	r.meter.forget(now)
+
+	report := &statusReport{Clusters: []clusterStatus{}, now: now}
+	for _, cluster := range s.chosenClusters() {
+		status := clusterStatus{Namespace: cluster.Namespace, Name: cluster.Name, Warnings: s.clusterWarnings(cluster)}
+		status.Nodes = r.nodesOf(cluster, records.Items, now)
+		hasNode := slices.ContainsFunc(s.machinesOf(cluster), func(m clusterapi.Machine) bool { return r.concerns(m.NodeName(), m.Name) })
+		if r.node == "" || hasNode || len(status.Nodes) > 0 {
+			report.Clusters = append(report.Clusters, status)
+		}
+	}
+	return report, nil
+}
+
+func (r *statusReader) concerns(node, machine string) bool {
+	return r.node == "" || r.node == node || r.node == machine
+}
+
+func (s *scope) clusterWarnings(cluster *clusterv1.Cluster) []string {
+	var warnings []string
+	switch under := s.governing(cluster); {
+	case under == nil:
+		warnings = append(warnings, "no EvacuationPolicy selects this Cluster, so its Machines are not protected")
+	case under.Spec.ObserveOnly:
+		warnings = append(warnings, fmt.Sprintf("EvacuationPolicy %s only observes, so the Machines are not protected", under.Name))
+	}
+	if standstill := s.standstill(cluster); standstill != "" {
+		warnings = append(warnings, standstill)
+	}
+	return warnings
+}
+
+func (r *statusReader) nodesOf(cluster *clusterv1.Cluster, records []v1alpha1.NodeEvacuation, now time.Time) []nodeStatus {
+	nodes, recorded := []nodeStatus{}, map[types.UID]bool{}
+	for i := range records {
+		record := &records[i]
+		if record.Namespace != cluster.Namespace || record.Spec.ClusterName != cluster.Name {
+			continue
+		}
+		for _, requestor := range record.Spec.Requestors {
+			recorded[requestor.UID] = true
+		}
+		if finished := record.Status.FinishedAt; finished == nil || now.Sub(finished.Time) < recently || r.all || r.node != "" {
+			nodes = append(nodes, r.fromRecord(record, now))
+		}
+	}
+	for _, m := range filter(r.scope.machinesOf(cluster), leaving) {
+		if !recorded[m.UID] {
+			nodes = append(nodes, fromMachine(m))
+		}
+	}
+
+	nodes = filter(nodes, func(n nodeStatus) bool { return r.concerns(n.Node, n.Machine) })
+	slices.SortStableFunc(nodes, func(a, b nodeStatus) int {
+		return cmp.Or(cmp.Compare(a.urgency(), b.urgency()), cmp.Compare(a.QueuePosition, b.QueuePosition),
+			a.Since.Compare(b.Since.Time), cmp.Compare(a.Node, b.Node))
+	})
+	return nodes
+}
+
+// states are in the order of urgency.
+var states = []string{
+	v1alpha1.BlockedReason, v1alpha1.ErrorReason, stateUnknown, v1alpha1.InProgressReason, v1alpha1.WaitingReason,
+	v1alpha1.SkippedReason, v1alpha1.CompletedReason,
+}
+
+func (n nodeStatus) urgency() int { return slices.Index(states, n.State) }
+
+func (r *statusReader) fromRecord(record *v1alpha1.NodeEvacuation, now time.Time) nodeStatus {
+	status := &record.Status
+	node := nodeStatus{
+		Node: record.Spec.NodeName, QueuePosition: status.QueuePosition, Blockers: status.Blockers, Warnings: status.Warnings,
+		Volumes: status.Volumes, FinishedAt: status.FinishedAt,
+	}
+	if len(record.Spec.Requestors) > 0 {
+		node.Machine = record.Spec.Requestors[0].Name
+	}
+	node.setState(status.Conditions, record.CreationTimestamp)
+	node.Admitted = meta.IsStatusConditionTrue(status.Conditions, v1alpha1.AdmittedCondition)
+	if status.Progress == "" {
+		return node
+	}
+
+	node.Progress = &progress{
+		VolumesDone: status.VolumesDone, VolumesTotal: status.VolumesTotal, BytesDone: status.BytesDone, BytesTotal: status.BytesTotal,
+	}
+	copying := slices.ContainsFunc(status.Volumes, func(v v1alpha1.VolumeStatus) bool { return v.State == v1alpha1.VolumeSyncing })
+	// In the state Error the figures are from the last time that LINSTOR could be seen.
+	if !node.Admitted || node.FinishedAt != nil || node.State == v1alpha1.ErrorReason {
+		return node
+	}
+	admitted := meta.FindStatusCondition(status.Conditions, v1alpha1.AdmittedCondition).LastTransitionTime.Time
+	if rate, known := r.meter.rate(record.UID, admitted, sample{at: now, bytes: status.BytesDone}); known && copying {
+		node.Progress.BytesPerSecond = new(int64(rate))
+		if rate >= 1 {
+			node.Progress.SecondsLeft = new(int64(math.Ceil(float64(max(status.BytesTotal-status.BytesDone, 0)) / rate)))
+		}
+	}
+	return node
+}
+
+// fromMachine is for a held Machine with no record: one that has no Node, or that the manager has not seen.
+func fromMachine(m clusterapi.Machine) nodeStatus {
+	node := nodeStatus{Node: m.NodeName(), Machine: m.Name}
+	node.setState(m.Status.Conditions, *m.DeletionTimestamp)
+	return node
+}
+
+func (n *nodeStatus) setState(conditions []metav1.Condition, begun metav1.Time) {
+	n.State, n.Since = stateUnknown, begun
+	n.Message = "the manager has not reported on it; kubectl decant check shows whether the manager runs"
+	if condition := meta.FindStatusCondition(conditions, v1alpha1.SatelliteEvacuatedCondition); condition != nil {
+		n.State, n.Since, n.Message = condition.Reason, condition.LastTransitionTime, condition.Message
+	}
+}
+
+const (
+	// rateWindow is long enough to hold several of the manager's reports.
+	rateWindow = 30 * time.Second
+	// minRateSpan is how long a watch has to have run before its own samples are trusted.
+	minRateSpan = 5 * time.Second
+)
+
+type sample struct {
+	at    time.Time
+	bytes int64
+}
+
+// meter keeps the latest progress of each record.
+type meter map[types.UID][]sample
+
+// rate returns the bytes a second over the latest samples or, with too few, since the node was admitted.
+func (m meter) rate(record types.UID, admitted time.Time, now sample) (float64, bool) {
+	m[record] = append(m[record], now)
+	if first := m[record][0]; now.at.Sub(first.at) >= minRateSpan {
+		return float64(max(now.bytes-first.bytes, 0)) / now.at.Sub(first.at).Seconds(), true
+	}
+	elapsed := now.at.Sub(admitted)
+	if elapsed < time.Second || now.bytes <= 0 {
+		return 0, false
+	}
+	return float64(now.bytes) / elapsed.Seconds(), true
+}
+
+func (m meter) forget(now time.Time) {
+	for record, samples := range m {
+		if m[record] = filter(samples, func(s sample) bool { return now.Sub(s.at) <= rateWindow }); len(m[record]) == 0 {
+			delete(m, record)
+		}
+	}
+}

@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/preview"
+	"github.com/decant-project/decant/internal/text"
+)
+
+func (r *statusReport) render(p *page) {
+	if len(r.Clusters) == 0 {
+		p.line("No Cluster was found.")
+	}
+	// The clusters that need a person come first, as their nodes do.
+	clusters := slices.Clone(r.Clusters)
+	slices.SortStableFunc(clusters, func(a, b clusterStatus) int { return cmp.Compare(a.urgency(), b.urgency()) })
+	for _, cluster := range clusters {
+		p.gap()
+		p.labelled(bold, fmt.Sprintf("Cluster %s/%s:", cluster.Namespace, cluster.Name), cluster.summary())
+		p.warnings(cluster.Warnings)
+		for _, node := range cluster.Nodes {
+			p.gap()
+			r.renderNode(p, node)
+		}
+	}
+}
+
+func (c clusterStatus) urgency() int {
+	if len(c.Nodes) == 0 {
+		return len(states)
+	}
+	return c.Nodes[0].urgency()
+}
+
+func (c clusterStatus) summary() string {
+	var parts []string
+	for rest := c.Nodes; len(rest) > 0; {
+		state := rest[0].State
+		others := filter(rest, func(n nodeStatus) bool { return n.State != state })
+		parts, rest = append(parts, fmt.Sprintf("%d %s", len(rest)-len(others), state)), others
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no removal is under way")
+}
+
+func (r *statusReport) age(since time.Time) string {
+	return duration.HumanDuration(max(r.now.Sub(since), 0))
+}
+
+func stateColor(state string) color {
+	switch state {
+	case v1alpha1.BlockedReason, v1alpha1.ErrorReason:
+		return red
+	case v1alpha1.InProgressReason:
+		return cyan
+	case v1alpha1.CompletedReason:
+		return green
+	default:
+		return yellow
+	}
+}
+
+func (r *statusReport) renderNode(p *page, n nodeStatus) {
+	title := fmt.Sprintf("%s: %s", cmp.Or(n.Node, "Machine "+n.Machine), n.State)
+	if n.FinishedAt != nil {
+		r.renderFinished(p, title, n)
+		return
+	}
+	p.labelled(stateColor(n.State), title, fmt.Sprintf("for %s, not safe to remove", r.age(n.Since.Time)))
+	p.indented(func() {
+		showsVolumes := n.Admitted && len(n.Volumes) > 0
+		// Otherwise the message only repeats the first blocker or the first volume.
+		repeats := n.State == v1alpha1.BlockedReason && len(n.Blockers) > 0 || n.State == v1alpha1.InProgressReason && showsVolumes
+		if !repeats {
+			p.line(n.Message)
+		}
+		for _, blocker := range n.Blockers {
+			p.labelled(red, fmt.Sprintf("%s for %s:", blocker.Reason, r.age(blocker.Since.Time)), blocker.Message)
+		}
+		if n.Progress != nil {
+			p.progress(stateColor(n.State), n.Progress.fraction(), n.figures())
+		}
+		if showsVolumes {
+			renderUnfinished(p, n)
+		}
+		p.warnings(n.Warnings)
+	})
+}
+
+func (r *statusReport) renderFinished(p *page, title string, n nodeStatus) {
+	outcome := r.age(n.FinishedAt.Time) + " ago"
+	if n.State == v1alpha1.CompletedReason && n.Progress != nil {
+		outcome += fmt.Sprintf(", %s, %s", text.Count(int(n.Progress.VolumesTotal), "volume"), size(n.Progress.BytesTotal))
+	} else {
+		outcome += ": " + n.Message
+	}
+	p.labelled(stateColor(n.State), title, outcome)
+	p.indented(func() { p.warnings(n.Warnings) })
+}
+
+func (p *progress) fraction() float64 {
+	if p.BytesTotal <= 0 {
+		return 1
+	}
+	return min(max(float64(p.BytesDone)/float64(p.BytesTotal), 0), 1)
+}
+
+func (n nodeStatus) figures() string {
+	p := n.Progress
+	figures := fmt.Sprintf("%d%% of %s, %d/%d volumes", int(100*p.fraction()), size(p.BytesTotal), p.VolumesDone, p.VolumesTotal)
+	switch {
+	case !n.Admitted || p.BytesDone >= p.BytesTotal:
+		return figures
+	case p.BytesPerSecond == nil:
+		return figures + ", time left unknown"
+	case p.SecondsLeft == nil:
+		return fmt.Sprintf("%s, %s/s, time left unknown", figures, size(*p.BytesPerSecond))
+	}
+	const century = 100 * 365 * 24 * 60 * 60 // a longer Duration could overflow
+	left := time.Duration(min(*p.SecondsLeft, century)) * time.Second
+	return fmt.Sprintf("%s, %s/s, %s left", figures, size(*p.BytesPerSecond), duration.HumanDuration(left))
+}
+
+func renderUnfinished(p *page, n nodeStatus) {
+	const stateColumn = 3
+	rows := header("VOLUME", "DATA", "TARGET", "STATE", "MESSAGE")
+	for _, v := range n.Volumes {
+		state, message, c := string(v.State), v.Message, plain
+		switch v.State {
+		case v1alpha1.VolumeSyncing:
+			state, c = fmt.Sprintf("%s %d%%", v.State, v.Percent), cyan
+		case v1alpha1.VolumeBlocked:
+			if c = red; slices.ContainsFunc(n.Blockers, func(b v1alpha1.Blocker) bool { return b.Message == v.Message }) {
+				message = "see above"
+			}
+		}
+		name := preview.Name{Resource: v.Resource, Claims: v.Claims}
+		rows = append(rows, row{color: c, cells: []string{name.String(), size(v.Bytes), cmp.Or(v.Target, "-"), state, message}})
+	}
+	p.table(stateColumn, rows)
+	if n.Progress != nil {
+		if more := int(n.Progress.VolumesTotal-n.Progress.VolumesDone) - len(n.Volumes); more > 0 {
+			p.line("and " + text.Count(more, "more volume"))
+		}
+	}
+}

@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/decant-project/decant/internal/text"
+)
+
+const minInterval = 100 * time.Millisecond
+
+// Escape sequences. A watch draws on the alternate screen, with no cursor and no wrapping.
+const (
+	enterScreen = "\x1b[?1049h\x1b[?25l\x1b[?7l"
+	leaveScreen = "\x1b[?7h\x1b[?25h\x1b[?1049l"
+	cursorHome  = "\x1b[H"
+	clearLine   = "\x1b[2K"
+	clearBelow  = "\x1b[J"
+)
+
+// frame is the latest report, and the reason why it could not be renewed, if there is one.
+type frame struct {
+	*statusReport
+	err error
+}
+
+// watch shows the status until ctx ends. It outlasts an API server that is away for a while.
+func (a *app) watch(ctx context.Context, reader *statusReader, first *statusReport, interval time.Duration) (err error) {
+	current, show := frame{statusReport: first}, a.streamFrames()
+	if a.format == "" && a.capableTerminal() {
+		if _, err := io.WriteString(a.Out, enterScreen); err != nil {
+			return err
+		}
+		show = a.drawFrame
+		defer func() {
+			_, leaveErr := io.WriteString(a.Out, leaveScreen)
+			err = errors.Join(err, leaveErr, a.print(current))
+		}()
+	}
+
+	for {
+		if err := show(current); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+		case <-a.Clock.After(interval):
+		}
+		next, err := a.reread(ctx, reader)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case err != nil:
+			current.err = err
+		default:
+			current = frame{statusReport: next}
+		}
+	}
+}
+
+func (a *app) reread(ctx context.Context, reader *statusReader) (*statusReport, error) {
+	if err := reader.scope.read(ctx); err != nil {
+		return nil, err
+	}
+	return reader.report(ctx, a.Clock.Now())
+}
+
+func (f frame) render(p *page) {
+	if f.err != nil {
+		p.labelled(red, "Out of date:", fmt.Sprintf("this is from %s; %v", f.now.Format(time.TimeOnly), f.err))
+	}
+	f.statusReport.render(p)
+}
+
+// drawFrame asks for the terminal's size each time, and so follows a resize.
+func (a *app) drawFrame(f frame) error {
+	p := a.newPage()
+	f.render(p)
+	lines := p.lines
+	if _, height := a.TerminalSize(); height > 1 && len(lines) > height {
+		lines = append(lines[:height-1], "… "+text.Count(len(lines)-height+1, "more line"))
+	}
+	_, err := io.WriteString(a.Out, cursorHome+clearLine+strings.Join(lines, "\r\n"+clearLine)+clearBelow)
+	return err
+}
+
+// streamFrames is for a pipe or a file, which gets a report only when something has changed.
+func (a *app) streamFrames() func(frame) error {
+	var lastReport, lastError string
+	return func(f frame) error {
+		if f.err != nil {
+			if message := oneLine(f.err.Error()); message != lastError {
+				lastError = message
+				fmt.Fprintln(a.stderr, "error:", message)
+			}
+			return nil
+		}
+		encoded, err := a.encode(f.statusReport)
+		if lastError = ""; err != nil || encoded == lastReport {
+			return err
+		}
+		lastReport = encoded
+		switch a.format {
+		case formatYAML:
+			fmt.Fprintln(a.stdout, "---")
+		case "":
+			fmt.Fprintln(a.stdout, "---", f.now.UTC().Format(time.RFC3339))
+		}
+		return a.print(f.statusReport)
+	}
+}

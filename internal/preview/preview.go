@@ -1,0 +1,127 @@
+// Package preview holds what kubectl decant asks the planner, and what it is told. The JSON is the plugin's output.
+package preview
+
+import "github.com/decant-project/decant/api/v1alpha1"
+
+// Rollout says how a MachineDeployment paces the deletions, and when it makes replacements.
+type Rollout struct {
+	// Old names the Machines that are replaced.
+	Old []string
+	// Current is how many Machines have the new template and a Node already.
+	Current int
+
+	Replicas, MaxSurge, MaxUnavailable int
+}
+
+// Result is a series of removals, played to its end.
+type Result struct {
+	// Turns are in the order in which the nodes would go.
+	Turns []Turn
+	// Restores are the copies that give owed replicas back on the way.
+	Restores []Volume
+
+	// Obstacle is what holds up every removal in the cluster, if anything does.
+	Obstacle *Blocker
+	// Debts are as they are now, before any turn.
+	Debts []Debt
+	// StorageNodes are the Nodes that have a storage pool now.
+	StorageNodes []string
+}
+
+// Turn is the removal of one node.
+type Turn struct {
+	Node    string `json:"node"`
+	Machine string `json:"machine"`
+	// Deleting says that the Machine has been deleted already.
+	Deleting bool `json:"deleting,omitempty"`
+	// Dead says that the replicas are rebuilt without the node.
+	Dead bool `json:"dead,omitempty"`
+	// Joined are the replacement nodes that have come since the turn before.
+	Joined []string `json:"joined,omitempty"`
+
+	Blockers []Blocker `json:"blockers,omitempty"`
+	// Waits pass by themselves.
+	Waits    []string `json:"waits,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+
+	Volumes []Volume `json:"volumes,omitempty"`
+	// Pods are those that the drain evicts, as NAMESPACE/NAME.
+	Pods        []string `json:"pods,omitempty"`
+	BytesToCopy int64    `json:"bytesToCopy"`
+}
+
+// Blocker is one thing that a person has to resolve.
+type Blocker struct {
+	Reason  v1alpha1.BlockerReason `json:"reason"`
+	Subject string                 `json:"subject,omitempty"`
+	Message string                 `json:"message"`
+}
+
+// Fate is what becomes of a replica, or of a snapshot's copy, on a leaving node.
+type Fate string
+
+// The fates.
+const (
+	// Copy makes it again on the target.
+	Copy Fate = "Copy"
+	// Drop removes it, as the other nodes have enough.
+	Drop Fate = "Drop"
+	// Delete removes the whole volume, or the snapshot's last copy.
+	Delete Fate = "Delete"
+	// Short removes it with no successor, so that a replica is owed.
+	Short Fate = "Short"
+	// Abandon leaves it on the node, as a person has accepted its loss.
+	Abandon Fate = "Abandon"
+	// Blocked and Waiting say that it has no fate yet.
+	Blocked Fate = "Blocked"
+	Waiting Fate = "Waiting"
+)
+
+// Name is what a volume is known by.
+type Name struct {
+	Resource string `json:"resource"`
+	// Claims are NAMESPACE/CLAIM.
+	Claims []string `json:"claims,omitempty"`
+}
+
+// String returns the claim, or the resource if it has several or none.
+func (n Name) String() string {
+	if len(n.Claims) == 1 {
+		return n.Claims[0]
+	}
+	return n.Resource
+}
+
+// Volume is one LINSTOR resource on a leaving node.
+type Volume struct {
+	Name
+	// Bytes is the size of its data.
+	Bytes int64 `json:"bytes"`
+	// Fate is empty if the node has only snapshots of it.
+	Fate   Fate   `json:"fate,omitempty"`
+	Target string `json:"target,omitempty"`
+	// BytesToCopy includes the snapshots.
+	BytesToCopy int64 `json:"bytesToCopy"`
+	// Wanted is the count of replicas that it should have.
+	Wanted int `json:"wanted"`
+	// GoodCopies are the other nodes that have an UpToDate replica when the turn begins.
+	GoodCopies []string `json:"goodCopies,omitempty"`
+	// AffinityChanges says that a PV's node affinity has to be updated for the move.
+	AffinityChanges bool       `json:"affinityChanges,omitempty"`
+	Snapshots       []Snapshot `json:"snapshots,omitempty"`
+}
+
+// Snapshot is one snapshot's copy on a leaving node.
+type Snapshot struct {
+	Name   string `json:"name"`
+	Fate   Fate   `json:"fate"`
+	Target string `json:"target,omitempty"`
+}
+
+// Debt is what an earlier removal has left a volume short of.
+type Debt struct {
+	Name
+	Replicas   int  `json:"replicas"`
+	Wanted     int  `json:"wanted"`
+	Tiebreaker bool `json:"tiebreaker,omitempty"`
+}
