@@ -82,11 +82,14 @@ func (p *Plan) actionFor(r *removal, v *volume) (PVEvacuationAction, *finding) {
 
 // mayDelete reports whether deleting a volume takes nothing with it that its owner did not mean to give up.
 func mayDelete(r *removal, v *volume) bool {
-	usedElsewhere := slices.ContainsFunc(v.pods, func(pod *corev1.Pod) bool {
-		return pod.Spec.NodeName != "" && pod.Spec.NodeName != r.nodeName()
+	staysInUse := slices.ContainsFunc(v.pods, func(pod *corev1.Pod) bool {
+		if pod.Spec.NodeName == r.nodeName() {
+			return !terminating(pod) && (survivesDrain(pod) || r.machine.DrainOver())
+		}
+		return pod.Spec.NodeName != ""
 	})
 	shipsSnapshots := r.settings.Snapshots == v1alpha1.SnapshotsMove && len(v.snapshots) > 0
-	return len(v.pvs) == 1 && reclaimedByDeletion(v.pvs[0]) && !usedElsewhere && !shipsSnapshots && !v.record.Move.Open()
+	return len(v.pvs) == 1 && reclaimedByDeletion(v.pvs[0]) && !staysInUse && !shipsSnapshots && !v.record.Move.Open()
 }
 
 // discard deletes the claim and the PV of a volume with the action Delete, and waits for a doomed volume to go.
@@ -96,13 +99,10 @@ func (p *Plan) discard(r *removal, t *task) outcome {
 		return finishedOutcome()
 	}
 	if t.action == PVEvacuationActionDelete {
-		if held := heldByWorkload(r, t.volume); held != nil {
-			return held.outcome()
-		}
 		running := slices.ContainsFunc(r.podsOf(t.volume), func(pod *corev1.Pod) bool { return !terminating(pod) })
 		pv := t.pvs[0]
 		switch claim := t.claimOf(pv); {
-		case running && !r.machine.DrainOver():
+		case running:
 			return waiting(recheckSoon, "waiting for the drain, before it is deleted")
 		case claim != nil && !terminating(claim):
 			return t.step(deleteObject{claim}).thenEvent(normalEvent(VolumeDeletedForEvacuationReason,

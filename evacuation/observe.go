@@ -25,7 +25,7 @@ type observation struct {
 
 	version    *version.Version
 	controller linstor.Props
-	// wrongLinstor says that the cluster has LINSTOR volumes, and this LINSTOR has none of them.
+	// wrongLinstor says that this LINSTOR has none of the cluster's volumes or, if there are none, of its nodes.
 	wrongLinstor bool
 
 	workload
@@ -116,7 +116,11 @@ func (o observer) checkIdentity(ctx context.Context, seen *observation) error {
 	known := slices.ContainsFunc(seen.volumes, func(v *volume) bool {
 		return v.record.Wanted > 0 && len(seen.hosts) > 0 || len(v.replicas) > 0 && len(seen.pvs[linstor.Key(v.Name)]) > 0
 	})
-	if known || len(seen.pvs) == 0 || len(seen.removals) == 0 {
+	if known || len(seen.removals) == 0 {
+		return nil
+	}
+	if len(seen.pvs) == 0 {
+		seen.wrongLinstor = len(seen.csiNodeIDs) > 0 && !slices.ContainsFunc(seen.hosts, func(h *host) bool { return h.kube != nil })
 		return nil
 	}
 	replicas, err := o.storage.SomeReplicasOf(ctx, slices.Sorted(maps.Keys(seen.pvs)))

@@ -106,6 +106,10 @@ func (p *Plan) checkLinstor() *finding {
 		return blockedBy(v1alpha1.BlockerLinstorDisabled, "",
 			"the policy has linstor.disabled, but the cluster has LINSTOR volumes (%s); unset it",
 			text.List(slices.Sorted(maps.Keys(p.pvs))))
+	case p.wrongLinstor && len(p.pvs) == 0:
+		return blockedBy(v1alpha1.BlockerWrongLinstor, "",
+			"the LINSTOR at %s has none of the nodes that run its CSI driver; check the policy's spec.linstor, and that LINSTOR has its database",
+			p.storage.Address())
 	case p.wrongLinstor:
 		return blockedBy(v1alpha1.BlockerWrongLinstor, "",
 			"the LINSTOR at %s has none of the cluster's volumes (%s); check linstor.url or linstor.service, and that LINSTOR has its database",

@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/rig"
@@ -76,6 +77,15 @@ var _ = Describe("A volume's action", func() {
 			Expect(disksAdded(r)).To(BeEmpty())
 			Expect(r.Volume("db").Name).To(BeEmpty())
 			Expect(r.Evacuation("n1").Status.Progress).To(Equal("1/1"))
+		})
+
+		It("moves the volume instead if the drain leaves its pod running", func() {
+			r := start(threeNodes + "volumes: [{name: db, replicas: [n1, n2], usedOn: n1, " + onPV("Delete") + "}]")
+			r.Annotate("n1", clusterv1.ExcludeNodeDrainingAnnotation, "")
+			r.Annotate("n1", clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation, "")
+			r.DeleteMachine("n1")
+			finish(r)
+			Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n2", "n3"))
 		})
 
 		DescribeTable("moves the volume instead", func(volumes string) {

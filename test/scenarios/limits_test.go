@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/linstorsim"
@@ -72,6 +73,21 @@ var _ = Describe("Limits", func() {
 		r.Settle()
 		Expect(r.Machine("n2")).To(BeNil())
 		Expect(r.Node("n1").Spec.Unschedulable).To(BeFalse())
+	})
+
+	It("leaves the slot with its holder when a node that is ahead in the queue is unblocked", func() {
+		r := start(slowCopies + `
+pools: [{name: w, nodes: [n1, n2, n3], cordoned: [n1]}]
+volumes: [{name: a, replicas: [n1], ` + onPV("Nnoe") + `}, {name: b, replicas: [n2]}]`)
+		r.DeleteMachine("n1")
+		r.Run(2 * time.Second)
+		r.DeleteMachine("n2")
+		copyUnderWay(r)
+		r.EditPV("a", func(pv *corev1.PersistentVolume) { delete(pv.Annotations, actionKey) })
+		r.StartManager()
+		r.Run(time.Second)
+		Expect(r.State("n1")).To(state(v1alpha1.WaitingReason, "behind n2"))
+		finish(r)
 	})
 
 	It("puts a drained node first in the queue, and frees its Pending pod before its turn", func() {

@@ -49,6 +49,12 @@ var _ = Describe("Unknown is not empty", func() {
 		Entry(nil, "/v1/resource-groups", "resource group sc-db"),
 	)
 
+	It("notices empty lists in a cluster whose resources have no PV", func() {
+		r := start(twoNodes + "volumes: [{name: raw, replicas: [n1], noPV: true}]")
+		r.Linstor.InjectRequestFault(linstorsim.RequestFault{Kind: linstorsim.EmptyLists})
+		expectHeld(r, "none of the nodes")
+	})
+
 	It("holds while the workload cluster is unreachable", func() {
 		r := start(twoNodes + oneVolume)
 		reconnect := r.DisconnectWorkload()
