@@ -61,6 +61,18 @@ func (r *Rig) Run(span time.Duration) {
 	}
 }
 
+// RunAtMost is Run, but stops as soon as done returns true, and reports whether it did.
+// It asks after each reconcile and each event in the world.
+func (r *Rig) RunAtMost(span time.Duration, done func() bool) bool {
+	r.t.Helper()
+	for end := r.Now().Add(span); !r.finishInstant(done); {
+		if !r.jump(end) {
+			return false
+		}
+	}
+	return true
+}
+
 // RunUntil runs until done returns true, and fails the test if that takes more than three simulated hours.
 // It asks after each reconcile, after the world has reacted to it, and every second while data is being copied.
 func (r *Rig) RunUntil(done func() bool) {
@@ -168,7 +180,7 @@ func (r *Rig) dueStep(now time.Time) *step {
 	return nil
 }
 
-// wakeStandins is for an action that changes what the stand-ins keep in memory.
+// wakeStandins is for a change that shows neither in a store nor in the simulator's revision.
 func (r *Rig) wakeStandins() {
 	for _, s := range r.steps {
 		s.ran = s.ran && !s.readsLinstor
@@ -183,6 +195,10 @@ func (r *Rig) jump(limit time.Time) bool {
 	next := earliest(limit, earliest(r.nextWorldEvent(), r.manager.nextDue()))
 	for _, s := range r.steps {
 		next = earliest(next, s.poll)
+	}
+	// A device that comes up raises no revision, but lets a mount succeed.
+	if at, pending := r.Linstor.NextEvent(); pending && !at.After(next) {
+		r.wakeStandins()
 	}
 	if next.After(r.Now()) {
 		r.clock.SetTime(next)

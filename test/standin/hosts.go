@@ -36,6 +36,8 @@ type host struct {
 	leaseRenewed time.Time
 	joinsAt      time.Time
 	joined       bool
+	// deletedAt is when a destroyed host's HostMachine may go.
+	deletedAt time.Time
 }
 
 func (h *host) kubeletRuns() bool {
@@ -199,7 +201,10 @@ func (s *StandIns) destroy(ctx context.Context, t *turn, machine *infra.HostMach
 		if err := s.powerOff(h, linstorsim.HostDestroyed, s.opts.Linstor.DestroyHost); err != nil {
 			return err
 		}
-		t.changed = true
+		t.changed, h.deletedAt = true, t.now.Add(s.opts.World.Timings.HostDeletion.Duration)
+	}
+	if h := s.hostOf(machine); h != nil && !t.due(h.deletedAt) {
+		return nil
 	}
 	if controllerutil.RemoveFinalizer(machine, hostFinalizer) {
 		return t.wrote(s.opts.Management.Update(ctx, machine))

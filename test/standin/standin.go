@@ -76,7 +76,9 @@ func NewScheme() *runtime.Scheme {
 
 // SimulatorOptions returns the simulator's settings for a world.
 func SimulatorOptions(w *world.World, clock clock.PassiveClock) linstorsim.Options {
-	return linstorsim.Options{Clock: clock, Version: w.LinstorVersion, SyncRate: int64(w.SyncRate), WriteRate: int64(*w.WriteRate)}
+	return linstorsim.Options{
+		Clock: clock, Version: w.LinstorVersion, SyncRate: int64(w.SyncRate), CopyRate: int64(w.CopyRate), WriteRate: int64(*w.WriteRate),
+	}
 }
 
 // New returns stand-ins that have done nothing yet. Call Seed first.

@@ -36,9 +36,11 @@ type validator struct {
 func (w *World) validate() field.ErrorList {
 	c := &validator{world: w}
 	c.require(w.SyncRate > 0, field.NewPath("syncRate"), w.SyncRate.String(), "must be more than 0")
+	c.require(w.CopyRate >= 0, field.NewPath("copyRate"), w.CopyRate.String(), "must not be negative")
 	c.require(*w.WriteRate >= 0, field.NewPath("writeRate"), w.WriteRate.String(), "must not be negative")
 	c.require(linstorVersion.MatchString(w.LinstorVersion), field.NewPath("linstorVersion"), w.LinstorVersion,
 		"must be a full version from 1.31.0 to 1.34.x")
+	c.require(slices.Contains([]LinstorPod{"", PlainPod, TLSPod}, w.LinstorPod), field.NewPath("linstorPod"), w.LinstorPod, "must be Plain or TLS")
 	c.policy(&w.Policy, field.NewPath("policy"))
 	c.timings(&w.Timings, field.NewPath("timings"))
 	c.pools(field.NewPath("pools"))
@@ -120,6 +122,7 @@ func (c *validator) timings(t *Timings, path *field.Path) {
 	c.duration(t.Boot, 0, path.Child("boot"))
 	c.duration(t.SatelliteJoin, 0, path.Child("satelliteJoin"))
 	c.duration(t.PodShutdown, 0, path.Child("podShutdown"))
+	c.duration(&t.HostDeletion, 0, path.Child("hostDeletion"))
 	c.duration(t.NodeUnreachable, 0, path.Child("nodeUnreachable"))
 	c.duration(t.AffinityPeriod, time.Millisecond, path.Child("affinityPeriod"))
 	c.duration(t.AffinityMinAge, 0, path.Child("affinityMinAge"))

@@ -25,6 +25,8 @@ const (
 type World struct {
 	// SyncRate is what one node can send, and receive, in a second. Its copies share that. Default 1Gi.
 	SyncRate Bytes `json:"syncRate,omitempty"`
+	// CopyRate is the most that one copy can use of that. Default no ceiling.
+	CopyRate Bytes `json:"copyRate,omitempty"`
 	// WriteRate is what each volume in use writes in a second. Default 10Mi.
 	WriteRate *Bytes `json:"writeRate,omitempty"`
 	// Manager says whether decant is started. Default true.
@@ -36,11 +38,27 @@ type World struct {
 	LinstorVersion string `json:"linstorVersion,omitempty"`
 	// NoAffinityController leaves out linstor-affinity-controller, so PV affinities never change.
 	NoAffinityController bool `json:"noAffinityController,omitempty"`
+	// LinstorPod puts the simulator behind Piraeus's pod and Service, and leaves the URL out of the policy.
+	// The rig ignores it.
+	LinstorPod LinstorPod `json:"linstorPod,omitempty"`
+	// SelfManaged makes one cluster both management and workload cluster, where decant runs in a pod on
+	// a node of a pool. The rig ignores it.
+	SelfManaged bool `json:"selfManaged,omitempty"`
 
 	Timings Timings  `json:"timings,omitzero"`
 	Pools   []Pool   `json:"pools"`
 	Volumes []Volume `json:"volumes,omitempty"`
 }
+
+// LinstorPod is the way in which LINSTOR's pod serves its API.
+type LinstorPod string
+
+// The ways to serve the API.
+const (
+	PlainPod LinstorPod = "Plain"
+	// TLSPod asks for a client certificate.
+	TLSPod LinstorPod = "TLS"
+)
 
 // Timings say how slow the stand-ins are. The defaults are much shorter than in a real cluster.
 type Timings struct {
@@ -50,6 +68,8 @@ type Timings struct {
 	SatelliteJoin *metav1.Duration `json:"satelliteJoin,omitempty"`
 	// PodShutdown is how long a deleted pod keeps its volumes. Default 1s.
 	PodShutdown *metav1.Duration `json:"podShutdown,omitempty"`
+	// HostDeletion is how long a Machine stays after its host was destroyed. Default none.
+	HostDeletion metav1.Duration `json:"hostDeletion,omitzero"`
 	// NodeUnreachable runs from a host going down to its Node saying so. Default 2s.
 	NodeUnreachable *metav1.Duration `json:"nodeUnreachable,omitempty"`
 	// AffinityPeriod is how often the affinity controller looks. Default 1s; the real one takes 15s.
