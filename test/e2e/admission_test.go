@@ -50,6 +50,8 @@ spec: {`+spec+`}`), policy)).To(Succeed())
 			Entry(nil, "offlineGracePeriod: 1h30m, attachedVolumeReattachTimeout: 0s"),
 			Entry(nil, "machineSelector: {matchExpressions: [{key: disks, operator: Exists}]}"),
 			Entry(nil, "linstor: {url: 'https://linstor.example.com:3371/'}"),
+			Entry(nil, "linstor: {url: 'https://linstor.example.com', tlsSecretRef: {name: a.b}, tokenSecretRef: {name: c, cluster: Workload}}"),
+			Entry(nil, "linstor: {service: {namespace: linbit-sds, name: api, port: 443}, tlsSecretRef: {name: a}}"),
 		)
 
 		DescribeTable("refuses", func(ctx SpecContext, fields, named string) {
@@ -72,6 +74,14 @@ spec: {`+spec+`}`), policy)).To(Succeed())
 			Entry(nil, "linstor: {url: 'linstor.example.com:3370'}", "spec.linstor.url"),
 			Entry(nil, "linstor: {url: 'http://me:secret@linstor.example.com'}", "spec.linstor.url"),
 			Entry(nil, "linstor: {url: 'http://linstor.example.com', disabled: true}", "spec.linstor"),
+			Entry(nil, "linstor: {tokenSecretRef: {name: a}, disabled: true}", "spec.linstor"),
+			Entry(nil, "linstor: {url: 'https://linstor.example.com', service: {namespace: kube-system}}", "spec.linstor"),
+			Entry(nil, "linstor: {url: 'http://linstor.example.com', tokenSecretRef: {name: a}}", "spec.linstor"),
+			Entry(nil, "linstor: {service: {namespace: a/b}}", "spec.linstor.service.namespace"),
+			Entry(nil, "linstor: {service: {port: 70000}}", "spec.linstor.service.port"),
+			Entry(nil, "linstor: {tlsSecretRef: {name: other/secret}}", "spec.linstor.tlsSecretRef.name"),
+			Entry(nil, "linstor: {tlsSecretRef: {cluster: Workload}}", "spec.linstor.tlsSecretRef.name"),
+			Entry(nil, "linstor: {tokenSecretRef: {name: a, cluster: Other}}", "spec.linstor.tokenSecretRef.cluster"),
 		)
 	})
 }

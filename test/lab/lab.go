@@ -18,6 +18,7 @@ import (
 
 	"github.com/decant-project/decant/test/lab/assets"
 	"github.com/decant-project/decant/test/lab/controlplane"
+	"github.com/decant-project/decant/test/lab/linstorpod"
 	"github.com/decant-project/decant/test/lab/process"
 	"github.com/decant-project/decant/test/linstorsim"
 	"github.com/decant-project/decant/test/referee"
@@ -59,7 +60,9 @@ type Lab struct {
 	Management, Workload *controlplane.Cluster
 	Linstor              *linstorsim.Server
 	Referee              *referee.Referee
-	// Manager is decant, or nil if the world does not start it. The lab goes on if it ends.
+	// LinstorPod is nil unless the world has one.
+	LinstorPod *linstorpod.Controller
+	// Manager is decant, or nil if the world does not start it or runs it in pods. The lab goes on if it ends.
 	Manager *process.Process
 	World   *world.World
 	// Dir is absolute.
@@ -147,10 +150,10 @@ func (l *Lab) start(ctx context.Context, options Options) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("not ready after %s", startTimeout))
 	defer cancel()
 
-	fmt.Fprintln(options.Progress, "Starting etcd, two Kubernetes control planes and Cluster API")
+	fmt.Fprintln(options.Progress, "Starting etcd, the Kubernetes control planes and Cluster API")
 	l.plane, err = controlplane.Start(ctx, controlplane.Options{
 		Dir: l.Dir, Assets: programs, Checkout: checkout,
-		Scheme: standin.NewScheme(), ManagementCRDs: infra.CRDs(), OnCrash: l.end,
+		Scheme: standin.NewScheme(), ManagementCRDs: infra.CRDs(), SelfManaged: l.World.SelfManaged, OnCrash: l.end,
 	})
 	if err != nil {
 		return err
@@ -178,9 +181,16 @@ func (l *Lab) startWorld(ctx context.Context) (err error) {
 	if l.Info.LinstorURL, err = l.serveLinstor(); err != nil {
 		return err
 	}
+	policyURL := l.Info.LinstorURL
+	if l.World.LinstorPod != "" {
+		policyURL = ""
+		if err := l.startLinstorPod(ctx); err != nil {
+			return err
+		}
+	}
 	l.standins = standin.New(standin.Options{
 		World: l.World, Management: l.Management.Client, Workload: l.Workload.Client,
-		Linstor: l.Linstor, LinstorURL: l.Info.LinstorURL, Clock: clock.RealClock{}, Leases: true,
+		Linstor: l.Linstor, LinstorURL: policyURL, Clock: clock.RealClock{}, Leases: true,
 	})
 
 	if err := l.watch(ctx, l.Management, referee.ManagementKinds()); err != nil {
@@ -197,7 +207,9 @@ func (l *Lab) startWorld(ctx context.Context) (err error) {
 	}
 	l.routines.Go(l.runStandins)
 
-	if *l.World.Manager {
+	if *l.World.Manager && l.World.SelfManaged {
+		l.followManagerPods()
+	} else if *l.World.Manager {
 		l.Manager, err = l.StartManager("manager")
 	}
 	return err
@@ -210,6 +222,9 @@ func (l *Lab) awaitReady(ctx context.Context) error {
 		waitingFor, err := l.standins.Ready(ctx)
 		if err == nil && waitingFor != "" {
 			return errors.New(waitingFor)
+		}
+		if err == nil && l.LinstorPod != nil {
+			_, err = l.LinstorPod.ReadyPod(ctx)
 		}
 		return err
 	})

@@ -36,7 +36,10 @@ func (p *Plane) startManagement(ctx context.Context, etcdURL string) (err error)
 
 // startManagementControllers comes after all CRDs are installed: the garbage collector
 // looks for new kinds only twice a minute.
-func (p *Plane) startManagementControllers() error {
+func (p *Plane) startManagementControllers(ctx context.Context) error {
+	if p.options.SelfManaged {
+		return p.manageItself(ctx)
+	}
 	// decant's Deployment gets no pod, since there is no controller for it here. The lab runs the binary instead.
 	return p.startControllerManager(p.Management, "--controllers=garbage-collector-controller,namespace-controller,clusterrole-aggregation-controller")
 }
@@ -45,7 +48,11 @@ func (p *Plane) startWorkload(ctx context.Context, etcdURL string) (err error) {
 	if p.Workload, err = p.startAPIServer(ctx, "workload", etcdURL); err != nil {
 		return err
 	}
-	err = p.startControllerManager(p.Workload,
+	return p.startWorkloadControllers()
+}
+
+func (p *Plane) startWorkloadControllers() error {
+	err := p.startControllerManager(p.Workload,
 		"--node-monitor-period=2s", "--node-monitor-grace-period=30s",
 		// A claim whose PV was replaced is bound again only at the next sync.
 		"--pvclaimbinder-sync-period=2s",

@@ -23,7 +23,7 @@ func (p *Plane) startClusterAPI(ctx context.Context) error {
 	if err := p.installCRDs(ctx); err != nil {
 		return err
 	}
-	if err := p.startManagementControllers(); err != nil {
+	if err := p.startManagementControllers(ctx); err != nil {
 		return err
 	}
 

@@ -32,6 +32,8 @@ type Options struct {
 	Scheme *runtime.Scheme
 	// ManagementCRDs are installed beside those of Cluster API and decant.
 	ManagementCRDs []*apiextensionsv1.CustomResourceDefinition
+	// SelfManaged makes Management and Workload the same cluster.
+	SelfManaged bool
 	// OnCrash is told when a program ends by itself. The caller watches its own managers.
 	OnCrash func(error)
 }
@@ -89,6 +91,9 @@ func (p *Plane) start(ctx context.Context) (err error) {
 		return err
 	}
 
+	if p.options.SelfManaged {
+		return p.startManagement(ctx, etcdURL)
+	}
 	clusters, ctx := errgroup.WithContext(ctx)
 	clusters.Go(func() error { return p.startManagement(ctx, etcdURL) })
 	clusters.Go(func() error { return p.startWorkload(ctx, etcdURL) })

@@ -107,6 +107,13 @@ func (p *Process) Kill() {
 	<-p.exited
 }
 
+// Terminate sends SIGTERM, as a kubelet does, and does not wait.
+func (p *Process) Terminate() {
+	p.killed.Store(true)
+	// This fails only if the program is already gone.
+	_ = p.cmd.Process.Signal(syscall.SIGTERM)
+}
+
 // Wait is for a program that is meant to finish. It returns an error unless the exit status is zero.
 func (p *Process) Wait(ctx context.Context) error {
 	select {
@@ -121,7 +128,7 @@ func (p *Process) Wait(ctx context.Context) error {
 }
 
 // WaitForCrash is for a program that is meant to keep running. It waits until the program is gone,
-// and returns an error unless Kill or Stop ended it.
+// and returns an error unless Kill, Terminate or Stop ended it.
 func (p *Process) WaitForCrash() error {
 	<-p.exited
 	if p.killed.Load() {
