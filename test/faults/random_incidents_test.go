@@ -131,6 +131,9 @@ var troubles = map[string]beginning{
 	},
 }
 
+// delayHooks are the troubles that can keep decant from hooking a new Machine at once.
+var delayHooks = []string{"ManagerStops", "CacheGoesStale", "RequestsAreRefused"}
+
 // unlessDestroyed returns a function that acts on the node if its host is still the same.
 func (s stage) unlessDestroyed(act func(node string)) func() {
 	uid := s.Machine(s.node).UID

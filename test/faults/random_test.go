@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
 
+	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/rig"
 	"github.com/decant-project/decant/test/world"
 )
@@ -54,6 +55,12 @@ var scenarios = rapid.Custom(func(t *rapid.T) scenario {
 	// A blocker has to clear by itself when its cause goes.
 	if d.oneIn(4) {
 		add([]string{poolGrows}, 4*time.Minute)
+	}
+	// Nothing protects a Machine that is deleted before decant has seen it, unless its template has the hooks.
+	if slices.ContainsFunc(s.Incidents, func(i incident) bool { return slices.Contains(delayHooks, i.Kind) }) {
+		for i := range s.World.Pools {
+			s.World.Pools[i].MachineAnnotations = map[string]string{v1alpha1.PreDrainHookAnnotation: "", v1alpha1.PreTerminateHookAnnotation: ""}
+		}
 	}
 	return s
 })

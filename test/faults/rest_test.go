@@ -44,8 +44,8 @@ func checkRest(t *trial, r *rig.Rig) string {
 	return "blocked by " + slices.Min(reasons)
 }
 
-// checkFinished is for a world in which no Machine is held. Only a dead host that nobody has deleted, or a lack of
-// nodes, excuses anything that is unfinished.
+// checkFinished is for a world in which no Machine is held. Only a dead host that nobody has deleted, a failed
+// disk or a lack of nodes excuses anything that is unfinished.
 func checkFinished(t *trial, r *rig.Rig) string {
 	unfinished := r.Referee.Unfinished()
 	if len(unfinished) == 0 {
@@ -58,14 +58,18 @@ func checkFinished(t *trial, r *rig.Rig) string {
 		v := &r.World.Volumes[i]
 		definition := definitionOf(r, v)
 		owed := len(definition.DiskfulNodes()) < len(v.Replicas) && !hasTarget(r, v, "")
+		// A disk that fails on a node that stays is not decant's to repair.
+		failed := slices.ContainsFunc(definition.Replicas, func(replica linstorsim.Replica) bool {
+			return replica.State == linstorsim.Lost && slices.Contains(v.Replicas, replica.Node) && stays(r, replica.Node)
+		})
 		stranded := v.LocalOnly && r.World.NoAffinityController || !hasRoomForPods(r) || awaitsProvisioning(r, v)
 		unfinished = slices.DeleteFunc(unfinished, func(item string) bool {
 			pod := strings.HasPrefix(item, "pod default/"+podOwner(v)+"-0 ")
-			return owed && (pod || slices.Contains(strings.Fields(item), definition.Name) || strings.Contains(item, "default/"+v.Name)) || stranded && pod
+			return (owed || failed) && (pod || slices.Contains(strings.Fields(item), definition.Name) || strings.Contains(item, "default/"+v.Name)) || stranded && pod
 		})
 	}
 	mustBeEmpty(t, "unfinished", unfinished)
-	return "finished but for a lack of nodes"
+	return "finished but for a lack of nodes or disks"
 }
 
 func hasRoomForPods(r *rig.Rig) bool {
@@ -111,7 +115,10 @@ func isTrue(r *rig.Rig, node string, blocker v1alpha1.Blocker) bool {
 	case v1alpha1.BlockerPeerUnhealthy:
 		return slices.ContainsFunc(definition.Replicas, func(peer linstorsim.Replica) bool { return peer.Node != node && peer.Diskful && !usable(peer) })
 	case v1alpha1.BlockerReplicaOwed:
-		return len(slices.DeleteFunc(slices.Clone(definition.Replicas), not(usable))) < len(v.Replicas) && !hasTarget(r, v, "")
+		kept := slices.DeleteFunc(slices.Clone(definition.Replicas), func(replica linstorsim.Replica) bool {
+			return !usable(replica) || replica.Node != node && !stays(r, replica.Node)
+		})
+		return len(kept) < len(v.Replicas) && !hasTarget(r, v, "")
 	case v1alpha1.BlockerAffinityNotUpdated:
 		return v.LocalOnly && r.World.NoAffinityController
 	case v1alpha1.BlockerNotReplicable:
@@ -125,10 +132,6 @@ func isTrue(r *rig.Rig, node string, blocker v1alpha1.Blocker) bool {
 	default:
 		return false
 	}
-}
-
-func not[V any](is func(V) bool) func(V) bool {
-	return func(value V) bool { return !is(value) }
 }
 
 // definitionOf follows a volume's claim, which the action Delete binds to a new resource.
@@ -152,7 +155,7 @@ func isLastCopy(r *rig.Rig, v *world.Volume, name, node string) bool {
 	case v1alpha1.SnapshotsDiscard:
 		return false
 	case v1alpha1.SnapshotsMove:
-		return r.World.LinstorVersion == versionWithoutShipping || !satellite.Online || !hasTarget(r, v, node)
+		return r.World.LinstorVersion == versionWithoutShipping || v.NoDRBD || !satellite.Online || !hasTarget(r, v, node)
 	default:
 		return true
 	}
@@ -164,10 +167,24 @@ func stays(r *rig.Rig, node string) bool {
 	return satellite.Online && machine != nil && machine.DeletionTimestamp == nil
 }
 
+// hasTarget reports whether a node is left to take a volume's replica after those that others may claim first:
+// its other leaving holders, and for a leaving one the replicas that are owed.
 func hasTarget(r *rig.Rig, v *world.Volume, leaving string) bool {
-	return slices.ContainsFunc(r.Machines(), func(machine *clusterv1.Machine) bool {
-		return couldTake(r, machine.Status.NodeRef.Name, v, leaving)
-	})
+	spare := 0
+	for _, node := range r.Nodes() {
+		if couldTake(r, node.Name, v, leaving) {
+			spare++
+		}
+	}
+	if leaving != "" {
+		spare -= len(v.Replicas) - 1
+		for _, holder := range definitionOf(r, v).DiskfulNodes() {
+			if stays(r, holder) {
+				spare++
+			}
+		}
+	}
+	return spare > 0
 }
 
 // hasCommonNode reports whether one node has, or could take, every local-only volume of a volume's pod.
@@ -193,7 +210,7 @@ func couldTake(r *rig.Rig, node string, v *world.Volume, leaving string) bool {
 	var needed world.Bytes
 	for i := range r.World.Volumes {
 		if other := &r.World.Volumes[i]; !slices.Contains(definitionOf(r, other).DiskfulNodes(), node) {
-			needed += other.Size
+			needed += other.Size * world.Bytes(1+len(other.Snapshots))
 		}
 	}
 	pool := r.Linstor.Pools(node)[0]
