@@ -32,39 +32,38 @@ type workload struct {
 }
 
 func (o observer) readNodes(ctx context.Context, seen *observation) error {
-	var nodes corev1.NodeList
-	if err := o.kube.List(ctx, &nodes); err != nil {
+	seen.nodes = map[string]*corev1.Node{}
+	err := each(ctx, o.kube, &corev1.NodeList{}, func(node *corev1.Node) {
+		node.Status = corev1.NodeStatus{Conditions: node.Status.Conditions}
+		seen.nodes[node.Name] = node
+	})
+	if err != nil {
 		return fmt.Errorf("listing Nodes: %w", err)
 	}
-	seen.nodes = make(map[string]*corev1.Node, len(nodes.Items))
-	for i := range nodes.Items {
-		seen.nodes[nodes.Items[i].Name] = &nodes.Items[i]
-	}
 
-	var csiNodes storagev1.CSINodeList
-	if err := o.kube.List(ctx, &csiNodes); err != nil {
-		return fmt.Errorf("listing CSINodes: %w", err)
-	}
-	seen.csiNodeIDs = make(map[string]string, len(csiNodes.Items))
-	for i := range csiNodes.Items {
-		for _, driver := range csiNodes.Items[i].Spec.Drivers {
+	seen.csiNodeIDs = map[string]string{}
+	err = each(ctx, o.kube, &storagev1.CSINodeList{}, func(node *storagev1.CSINode) {
+		for _, driver := range node.Spec.Drivers {
 			if driver.Name == csiDriver {
-				seen.csiNodeIDs[csiNodes.Items[i].Name] = driver.NodeID
+				seen.csiNodeIDs[node.Name] = driver.NodeID
 			}
 		}
+	})
+	if err != nil {
+		return fmt.Errorf("listing CSINodes: %w", err)
 	}
 	return nil
 }
 
 func (o observer) readPVs(ctx context.Context, seen *observation) error {
-	var pvs corev1.PersistentVolumeList
-	if err := o.kube.List(ctx, &pvs); err != nil {
+	var pvs []corev1.PersistentVolume
+	if err := each(ctx, o.kube, &corev1.PersistentVolumeList{}, func(pv *corev1.PersistentVolume) { pvs = append(pvs, *pv) }); err != nil {
 		return fmt.Errorf("listing PersistentVolumes: %w", err)
 	}
-	seen.pvs = PVsByLinstorResource(pvs.Items)
-	seen.pvByClaim = make(map[client.ObjectKey]*corev1.PersistentVolume, len(pvs.Items))
-	for i := range pvs.Items {
-		pv := &pvs.Items[i]
+	seen.pvs = PVsByLinstorResource(pvs)
+	seen.pvByClaim = make(map[client.ObjectKey]*corev1.PersistentVolume, len(pvs))
+	for i := range pvs {
+		pv := &pvs[i]
 		if ref := pv.Spec.ClaimRef; ref != nil && pv.Status.Phase != corev1.VolumeReleased {
 			seen.pvByClaim[client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}] = pv
 		}
@@ -90,22 +89,19 @@ func (o observer) readUsers(ctx context.Context, seen *observation) error {
 		}
 	}
 
-	var attachments storagev1.VolumeAttachmentList
-	if err := o.kube.List(ctx, &attachments); err != nil {
-		return fmt.Errorf("listing VolumeAttachments: %w", err)
-	}
-	attached := AttachmentsByPV(attachments.Items)
 	namespaces := map[string]bool{}
 	volumeOfPV := map[string]*volume{}
 	for _, v := range seen.volumes {
 		v.pvs = seen.pvs[linstor.Key(v.Name)]
 		for _, pv := range v.pvs {
 			volumeOfPV[pv.Name] = v
-			v.attachments = append(v.attachments, attached[pv.Name]...)
 			if pv.Spec.ClaimRef != nil {
 				namespaces[pv.Spec.ClaimRef.Namespace] = true
 			}
 		}
+	}
+	if err := o.readAttachments(ctx, volumeOfPV); err != nil {
+		return err
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
 		if err := o.readNamespace(ctx, namespace, volumeOfPV); err != nil {
@@ -115,32 +111,44 @@ func (o observer) readUsers(ctx context.Context, seen *observation) error {
 	return nil
 }
 
-func (o observer) readNamespace(ctx context.Context, namespace string, volumeOfPV map[string]*volume) error {
-	var claims corev1.PersistentVolumeClaimList
-	if err := o.kube.List(ctx, &claims, client.InNamespace(namespace)); err != nil {
-		return fmt.Errorf("listing the claims of namespace %s: %w", namespace, err)
+func (o observer) readAttachments(ctx context.Context, volumeOfPV map[string]*volume) error {
+	var inPlay []storagev1.VolumeAttachment
+	err := each(ctx, o.kube, &storagev1.VolumeAttachmentList{}, func(attachment *storagev1.VolumeAttachment) {
+		if pv := attachment.Spec.Source.PersistentVolumeName; pv != nil && volumeOfPV[*pv] != nil {
+			inPlay = append(inPlay, *attachment)
+		}
+	})
+	if err != nil {
+		return fmt.Errorf("listing VolumeAttachments: %w", err)
 	}
+	for pv, attachments := range AttachmentsByPV(inPlay) {
+		volumeOfPV[pv].attachments = append(volumeOfPV[pv].attachments, attachments...)
+	}
+	return nil
+}
+
+func (o observer) readNamespace(ctx context.Context, namespace string, volumeOfPV map[string]*volume) error {
 	volumeOfClaim := map[client.ObjectKey]*volume{}
-	for i := range claims.Items {
-		claim := &claims.Items[i]
+	err := each(ctx, o.kube, &corev1.PersistentVolumeClaimList{}, func(claim *corev1.PersistentVolumeClaim) {
 		v := volumeOfPV[claim.Spec.VolumeName]
 		if v != nil && slices.ContainsFunc(v.pvs, func(pv *corev1.PersistentVolume) bool { return boundTo(pv, claim) }) {
 			v.claims = append(v.claims, claim)
 			volumeOfClaim[client.ObjectKeyFromObject(claim)] = v
 		}
+	}, client.InNamespace(namespace))
+	if err != nil {
+		return fmt.Errorf("listing the claims of namespace %s: %w", namespace, err)
 	}
 
-	var pods corev1.PodList
-	if err := o.kube.List(ctx, &pods, client.InNamespace(namespace)); err != nil {
-		return fmt.Errorf("listing the Pods of namespace %s: %w", namespace, err)
-	}
-	for i := range pods.Items {
-		pod := &pods.Items[i]
+	err = each(ctx, o.kube, &corev1.PodList{}, func(pod *corev1.Pod) {
 		for _, claim := range claimsOf(pod) {
 			if v := volumeOfClaim[claim]; v != nil && !finished(pod) && !slices.Contains(v.pods, pod) {
 				v.pods = append(v.pods, pod)
 			}
 		}
+	}, client.InNamespace(namespace))
+	if err != nil {
+		return fmt.Errorf("listing the Pods of namespace %s: %w", namespace, err)
 	}
 	return nil
 }
@@ -183,16 +191,14 @@ func (o observer) drained(ctx context.Context, r *removal) (bool, error) {
 	if r.holdsSlot() || r.kube == nil || !r.kube.Spec.Unschedulable {
 		return false, nil
 	}
-	var pods corev1.PodList
-	if err := o.kube.List(ctx, &pods, client.MatchingFields{"spec.nodeName": r.nodeName()}); err != nil {
+	drained := true
+	err := each(ctx, o.kube, &corev1.PodList{}, func(pod *corev1.Pod) {
+		drained = drained && (finished(pod) || terminating(pod) || survivesDrain(pod))
+	}, client.MatchingFields{"spec.nodeName": r.nodeName()})
+	if err != nil {
 		return false, fmt.Errorf("listing the Pods of node %s: %w", r.nodeName(), err)
 	}
-	for i := range pods.Items {
-		if pod := &pods.Items[i]; !finished(pod) && !terminating(pod) && !survivesDrain(pod) {
-			return false, nil
-		}
-	}
-	return true, nil
+	return drained, nil
 }
 
 func (o observer) linstorSatellite(ctx context.Context, name string) (deletionPolicy string, exists bool, err error) {
