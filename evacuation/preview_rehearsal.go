@@ -34,8 +34,9 @@ type rehearsal struct {
 	rollout *preview.Rollout
 	// models are the nodes that the replacements take after, in order.
 	models []*removal
-	twins  int
-	joined []string
+	// arrived is how many replacements really are there, and twins how many the rehearsal has added.
+	arrived, twins int
+	joined         []string
 }
 
 func newRehearsal(first *Plan, rollout *preview.Rollout, pods map[string][]*corev1.Pod) *rehearsal {
@@ -55,7 +56,26 @@ func newRehearsal(first *Plan, rollout *preview.Rollout, pods map[string][]*core
 			r.detach()
 		}
 	}
+	if rollout != nil {
+		s.countReplacements(first)
+	}
 	return s
+}
+
+// countReplacements leaves it to twins to stand for the Machines that are still coming up. The planner would only wait for those.
+func (s *rehearsal) countReplacements(first *Plan) {
+	bringsStorage := slices.ContainsFunc(s.models, func(r *removal) bool { return r.host != nil && len(r.host.Pools) > 0 })
+	s.request.Machines = filter(s.request.Machines, func(m clusterapi.Machine) bool {
+		if !slices.Contains(s.rollout.New, m.Name) {
+			return true
+		}
+		node := s.nodes[m.NodeName()]
+		if node == nil || bringsStorage && !first.hasStorage(node) && s.now.Sub(node.CreationTimestamp.Time) < satellitePatience {
+			return false
+		}
+		s.arrived++
+		return true
+	})
 }
 
 func (s *rehearsal) replaces(r *removal) bool {
@@ -125,7 +145,7 @@ func (s *rehearsal) scaleUp() {
 	}
 }
 
-func (s *rehearsal) current() int { return s.rollout.Current + s.twins }
+func (s *rehearsal) current() int { return s.arrived + s.twins }
 
 func isUp(r *removal) bool { return r.host != nil && r.host.Online() && r.kube != nil }
 

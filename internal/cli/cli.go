@@ -59,7 +59,7 @@ type app struct {
 
 // Run carries out a command line, and returns the exit code.
 func Run(ctx context.Context, args []string, env Env) int {
-	a := &app{Env: env, stdout: escaper{env.Out}, stderr: escaper{env.Err}}
+	a := &app{Env: env, stdout: escaper{to: env.Out}, stderr: escaper{to: env.Err}}
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil for the process's own
 	switch err := root.ExecuteContext(ctx); {

@@ -58,7 +58,7 @@ func (a *app) print(r report) error {
 
 func (a *app) encode(r report) (string, error) {
 	var encoded strings.Builder
-	encoder := json.NewEncoder(escaper{&encoded})
+	encoder := json.NewEncoder(escaper{to: &encoded, forYAML: a.format == formatYAML})
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	if err := encoder.Encode(r); err != nil {
@@ -91,17 +91,22 @@ func oneLine(s string) string { return text.Line(s, math.MaxInt) }
 // and tabs through, so foreign text must have lost those before. Each write must hold whole characters.
 type escaper struct {
 	to io.Writer
+	// forYAML writes \UXXXXXXXX, since YAML takes no surrogate pairs.
+	forYAML bool
 }
 
 func (e escaper) Write(data []byte) (int, error) {
 	var safe strings.Builder
 	for _, r := range string(data) {
-		if r == '\n' || r == '\t' || unicode.IsPrint(r) {
+		switch {
+		case r == '\n' || r == '\t' || unicode.IsPrint(r):
 			safe.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.Encode([]rune{r}) {
-			fmt.Fprintf(&safe, `\u%04x`, unit)
+		case e.forYAML:
+			fmt.Fprintf(&safe, `\U%08x`, r)
+		default:
+			for _, unit := range utf16.Encode([]rune{r}) {
+				fmt.Fprintf(&safe, `\u%04x`, unit)
+			}
 		}
 	}
 	if _, err := io.WriteString(e.to, safe.String()); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -150,13 +151,9 @@ func (s *scope) askRollout(ctx context.Context, name string) (question, error) {
 	var old []clusterapi.Machine
 	for _, m := range members {
 		switch {
-		case m.NodeName() == "":
-			// The planner would wait for it. A blank twin says more.
-			s.machines = filter(s.machines, func(other clusterapi.Machine) bool { return other.UID != m.UID })
-		case m.Deleting() && !leaving(m):
-		case underWay && !outdated(m) && !m.Deleting():
-			rollout.Current++
-		default:
+		case !m.Deleting() && (m.NodeName() == "" || underWay && !outdated(m)):
+			rollout.New = append(rollout.New, m.Name)
+		case !m.Deleting() || leaving(m) && m.NodeName() != "":
 			old = append(old, m)
 		}
 	}
@@ -195,7 +192,7 @@ func inDeletionOrder(order clusterv1.MachineSetDeletionOrder) func(a, b clustera
 		switch healthy := meta.FindStatusCondition(m.Status.Conditions, clusterv1.MachineNodeHealthyCondition); {
 		case marked:
 			return 0
-		case healthy != nil && healthy.Status != "True":
+		case healthy != nil && healthy.Status != metav1.ConditionTrue:
 			return 1
 		default:
 			return 2

@@ -5,10 +5,8 @@ import "github.com/decant-project/decant/api/v1alpha1"
 
 // Rollout says how a MachineDeployment paces the deletions, and when it makes replacements.
 type Rollout struct {
-	// Old names the Machines that are replaced.
-	Old []string
-	// Current is how many Machines have the new template and a Node already.
-	Current int
+	// Old names the Machines that are replaced, and New those that have the new template already.
+	Old, New []string
 
 	Replicas, MaxSurge, MaxUnavailable int
 }

@@ -1,0 +1,140 @@
+package cli_test
+
+import (
+	"context"
+	"errors"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+)
+
+const healthy = `
+pools: [{name: workers, nodes: [n1, n2, n3]}]
+volumes: [{name: db, replicas: [n1, n2]}]`
+
+func createYAML(c client.Client, text string) {
+	GinkgoHelper()
+	object := &unstructured.Unstructured{}
+	Expect(yaml.Unmarshal([]byte(text), object)).To(Succeed())
+	status := object.Object["status"]
+	create(c, object)
+	if status != nil {
+		object.Object["status"] = status
+		Expect(c.Status().Update(context.Background(), object)).To(Succeed())
+	}
+}
+
+var _ = Describe("check", func() {
+	var manager *appsv1.Deployment
+	installed := func(text string) *desk {
+		d := parse(text)
+		manager = deploy(d.Rig.Management, "decant-system", "decant-manager", "example.com/decant:v0.1.0",
+			map[string]string{clusterv1.ProviderNameLabel: "addon-decant"})
+		return d
+	}
+	stopManager := func(d *desk) {
+		manager.Status.AvailableReplicas = 0
+		Expect(d.Rig.Management.Status().Update(context.Background(), manager)).To(Succeed())
+	}
+
+	It("passes a healthy installation, and writes nothing", func() {
+		d := installed(healthy)
+		d.narrow()
+		expectGolden("check", d.run("check"), 0)
+		Expect(d.writes).To(BeEmpty())
+	})
+
+	It("works before decant is installed", func() {
+		d := parse("manager: false" + healthy)
+		d.noCRDs = true
+		Expect(d.run("check")).To(exit(0, "decant is not installed, so no Machine is protected", "version 1.33.3 answers"))
+	})
+
+	It("fails a LINSTOR that is too old", func() {
+		Expect(installed("linstorVersion: 1.31.0" + healthy).run("check")).To(exit(2, "upgrade it to 1.32.1"))
+	})
+
+	It("warns of a missing or an old affinity controller", func() {
+		d := installed("noAffinityController: true" + healthy)
+		Expect(d.run("check")).To(exit(0, "no Deployment runs linstor-affinity-controller"))
+		deploy(d.Rig.Workload, "storage", "mine", "example.com:5000/linstor-affinity-controller:v1.2.1@sha256:00", nil)
+		Expect(d.run("check")).To(exit(0, "upgrade it to 1.3.0"))
+	})
+
+	It("fails a policy that denies LINSTOR while there are LINSTOR volumes", func() {
+		Expect(installed("policy: {linstor: {disabled: true}}" + healthy).run("check")).To(exit(2, "the cluster has LINSTOR volumes"))
+	})
+
+	DescribeTable("finds", func(spoil func(*desk), code int, message string) {
+		d := installed(healthy)
+		spoil(d)
+		Expect(d.run("check")).To(exit(code, message))
+	},
+		Entry("hooks that were left behind", func(d *desk) { d.noCRDs = true }, 2, "kubectl decant unhook"),
+		Entry("a manager that is down", stopManager, 2, "has no available pod"),
+		Entry("a manager that runs elsewhere, by its lease", func(d *desk) {
+			stopManager(d)
+			create(d.Rig.Management, &coordinationv1.Lease{
+				ObjectMeta: metav1.ObjectMeta{Namespace: "decant-system", Name: "decant-manager"},
+				Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("laptop"), RenewTime: new(metav1.NewMicroTime(d.Now()))},
+			})
+		}, 0, "runs as decant-system/decant-manager"),
+		Entry("a right that the manager lacks", func(d *desk) { d.denied = "watch machines" }, 2, "decant-manager may not watch machines"),
+		Entry("a right that the kubeconfig lacks", func(d *desk) { d.denied = "patch nodes" }, 2, "kubeconfig Secret may not patch nodes"),
+		Entry("a right that the user lacks", func(d *desk) { d.denied = "list machinedeployments" }, 0, "you may not list machinedeployments"),
+		Entry("what it may not read, and calls that unknown", func(d *desk) {
+			d.fail = func(_ string, list any) error {
+				if _, deployments := list.(*appsv1.DeploymentList); deployments {
+					return errors.New("forbidden")
+				}
+				return nil
+			}
+		}, 0, "2 unknown"),
+		Entry("an unreachable LINSTOR", func(d *desk) { d.Rig.Linstor.StopController() }, 2, "LINSTOR is unreachable"),
+		Entry("a LINSTOR that only the manager cannot reach", func(d *desk) {
+			policy := d.Policy().DeepCopy()
+			policy.Status.Clusters[0].Conditions = []metav1.Condition{{
+				Type: v1alpha1.LinstorReachableCondition, Status: metav1.ConditionFalse, Reason: v1alpha1.UnreachableReason,
+				Message: "no route to host", LastTransitionTime: metav1.NewTime(d.Now()),
+			}}
+			Expect(d.Rig.Management.Status().Update(context.Background(), policy)).To(Succeed())
+		}, 2, "the manager cannot reach it: no route to host"),
+		Entry("a kubeconfig that does not work", func(d *desk) { d.setKubeconfig("") }, 2, "it names no cluster"),
+		Entry("Piraeus's policy Evacuate", func(d *desk) {
+			createYAML(d.Rig.Workload, `{apiVersion: piraeus.io/v1, kind: LinstorSatellite, metadata: {name: n2}, spec: {deletionPolicy: Evacuate}}`)
+		}, 2, "LinstorSatellite n2 has deletionPolicy Evacuate"),
+		Entry("Piraeus's hooks", func(d *desk) {
+			d.Annotate("n1", clusterv1.PreDrainDeleteHookAnnotationPrefix+"/linstor-prepare-for-drain", "")
+		}, 0, "the operator's own hooks are on n1"),
+		Entry("a skipped Machine", func(d *desk) { d.Annotate("n1", v1alpha1.SkipAnnotation, "") }, 0, "nothing holds n1, as the annotation"),
+		Entry("a Machine that lacks its hooks", func(d *desk) {
+			d.Unannotate("n1", v1alpha1.PreTerminateHookAnnotation)
+		}, 2, "the manager has not set its hooks"),
+		Entry("a Machine that is updated in place", func(d *desk) {
+			d.Annotate("n1", clusterv1.UpdateInProgressAnnotation, "")
+		}, 0, "n1 is being updated in place"),
+		Entry("an extension for in-place updates", func(d *desk) {
+			createYAML(d.Rig.Management, `{apiVersion: runtime.cluster.x-k8s.io/v1beta2, kind: ExtensionConfig, metadata: {name: updater},
+  status: {handlers: [{requestHook: {hook: UpdateMachine}}]}}`)
+		}, 0, "ExtensionConfig updater can update Machines in place"),
+		Entry("a MachinePool without Machines", func(d *desk) {
+			create(d.Rig.Management, &clusterv1.MachinePool{ObjectMeta: named("spot"), Spec: clusterv1.MachinePoolSpec{ClusterName: "lab"}})
+		}, 0, "MachinePool spot has no Machines"),
+		Entry("a MachinePool with storage", func(d *desk) {
+			create(d.Rig.Management, &clusterv1.MachinePool{ObjectMeta: named("spot"), Spec: clusterv1.MachinePoolSpec{ClusterName: "lab"}})
+			d.EditMachine("n1", func(m *clusterv1.Machine) { m.Labels[clusterv1.MachinePoolNameLabel] = "spot" })
+		}, 0, "only if its provider deletes the Machine first"),
+		Entry("storage on a node without a Machine", func(d *desk) {
+			d.EditMachine("n3", func(m *clusterv1.Machine) { m.Status.NodeRef.Name = "" })
+		}, 0, "n3 has storage but no Machine"),
+	)
+})

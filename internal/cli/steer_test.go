@@ -1,0 +1,164 @@
+package cli_test
+
+import (
+	"io"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/test/rig"
+)
+
+// addCluster adds a Cluster that the world's policy governs too.
+func (d *desk) addCluster() {
+	create(d.Rig.Management, &clusterv1.Cluster{ObjectMeta: named("other")})
+}
+
+var _ = Describe("pause and resume", func() {
+	It("hold a removal and let it go on", func() {
+		d := parse(healthy)
+		Expect(d.run("pause")).To(exit(0, "default/lab is paused"))
+		Expect(d.run("pause", "lab")).To(exit(0, "was paused already"))
+		d.DeleteMachine("n1")
+		d.Settle()
+		Expect(d.Hooks("n1")).To(Equal(rig.BothHooks))
+		Expect(d.run("status")).To(exit(0, "kubectl decant resume"))
+
+		Expect(d.run("resume", "--cluster", "lab")).To(exit(0, "is resumed"))
+		d.Settle()
+		Expect(d.Machine("n1")).To(BeNil())
+		Expect(d.Verdict()).To(BeEmpty())
+	})
+
+	It("reach the policy that a removal finishes under, though it no longer selects the Cluster", func() {
+		d := parse(stuck)
+		d.DeleteMachine("n1")
+		d.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) {
+			spec.ClusterSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"no": "match"}}
+		})
+		Expect(d.run("pause")).To(exit(0))
+		Expect(d.Policy().Spec.Paused).To(BeTrue())
+	})
+
+	It("ask before they reach other Clusters", func() {
+		d := parse(healthy)
+		d.addCluster()
+		Expect(d.run("pause")).To(failWith("choose one with --cluster"))
+		d.answer("n\n")
+		Expect(d.run("pause", "--cluster", "lab")).To(failWith("also governs other"))
+		Expect(d.writes).To(BeEmpty())
+	})
+})
+
+// typist runs a function at the moment when a person is asked.
+type typist struct {
+	meanwhile func()
+	io.Reader
+}
+
+func (t typist) Read(p []byte) (int, error) {
+	t.meanwhile()
+	return t.Reader.Read(p)
+}
+
+var _ = Describe("accept-loss", func() {
+	var d *desk
+	accepted := func() string { return d.Machine("n1").Annotations[v1alpha1.AcceptDataLossAnnotation] }
+	BeforeEach(func() {
+		d = parse(stuck)
+		d.DeleteMachine("n1")
+		d.Settle()
+	})
+
+	It("shows what would be lost, and on a yes lets the node go", func() {
+		d.answer("y\n")
+		o := d.run("accept-loss", "n1")
+		Expect(o).To(exit(0, "Accepted"))
+		expectGolden("accept-loss", outcome{Out: o.Err + "\n"}, 0)
+		Expect(d.run("plan", "n1")).To(exit(0, "Given up: default/db, default/scratch, pvc-logs@nightly"))
+		d.Settle()
+		Expect(d.Machine("n1")).To(BeNil())
+		Expect(d.Events("DataLossAccepted")).To(HaveLen(3))
+	})
+
+	DescribeTable("changes nothing on", func(answer string) {
+		d.stdin = strings.NewReader(answer)
+		Expect(d.run("accept-loss", "n1", "default/scratch")).To(failWith("nothing was changed"))
+		Expect(d.writes).To(BeEmpty())
+	}, Entry("a no", "n\n"), Entry("an empty line", "\n"), Entry("no answer", ""), Entry("anything else", "yesterday\n"))
+
+	It("adds to what was accepted before, and only what is named", func() {
+		Expect(d.run("accept-loss", "n1", "Default/Scratch", "--yes")).To(exit(0, "ALL ITS DATA WILL BE LOST"))
+		Expect(d.run("accept-loss", "n1", "pvc-logs@nightly,pvc-scratch", "--yes")).To(exit(0))
+		Expect(accepted()).To(Equal("pvc-scratch,pvc-logs@nightly"))
+		d.Settle()
+		Expect(d.Blockers("n1")).To(ConsistOf(HaveField("Subject", "default/db")))
+	})
+
+	DescribeTable("refuses", func(cause string, args ...string) {
+		Expect(d.run(append([]string{"accept-loss", "--yes"}, args...)...)).To(failWith(cause))
+		Expect(d.writes).To(BeEmpty())
+	},
+		Entry("--yes for losses that are not named", "name each loss", "n1"),
+		Entry("a typing mistake", "is no volume or snapshot on n1", "n1", "default/scratch", "default/bd"),
+		Entry("an empty name", "is empty", "n1", ""),
+		Entry("a volume that can be moved", "does not block n1", "n1", "default/web"),
+		Entry("a node that nothing blocks", "no volume or snapshot blocks", "control-plane"),
+	)
+
+	It("refuses one claim of several on a resource", func() {
+		d = parse(`
+pools: [{name: workers, nodes: [n1]}]
+volumes: [{name: data, replicas: [n1]}, {name: wal, resourceOf: data}]`)
+		Expect(d.run("accept-loss", "n1", "default/wal", "--yes")).To(failWith("name pvc-data"))
+	})
+
+	It("does not take a yes for a loss that has grown since the question", func() {
+		d.stdin = typist{Reader: strings.NewReader("y\n"), meanwhile: func() { _ = d.Rig.Linstor.FailDisk("pvc-db", "n2") }}
+		Expect(d.run("accept-loss", "n1", "default/db")).To(And(HaveField("Code", 1), HaveField("Err", ContainSubstring("have changed"))))
+		Expect(accepted()).To(BeEmpty())
+	})
+})
+
+var _ = Describe("forgive", func() {
+	var d *desk
+	BeforeEach(func() {
+		d = parse(`
+policy: {minReplicas: 1}
+pools: [{name: workers, nodes: [n1, n2, n3]}]
+volumes: [{name: db, replicas: [n1, n2, n3]}, {name: web, replicas: [n2]}]`)
+		d.ScaleDown("n1")
+		d.Settle()
+	})
+
+	It("lists the debts, and cancels one so that the next holder can leave", func() {
+		d.ScaleDown("n2")
+		d.Settle()
+		Expect(d.Blockers("n2")).To(ConsistOf(HaveField("Reason", v1alpha1.BlockerReplicaOwed)))
+		Expect(d.run("forgive")).To(exit(0, "Owed: default/db (pvc-db) has 2 of 3 replicas"))
+		Expect(d.writes).To(BeEmpty())
+
+		Expect(d.run("forgive", "default/db")).To(exit(0, "Forgiven: default/db"))
+		Expect(d.Volume("db").Props).To(HaveKeyWithValue(ledger.ForgiveProp, "true"))
+		d.Run(time.Hour)
+		Expect(d.Machine("n2")).To(BeNil())
+		Expect(d.Volume("db").Props).NotTo(HaveKey(ledger.ForgiveProp))
+	})
+
+	It("refuses a volume that is owed nothing", func() {
+		Expect(d.run("forgive", "pvc-db", "default/web")).To(failWith(`nothing is owed to "default/web"`))
+		Expect(d.writes).To(BeEmpty())
+	})
+
+	It("asks a person first", func() {
+		d.answer("no\n")
+		Expect(d.run("forgive", "pvc-db")).To(failWith("has 2 of 3 replicas"))
+		Expect(d.writes).To(BeEmpty())
+	})
+})
