@@ -47,7 +47,7 @@ spec:
         - alert: DecantEvacuationFailing
           expr: |-
             max by (cluster_namespace, cluster_name) (last_over_time(decant_evacuations{state="Error"}[3m])) > 0
-            unless on (cluster_namespace, cluster_name) decant_observation_success == 0
+            unless on (cluster_namespace, cluster_name) last_over_time(decant_observation_success[3m]) == 0
           for: 15m
           labels:
             severity: warning
@@ -93,7 +93,7 @@ spec:
         - alert: DecantClusterUnreadable
           expr: |-
             max by (cluster_namespace, cluster_name) (last_over_time(decant_observation_success[3m])) == 0
-            unless on (cluster_namespace, cluster_name) decant_linstor_up == 0
+            unless on (cluster_namespace, cluster_name) last_over_time(decant_linstor_up[3m]) == 0
           for: 10m
           labels:
             severity: warning
