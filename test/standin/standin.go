@@ -108,6 +108,13 @@ func New(opts Options) *StandIns {
 	return s
 }
 
+// SetManagement has the stand-ins work for another management cluster, as providers do after clusterctl move.
+func (s *StandIns) SetManagement(management client.Client) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.opts.Management = management
+}
+
 // Step runs every stand-in once. If it reports a change, there may be more to do at once.
 func (s *StandIns) Step(ctx context.Context) (changed bool, err error) {
 	s.mu.Lock()

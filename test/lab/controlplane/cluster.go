@@ -74,7 +74,7 @@ func (p *Plane) startControllerManager(cluster *Cluster, flags ...string) error 
 	}, flags...)...)
 }
 
-func (p *Plane) startAPIServer(ctx context.Context, name, etcdURL string) (*Cluster, error) {
+func (p *Plane) startAPIServer(ctx context.Context, name, etcdURL string, flags ...string) (*Cluster, error) {
 	addresses, err := p.ports.reserve(1)
 	if err != nil {
 		return nil, err
@@ -98,13 +98,14 @@ func (p *Plane) startAPIServer(ctx context.Context, name, etcdURL string) (*Clus
 		return nil, err
 	}
 
-	err = p.serve(name+"-apiserver", p.asset("kube-apiserver"),
-		"--etcd-servers="+etcdURL, "--etcd-prefix=/"+name,
-		"--bind-address="+loopback, "--advertise-address="+loopback, fmt.Sprint("--secure-port=", addresses[0].Port()),
-		"--tls-cert-file="+p.keys.certPath, "--tls-private-key-file="+p.keys.keyPath,
-		"--token-auth-file="+tokens, "--authorization-mode=RBAC",
-		"--service-account-issuer="+cluster.Config.Host,
-		"--service-account-key-file="+p.keys.signingKeyPath, "--service-account-signing-key-file="+p.keys.signingKeyPath,
+	err = p.serve(name+"-apiserver", append([]string{
+		p.asset("kube-apiserver"),
+		"--etcd-servers=" + etcdURL, "--etcd-prefix=/" + name,
+		"--bind-address=" + loopback, "--advertise-address=" + loopback, fmt.Sprint("--secure-port=", addresses[0].Port()),
+		"--tls-cert-file=" + p.keys.certPath, "--tls-private-key-file=" + p.keys.keyPath,
+		"--token-auth-file=" + tokens, "--authorization-mode=RBAC",
+		"--service-account-issuer=" + cluster.Config.Host,
+		"--service-account-key-file=" + p.keys.signingKeyPath, "--service-account-signing-key-file=" + p.keys.signingKeyPath,
 		"--service-cluster-ip-range=10.96.0.0/24",
 		// A loopback address is not a valid endpoint.
 		"--endpoint-reconciler-type=none",
@@ -112,7 +113,7 @@ func (p *Plane) startAPIServer(ctx context.Context, name, etcdURL string) (*Clus
 		"--disable-admission-plugins=ServiceAccount",
 		// Some clusters check owner references against RBAC, so decant's roles have to satisfy that.
 		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
-	)
+	}, flags...)...)
 	if err != nil {
 		return nil, err
 	}

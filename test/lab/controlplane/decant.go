@@ -31,11 +31,16 @@ func (p *Plane) StartManager(name string) (*process.Process, error) {
 	return p.processes.Start(name, p.logPath(name), p.ManagerCommand()...)
 }
 
-// installDecant applies the shipped manifests, and writes a kubeconfig with no more rights than they grant.
+// installDecant applies the shipped manifests.
 func (p *Plane) installDecant(ctx context.Context) error {
 	if err := p.kubectl(ctx, "install-decant", "apply", "--server-side", "--kustomize="+p.checkoutPath("config/default")); err != nil {
 		return err
 	}
+	return p.AuthorizeManager(ctx)
+}
+
+// AuthorizeManager writes the kubeconfig of ManagerCommand, with no more rights than the installed manifests grant.
+func (p *Plane) AuthorizeManager(ctx context.Context) error {
 	const lifetime = 365 * 24 * time.Hour
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: ManagerNamespace, Name: "decant-manager"}}
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(lifetime.Seconds()))}}
