@@ -2,6 +2,15 @@
 LABEL ?=
 WORLD ?= test/worlds/demo.yaml
 DIR ?=
+VERSION ?= v0.1.0
+IMAGE ?= localhost/decant
+DIST ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+IMAGE_PLATFORMS ?= linux/amd64
+DOWNLOAD_URL ?=
+KUBECTL ?= kubectl
+LINSTOR_URL ?=
+LINSTOR_POOL ?=
 
 GO_TEST := go test -race -count=1 -v -timeout=30m
 # Only packages with Ginkgo specs know the flag that filters by label.
@@ -10,19 +19,20 @@ PACKAGES = $(if $(LABEL),$(SUITES),$(shell go list ./...))
 FILTER = $(if $(LABEL),-ginkgo.label-filter='$(LABEL)')
 
 .DELETE_ON_ERROR:
-.PHONY: help build tools generate lint test soak demo lab lab-programs
+.PHONY: help build tools generate lint test soak demo lab lab-programs release release-manifests contract e2e-capd
 
 help: ## List the targets.
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/manager and bin/lab.
 	go build -o bin/ ./cmd/... ./test/lab/cmd/lab
 
 tools: bin/controller-gen bin/golangci-lint bin/clusterctl bin/cluster-api-manager ## Build the pinned tools into bin/.
 
-generate: bin/controller-gen ## Regenerate deep-copy code, CRDs and RBAC.
+generate: bin/controller-gen ## Regenerate deep-copy code, CRDs, RBAC and docs/api.md.
 	bin/controller-gen object crd paths=./api/... output:crd:dir=config/crd/bases
 	bin/controller-gen rbac:roleName=decant-system-manager paths=./controllers/... output:rbac:dir=config/rbac
+	go run ./hack/apidocs docs/api.md config/crd/bases/*.yaml
 
 lint: bin/golangci-lint ## Run golangci-lint and go vet on all code.
 	bin/golangci-lint run --allow-serial-runners ./...
@@ -43,6 +53,22 @@ demo: lab-programs ## Roll a pool of nodes in the lab, and show every volume bei
 
 lab: lab-programs ## Run the lab until it is signalled. WORLD is a world file; DIR gets lab.json and the logs.
 	@exec bin/lab up --exit-with-parent --world '$(WORLD)' $(if $(DIR),--dir '$(DIR)')
+
+contract: ## Check a real test LINSTOR, at LINSTOR_URL, for the behaviour that decant relies on.
+	$(if $(LINSTOR_URL),,$(error set LINSTOR_URL to a test LINSTOR, such as http://linstor.example.com:3370; `make test` checks the simulator))
+	go test -count=1 -v -timeout=60m ./test/contract -ginkgo.v -linstor-url='$(LINSTOR_URL)' -linstor-pool='$(LINSTOR_POOL)'
+
+e2e-capd: ## Roll a MachineDeployment on kind and CAPD. Needs Docker.
+	@test/capd/run.sh
+
+# Cross-compiling is too slow for CI, so the release tool's own specs run here.
+release: release-manifests ## Write the addon, the plugin, the image and their checksums to DIST.
+	go test -C hack/release .
+	go run -C hack/release . -checkout '$(CURDIR)' -dist '$(abspath $(DIST))' -version '$(VERSION)' -image '$(IMAGE)' \
+		-platforms '$(PLATFORMS)' -image-platforms '$(IMAGE_PLATFORMS)' -download-url '$(DOWNLOAD_URL)'
+
+release-manifests: ## Write only the addon's clusterctl repository to DIST. Compiles nothing.
+	@KUBECTL='$(KUBECTL)' hack/addon-repository.sh '$(VERSION)' '$(IMAGE)' '$(DIST)'
 
 lab-programs: build bin/cluster-api-manager bin/cluster-api-crds.yaml bin/cluster-api-webhooks.yaml
 

@@ -1,3 +1,4 @@
+# Protects the Clusters of its namespace that have this label. On a stock Piraeus install, nothing more is needed.
 apiVersion: decant.cluster.x-k8s.io/v1alpha1
 kind: EvacuationPolicy
 metadata:
@@ -5,7 +6,5 @@ metadata:
 spec:
   clusterSelector:
     matchLabels:
-      cluster.x-k8s.io/cluster-name: production
-  linstor:
-    url: http://linstor.production.example.com:3370
+      environment: production
   maxConcurrentEvacuations: 2
