@@ -57,7 +57,9 @@ var removals = map[string]beginning{
 		return nil
 	},
 	"DeleteDrainedMachine": func(s stage) func() {
-		s.EditNode(s.node, func(node *corev1.Node) { node.Spec.Unschedulable = true })
+		if s.Node(s.node) != nil {
+			s.EditNode(s.node, func(node *corev1.Node) { node.Spec.Unschedulable = true })
+		}
 		s.restartPods()
 		s.DeleteMachine(s.node)
 		return nil
@@ -98,8 +100,31 @@ var troubles = map[string]beginning{
 		_ = s.Linstor.FillPool(s.node, "", int64(world.Gi))
 		return func() { _ = s.Linstor.FillPool(s.node, "", math.MaxInt64/2) }
 	},
+	"PoolFails": func(s stage) func() {
+		_ = s.Linstor.FailPool(s.node, "")
+		s.DeleteMachine(s.node)
+		return nil
+	},
+	"ShipmentsFail": func(s stage) func() {
+		s.Linstor.FailShipments(true)
+		return func() { s.Linstor.FailShipments(false) }
+	},
+	"DeadNodeIsDeleted": func(s stage) func() {
+		s.NodeDown(s.node)
+		if node := s.Node(s.node); node != nil {
+			_ = s.Workload.Delete(context.Background(), node)
+		}
+		s.DeleteMachine(s.node)
+		return nil
+	},
+	"ClaimIsDeleted": func(s stage) func() {
+		if v := s.anyVolume(); s.Claim(v.Name) != nil && s.Pod(v.Name) == nil {
+			_ = s.Workload.Delete(context.Background(), s.Claim(v.Name))
+		}
+		return nil
+	},
 	"VolumeGrows": func(s stage) func() {
-		v := &s.World.Volumes[s.random.IntN(len(s.World.Volumes))]
+		v := s.anyVolume()
 		_ = s.Linstor.Resize(v.ResourceName(), 0, int64(v.Size+v.Size/16))
 		return nil
 	},
@@ -142,6 +167,10 @@ func (s stage) unlessDestroyed(act func(node string)) func() {
 			act(s.node)
 		}
 	}
+}
+
+func (s stage) anyVolume() *world.Volume {
+	return &s.World.Volumes[s.random.IntN(len(s.World.Volumes))]
 }
 
 func (s stage) restartPods() {

@@ -84,6 +84,7 @@ func (s scenario) run(t *trial) string {
 	r.StartManager()
 	r.Run(time.Minute)
 	mustBeEmpty(t, "writes of a new manager at rest", r.Writes())
+	checkRemedies(t, r)
 	return ending
 }
 

@@ -3,6 +3,7 @@ package faults
 import (
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -42,6 +43,37 @@ func checkRest(t *trial, r *rig.Rig) string {
 		}
 	}
 	return "blocked by " + slices.Min(reasons)
+}
+
+// checkRemedies accepts each loss that a blocker offers as its way out, and fails the trial if that blocker stays.
+func checkRemedies(t *trial, r *rig.Rig) {
+	accepted := map[*clusterv1.Machine][]string{}
+	for _, machine := range r.Machines() {
+		if node := machine.Status.NodeRef.Name; machine.DeletionTimestamp != nil && len(offeredLosses(r, node)) > 0 {
+			accepted[machine] = offeredLosses(r, node)
+			r.Annotate(node, v1alpha1.AcceptDataLossAnnotation, strings.Join(accepted[machine], ","))
+		}
+	}
+	if len(accepted) == 0 {
+		return
+	}
+	r.Run(time.Minute)
+	mustBeEmpty(t, "promises broken after a loss was accepted", r.Verdict())
+	for machine, losses := range accepted {
+		if node := machine.Status.NodeRef.Name; r.Machine(node) != nil && r.Machine(node).UID == machine.UID {
+			again := slices.DeleteFunc(offeredLosses(r, node), func(loss string) bool { return !slices.Contains(losses, loss) })
+			mustBeEmpty(t, "accepted losses that still block", again)
+		}
+	}
+}
+
+func offeredLosses(r *rig.Rig, node string) (losses []string) {
+	for _, blocker := range r.Blockers(node) {
+		if _, offer, found := strings.Cut(blocker.Message, v1alpha1.AcceptDataLossAnnotation+"="); found {
+			losses = append(losses, strings.Fields(offer)[0])
+		}
+	}
+	return losses
 }
 
 // checkFinished is for a world in which no Machine is held. Only a dead host that nobody has deleted, a failed
@@ -127,6 +159,8 @@ func isTrue(r *rig.Rig, node string, blocker v1alpha1.Blocker) bool {
 		return v.NoPV && here.InUse
 	case v1alpha1.BlockerHeldByWorkload:
 		return (v.DaemonSet || v.Access == world.NFS) && here.InUse
+	case v1alpha1.BlockerShipmentFailed:
+		return !slices.ContainsFunc(r.Volume(v.Name).Snapshots, func(snapshot linstorsim.Snapshot) bool { return snapshot.Name == snapshotName })
 	case v1alpha1.BlockerLastSnapshotCopy:
 		return isLastCopy(r, v, snapshotName, node)
 	default:
@@ -155,7 +189,8 @@ func isLastCopy(r *rig.Rig, v *world.Volume, name, node string) bool {
 	case v1alpha1.SnapshotsDiscard:
 		return false
 	case v1alpha1.SnapshotsMove:
-		return r.World.LinstorVersion == versionWithoutShipping || v.NoDRBD || !satellite.Online || !hasTarget(r, v, node)
+		here, _ := definition.Replica(node)
+		return !here.Good() || r.World.LinstorVersion == versionWithoutShipping || v.NoDRBD || !satellite.Online || !hasTarget(r, v, node)
 	default:
 		return true
 	}
@@ -214,7 +249,7 @@ func couldTake(r *rig.Rig, node string, v *world.Volume, leaving string) bool {
 		}
 	}
 	pool := r.Linstor.Pools(node)[0]
-	if pool.Free < int64(needed+needed/8) {
+	if pool.Failed || pool.Free < int64(needed+needed/8) {
 		return false
 	}
 	return !slices.ContainsFunc(definition.DiskfulNodes(), func(peer string) bool {
