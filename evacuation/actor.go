@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -25,10 +26,9 @@ type actor struct {
 
 // apply takes the steps side by side, since LINSTOR holds a create for many seconds. One that fails stops no other.
 func (a actor) apply(ctx context.Context, steps []*step) error {
-	if len(steps) == 0 {
-		return nil
+	if slices.ContainsFunc(steps, func(s *step) bool { return !s.onlyNotes }) {
+		a.plan.recheckIn(recheckAtOnce)
 	}
-	a.plan.recheckIn(recheckAtOnce)
 	errs := make([]error, len(steps))
 	var group errgroup.Group
 	group.SetLimit(cmp.Or(a.ParallelCalls, defaultParallelCalls))

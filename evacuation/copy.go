@@ -52,7 +52,9 @@ func (p *Plan) tendMove(v *volume) *step {
 	}
 	switch {
 	case record.Move != v.record.Move:
-		return v.write(record, calls...)
+		s := v.write(record, calls...)
+		s.onlyNotes = trouble == "" && len(calls) == 0
+		return s
 	case len(calls) > 0:
 		return v.step(calls...)
 	}
@@ -148,11 +150,11 @@ func (p *Plan) describeCopy(v *volume) outcome {
 	return outcome{state: v1alpha1.VolumeSyncing, message: "copying to " + move.To, recheck: p.copyRecheck(v)}
 }
 
-// copyRecheck looks again after half of the time that the copy seems to need.
+// copyRecheck looks again a little before the copy seems to end, since it speeds up when others on its link end.
 func (p *Plan) copyRecheck(v *volume) time.Duration {
 	left := p.now.Sub(v.record.Move.Since)
-	if target := v.on(v.record.Move.To); target != nil && target.Percent >= 1 {
+	if target := v.on(v.record.Move.To); target != nil && target.Percent > 0 {
 		left = time.Duration(float64(left) * (100 - target.Percent) / target.Percent)
 	}
-	return min(max(left/2, time.Second), recheckBlocked)
+	return min(max(left/4*3, time.Second), recheckCopying)
 }

@@ -50,7 +50,8 @@ func (p *Plan) startMove(r *removal, t *task) outcome {
 		return waiting(recheckSoon, "about to be copied")
 	}
 	if limit := p.syncs.take(t.target.Node.Name, r.settings); limit != "" {
-		return waiting(recheckLater, "waiting for other copies to end (%s)", limit)
+		// Those copies bring a pass when they end.
+		return waiting(recheckCopying, "waiting for other copies to end (%s)", limit)
 	}
 	departure.Followed = true
 	s := p.openMove(t.volume, t.opened().WithDeparture(departure), r.satellite(), t.target)
@@ -61,6 +62,12 @@ func (p *Plan) startMove(r *removal, t *task) outcome {
 func (p *Plan) openMove(v *volume, record ledger.Volume, from string, target placement.Site) *step {
 	record.Move = ledger.Move{From: from, To: target.Node.Name, Pool: target.Pool.Name, Since: p.now}
 	return v.write(record, addTarget{})
+}
+
+// followsPod reports whether the volume's pod has to leave the node, or had to.
+func (v *volume) followsPod(r *removal) bool {
+	departure, _ := v.record.Departure(r.machine.UID)
+	return cmp.Or(departure.Pod, podState(r, v)) != ""
 }
 
 // followPod holds a copy back until the volume's pod has found its next node, so that the two end up together.

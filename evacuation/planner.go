@@ -131,6 +131,10 @@ func (pl *planner) planTasks(r *removal) {
 		}
 	}
 	pl.placeWithPods(r, needy)
+	if !pl.tight {
+		// A volume that follows its pod has no choice of link, so the others are spread around it.
+		slices.SortStableFunc(needy, func(a, b *task) int { return trueFirst(a.followsPod(r), b.followsPod(r)) })
+	}
 	for _, t := range needy {
 		if t.target.Node == nil && t.obstacle == nil {
 			pl.place(r, t)

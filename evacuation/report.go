@@ -63,7 +63,10 @@ func (p *Plan) Recheck() time.Duration {
 	}
 	recheck := cmp.Or(p.recheck, recheckBlocked)
 	for _, r := range p.removals {
-		if found := r.findings(); len(found) > 0 && !slices.ContainsFunc(found, (*finding).blocks) {
+		switch found := r.findings(); {
+		case slices.ContainsFunc(found, (*finding).blocks):
+			recheck = min(recheck, recheckBlocked)
+		case len(found) > 0:
 			recheck = min(recheck, recheckSoon)
 		}
 	}

@@ -27,6 +27,7 @@ const (
 	recheckSoon    = 2 * time.Second
 	recheckLater   = 10 * time.Second
 	recheckBlocked = 30 * time.Second
+	recheckCopying = time.Minute
 )
 
 // finding is something in the way. With a reason it is a blocker, which a person must resolve; without, it passes by itself.
@@ -86,6 +87,8 @@ type step struct {
 	recordEvents []event
 	calls        []call
 	callEvents   []event
+	// onlyNotes says that the step records progress, and so makes no further step possible.
+	onlyNotes bool
 }
 
 type event struct {

@@ -17,9 +17,12 @@ import (
 type offer struct {
 	host *host
 	site placement.Site
-	// merits are in order of importance; free space decides among equals.
+	// merits are in order of importance; the lowest claim decides among equals.
 	merits [7]bool
 	free   int64
+	// claim is the share of the pool's free space that this copy and those promised before it would take. Going by it
+	// spreads copies over the links, where the most free space would send them all to the newest node of a rollout.
+	claim float64
 }
 
 // request describes one more replica of a volume, in place of the one on a host if that is given.
@@ -69,9 +72,11 @@ func (pl *planner) offerOf(v *volume, request *placement.Request, h *host, exclu
 		return nil
 	}
 	pods := v.movablePods()
-	return &offer{host: h, site: placement.Site{Node: h.Node, Pool: pool}, free: pl.free(pool), merits: [...]bool{
+	need := placement.Need(pool, v.Size, v.data())
+	claim := float64(pl.promised[pool.Space]+need) / float64(max(pool.Free, 1))
+	return &offer{host: h, site: placement.Site{Node: h.Node, Pool: pool}, free: pl.free(pool), claim: claim, merits: [...]bool{
 		!slices.ContainsFunc(v.record.Refusals, func(r ledger.Refusal) bool { return r.Node == h.Name }),
-		pl.free(pool) >= placement.Need(pool, v.Size, v.data())+pl.cargo(v, request.Source.Node),
+		pl.free(pool) >= need+pl.cargo(v, request.Source.Node),
 		!h.outgoing(),
 		slices.ContainsFunc(pods, h.runs),
 		!slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !canRun(pod, h.kube) }),
@@ -100,7 +105,7 @@ func (pl *planner) compare(a, b *offer) int {
 	if pl.tight {
 		return cmp.Compare(a.free, b.free)
 	}
-	return cmp.Or(byMerit, cmp.Compare(b.free, a.free))
+	return cmp.Or(byMerit, cmp.Compare(a.claim, b.claim))
 }
 
 // exclusions says which rule rules out which nodes.
