@@ -34,8 +34,9 @@ func withoutDecant(change func(*world.Pool)) *rig.Rig {
 	return rig.New(GinkgoT(), w)
 }
 
-func deletionStep(r *rig.Rig, node string) string {
-	return meta.FindStatusCondition(r.Machine(node).Status.Conditions, clusterv1.MachineDeletingCondition).Reason
+// deletionStep returns the step at which the deletion of n1 waits.
+func deletionStep(r *rig.Rig) string {
+	return meta.FindStatusCondition(r.Machine("n1").Status.Conditions, clusterv1.MachineDeletingCondition).Reason
 }
 
 func nodeNames(r *rig.Rig) (names []string) {
@@ -69,16 +70,16 @@ var _ = Describe("The model of Cluster API", func() {
 		hookAll(r, preTerminate)
 		r.DeleteMachine("n1")
 		r.Settle()
-		Expect(deletionStep(r, "n1")).To(Equal(clusterv1.MachineDeletingWaitingForPreDrainHookReason))
+		Expect(deletionStep(r)).To(Equal(clusterv1.MachineDeletingWaitingForPreDrainHookReason))
 		Expect(r.Node("n1").Spec.Unschedulable).To(BeFalse())
 		Expect(r.Pod("db").Spec.NodeName).To(Equal("n1"))
 
 		r.Unannotate("n1", preDrain)
 		r.Run(0)
-		Expect(deletionStep(r, "n1")).To(Equal(clusterv1.MachineDeletingDrainingNodeReason))
+		Expect(deletionStep(r)).To(Equal(clusterv1.MachineDeletingDrainingNodeReason))
 		Expect(r.Node("n1").Spec.Unschedulable).To(BeTrue())
 		r.Settle()
-		Expect(deletionStep(r, "n1")).To(Equal(clusterv1.MachineDeletingWaitingForPreTerminateHookReason))
+		Expect(deletionStep(r)).To(Equal(clusterv1.MachineDeletingWaitingForPreTerminateHookReason))
 		Expect(r.Pod("db")).To(And(HaveField("Spec.NodeName", "n2"), HaveField("Status.Phase", corev1.PodRunning)))
 		Expect(nodeNames(r)).To(ConsistOf("n1", "n2", "n3"))
 
@@ -138,10 +139,10 @@ var _ = Describe("The model of Cluster API", func() {
 		r.Annotate("n1", clusterv1.ExcludeNodeDrainingAnnotation, "")
 		r.DeleteMachine("n1")
 		r.Settle()
-		Expect(deletionStep(r, "n1")).To(Equal(clusterv1.MachineDeletingWaitingForVolumeDetachReason))
+		Expect(deletionStep(r)).To(Equal(clusterv1.MachineDeletingWaitingForVolumeDetachReason))
 		r.Annotate("n1", clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation, "")
 		r.Settle()
-		Expect(deletionStep(r, "n1")).To(Equal(clusterv1.MachineDeletingWaitingForPreTerminateHookReason))
+		Expect(deletionStep(r)).To(Equal(clusterv1.MachineDeletingWaitingForPreTerminateHookReason))
 		Expect(r.Node("n1").Spec.Unschedulable).To(BeFalse())
 		Expect(r.Pod("db").Spec.NodeName).To(Equal("n1"))
 	})
@@ -157,9 +158,9 @@ var _ = Describe("The model of Cluster API", func() {
 		hookAll(r, preTerminate)
 		r.DeleteMachine("n1")
 		r.Run(4 * time.Minute)
-		Expect(deletionStep(r, "n1")).To(Equal(clusterv1.MachineDeletingDrainingNodeReason))
+		Expect(deletionStep(r)).To(Equal(clusterv1.MachineDeletingDrainingNodeReason))
 		r.Run(3 * time.Minute)
-		Expect(deletionStep(r, "n1")).To(Equal(clusterv1.MachineDeletingWaitingForPreTerminateHookReason))
+		Expect(deletionStep(r)).To(Equal(clusterv1.MachineDeletingWaitingForPreTerminateHookReason))
 		Expect(r.Pod("db")).To(And(HaveField("Spec.NodeName", "n1"), HaveField("DeletionTimestamp", BeNil())))
 	})
 
@@ -171,7 +172,7 @@ volumes: [{name: logs, replicas: [n1], usedOn: n1, daemonSet: true}]`)
 		hookAll(r, preTerminate)
 		r.DeleteMachine("n1")
 		r.Settle()
-		Expect(deletionStep(r, "n1")).To(Equal(clusterv1.MachineDeletingWaitingForPreTerminateHookReason))
+		Expect(deletionStep(r)).To(Equal(clusterv1.MachineDeletingWaitingForPreTerminateHookReason))
 		Expect(r.Volume("logs").Replicas).To(ConsistOf(HaveField("InUse", true)))
 	})
 
@@ -180,7 +181,7 @@ volumes: [{name: logs, replicas: [n1], usedOn: n1, daemonSet: true}]`)
 		hookAll(r, preTerminate)
 		r.NodeDown("n1")
 		r.Settle()
-		Expect(deletionStep(r, "n1")).To(Equal(clusterv1.MachineDeletingWaitingForPreTerminateHookReason))
+		Expect(deletionStep(r)).To(Equal(clusterv1.MachineDeletingWaitingForPreTerminateHookReason))
 		Expect(r.Pod("db")).To(And(HaveField("Spec.NodeName", "n1"), HaveField("DeletionTimestamp", Not(BeNil()))))
 
 		r.Unannotate("n1", preTerminate)
@@ -206,7 +207,7 @@ volumes: [{name: logs, replicas: [n1], usedOn: n1, daemonSet: true}]`)
 		r.DeleteCluster()
 		r.Settle()
 		Expect(r.Machines()).To(HaveLen(2), "n1 and the control plane")
-		Expect(deletionStep(r, "n1")).To(Equal(clusterv1.MachineDeletingWaitingForPreTerminateHookReason))
+		Expect(deletionStep(r)).To(Equal(clusterv1.MachineDeletingWaitingForPreTerminateHookReason))
 
 		r.Unannotate("n1", preTerminate)
 		r.Settle()

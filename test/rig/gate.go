@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -41,7 +42,7 @@ type Request struct {
 
 // IsWrite reports whether the request asks for a change.
 func (q Request) IsWrite() bool {
-	return q.Method != "GET"
+	return q.Method != http.MethodGet
 }
 
 // String returns the server, the method, the path and the body.

@@ -92,7 +92,7 @@ func changedConditions(before, after client.Object) []metav1.Condition {
 func conditionsOf(obj client.Object) (conditions []metav1.Condition) {
 	if status := topField(obj, "Status"); status.IsValid() {
 		if field := status.FieldByName("Conditions"); field.IsValid() {
-			conditions, _ = field.Interface().([]metav1.Condition)
+			conditions, _ = reflect.TypeAssert[[]metav1.Condition](field)
 		}
 	}
 	return conditions

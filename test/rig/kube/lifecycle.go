@@ -182,7 +182,7 @@ func (s *Store) delete(kind schema.GroupVersionKind, stored client.Object, grace
 		return
 	}
 	next := stored.DeepCopyObject().(client.Object)
-	next.SetDeletionTimestamp(ptr.To(s.timestamp(time.Duration(grace) * time.Second)))
+	next.SetDeletionTimestamp(new(s.timestamp(time.Duration(grace) * time.Second)))
 	next.SetDeletionGracePeriodSeconds(&grace)
 	next.SetGeneration(stored.GetGeneration() + 1)
 	s.replace(kind, stored, next)

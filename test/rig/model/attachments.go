@@ -34,7 +34,7 @@ func (c controllers) stepAttachments(*Tick) {
 				attachments = append(attachments, kube.Add(c.store, &storagev1.VolumeAttachment{
 					ObjectMeta: metav1.ObjectMeta{Name: "csi-" + pv.Name + "-" + node},
 					Spec: storagev1.VolumeAttachmentSpec{
-						Attacher: pv.Spec.CSI.Driver, NodeName: node, Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: ptr.To(pv.Name)},
+						Attacher: pv.Spec.CSI.Driver, NodeName: node, Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: new(pv.Name)},
 					},
 				}))
 			}

@@ -20,8 +20,8 @@ func (c clusters) stepClusters(*Tick) {
 		case !controllerutil.ContainsFinalizer(cluster, clusterv1.ClusterFinalizer):
 			kube.Edit(c.management, cluster, func(cluster *clusterv1.Cluster) {
 				controllerutil.AddFinalizer(cluster, clusterv1.ClusterFinalizer)
-				cluster.Status.Initialization.InfrastructureProvisioned = ptr.To(true)
-				cluster.Status.Initialization.ControlPlaneInitialized = ptr.To(true)
+				cluster.Status.Initialization.InfrastructureProvisioned = new(true)
+				cluster.Status.Initialization.ControlPlaneInitialized = new(true)
 			})
 		}
 	}

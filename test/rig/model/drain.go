@@ -8,7 +8,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/decant-project/decant/test/rig/kube"
@@ -22,7 +21,7 @@ func (c clusters) drain(tick *Tick, node *corev1.Node) bool {
 	var grace *int64
 	unreachable := readiness(node) == corev1.ConditionUnknown
 	if unreachable {
-		grace = ptr.To[int64](1)
+		grace = new(int64(1))
 	}
 	drained := true
 	for _, pod := range podsOn(c.workload, node.Name) {

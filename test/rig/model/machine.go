@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -55,7 +54,7 @@ func (c clusters) linkHost(machine *clusterv1.Machine) *clusterv1.Machine {
 	}
 	return kube.Edit(c.management, machine, func(machine *clusterv1.Machine) {
 		machine.Spec.ProviderID = host.Spec.ProviderID
-		machine.Status.Initialization.InfrastructureProvisioned = ptr.To(true)
+		machine.Status.Initialization.InfrastructureProvisioned = new(true)
 		machine.Status.Phase = string(clusterv1.MachinePhaseProvisioned)
 	})
 }

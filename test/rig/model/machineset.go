@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/decant-project/decant/test/rig/kube"
@@ -119,7 +118,7 @@ func (d *deployments) createMachine(deployment *clusterv1.MachineDeployment, set
 			Annotations: maps.Clone(deployment.Spec.Template.Annotations),
 			Finalizers:  []string{clusterv1.MachineFinalizer},
 			OwnerReferences: []metav1.OwnerReference{{
-				APIVersion: clusterv1.GroupVersion.String(), Kind: "MachineSet", Name: set.name, Controller: ptr.To(true),
+				APIVersion: clusterv1.GroupVersion.String(), Kind: "MachineSet", Name: set.name, Controller: new(true),
 			}},
 		},
 		Spec: *set.template.DeepCopy(),

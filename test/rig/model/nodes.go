@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/decant-project/decant/test/rig/kube"
 )
@@ -73,7 +72,7 @@ func (g *podGarbage) step(tick *Tick) {
 			g.orphaned[pod.UID] = tick.Now
 		}
 		if tick.Reached(g.orphaned[pod.UID].Add(orphanQuarantine)) {
-			g.store.RemoveWithin(pod, ptr.To[int64](0))
+			g.store.RemoveWithin(pod, new(int64(0)))
 		}
 	}
 }

@@ -1,0 +1,164 @@
+package faults
+
+import (
+	"slices"
+	"strings"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/test/linstorsim"
+	"github.com/decant-project/decant/test/rig"
+	"github.com/decant-project/decant/test/world"
+)
+
+// isTrue checks a blocker against the simulator's truth. It knows the obstacles that a random world can have.
+func isTrue(r *rig.Rig, node string, blocker v1alpha1.Blocker) bool {
+	if blocker.Reason == v1alpha1.BlockerSatelliteOffline {
+		return isOutOfTouch(r, node)
+	}
+	subject, snapshotName, _ := strings.Cut(blocker.Subject, "@")
+	v := r.World.Volume(strings.TrimPrefix(strings.TrimPrefix(subject, world.Namespace+"/"), "pvc-"))
+	if v == nil {
+		return false
+	}
+	definition := definitionOf(r, v)
+	here, _ := definition.Replica(node)
+	usable := func(replica linstorsim.Replica) bool { return replica.Good() && replica.Online }
+
+	switch blocker.Reason {
+	case v1alpha1.BlockerNoTarget:
+		return !hasTarget(r, v, node)
+	case v1alpha1.BlockerNoCommonNode:
+		return !hasCommonNode(r, v, node)
+	case v1alpha1.BlockerNoGoodCopy:
+		return !slices.ContainsFunc(definition.Replicas, usable)
+	case v1alpha1.BlockerPeerUnhealthy:
+		return slices.ContainsFunc(definition.Replicas, func(peer linstorsim.Replica) bool { return peer.Node != node && peer.Diskful && !usable(peer) })
+	case v1alpha1.BlockerReplicaOwed:
+		kept := slices.DeleteFunc(slices.Clone(definition.Replicas), func(replica linstorsim.Replica) bool {
+			return !usable(replica) || replica.Node != node && !stays(r, replica.Node)
+		})
+		return len(kept) < len(v.Replicas) && !hasTarget(r, v, "")
+	case v1alpha1.BlockerAffinityNotUpdated:
+		return v.LocalOnly && r.World.NoAffinityController
+	case v1alpha1.BlockerNotReplicable:
+		return v.NoDRBD
+	case v1alpha1.BlockerInUseWithoutPV:
+		return v.NoPV && here.InUse
+	case v1alpha1.BlockerHeldByWorkload:
+		return (v.DaemonSet || v.Access == world.NFS) && here.InUse
+	case v1alpha1.BlockerShipmentFailed:
+		return !slices.ContainsFunc(r.Volume(v.Name).Snapshots, func(snapshot linstorsim.Snapshot) bool { return snapshot.Name == snapshotName })
+	case v1alpha1.BlockerLastSnapshotCopy:
+		return isLastCopy(r, v, snapshotName, node)
+	default:
+		return false
+	}
+}
+
+// isOutOfTouch reports whether a satellite is offline although its host is up, or no other is left to witness its death.
+func isOutOfTouch(r *rig.Rig, node string) bool {
+	satellite, _ := r.Linstor.Node(node)
+	witnessed := slices.ContainsFunc(r.Linstor.Nodes(), func(other linstorsim.Node) bool { return other.Online })
+	return !satellite.Online && (satellite.Host == linstorsim.HostUp || !witnessed)
+}
+
+// definitionOf follows a volume's claim, which the action Delete binds to a new resource.
+func definitionOf(r *rig.Rig, v *world.Volume) linstorsim.Definition {
+	if pv := r.PV(v.Name); pv != nil {
+		definition, _ := r.Linstor.Definition(pv.Spec.CSI.VolumeHandle)
+		return definition
+	}
+	return r.Volume(v.Name)
+}
+
+// isLastCopy reports whether no node that stays has the snapshot, and the policy or the node's state keeps it from going.
+func isLastCopy(r *rig.Rig, v *world.Volume, name, node string) bool {
+	definition := r.Volume(v.Name)
+	i := slices.IndexFunc(definition.Snapshots, func(snapshot linstorsim.Snapshot) bool { return snapshot.Name == name })
+	if i < 0 || slices.ContainsFunc(definition.Snapshots[i].Intact, func(holder string) bool { return holder != node && stays(r, holder) }) {
+		return false
+	}
+	satellite, _ := r.Linstor.Node(node)
+	switch r.Policy().Spec.Snapshots {
+	case v1alpha1.SnapshotsDiscard:
+		return false
+	case v1alpha1.SnapshotsMove:
+		here, _ := definition.Replica(node)
+		return !here.Good() || r.World.LinstorVersion == versionWithoutShipping || v.NoDRBD || !satellite.Online || !hasTarget(r, v, node)
+	default:
+		return true
+	}
+}
+
+func stays(r *rig.Rig, node string) bool {
+	satellite, _ := r.Linstor.Node(node)
+	machine := r.Machine(node)
+	return satellite.Online && machine != nil && machine.DeletionTimestamp == nil
+}
+
+// hasTarget reports whether a node is left to take a volume's replica after those that others may claim first:
+// its other leaving holders, and for a leaving one the replicas that are owed.
+func hasTarget(r *rig.Rig, v *world.Volume, leaving string) bool {
+	spare := 0
+	for _, node := range r.Nodes() {
+		if couldTake(r, node.Name, v, leaving) {
+			spare++
+		}
+	}
+	if leaving != "" {
+		spare -= len(v.Replicas) - 1
+		for _, holder := range definitionOf(r, v).DiskfulNodes() {
+			if stays(r, holder) {
+				spare++
+			}
+		}
+	}
+	return spare > 0
+}
+
+// hasCommonNode reports whether one node has, or could take, every local-only volume of a volume's pod.
+func hasCommonNode(r *rig.Rig, of *world.Volume, leaving string) bool {
+	return slices.ContainsFunc(r.Machines(), func(machine *clusterv1.Machine) bool {
+		node := machine.Status.NodeRef.Name
+		return stays(r, node) && !slices.ContainsFunc(r.World.Volumes, func(v world.Volume) bool {
+			definition := definitionOf(r, &v)
+			movable := slices.Contains(definition.DiskfulNodes(), leaving) && couldTake(r, node, &v, leaving)
+			return v.LocalOnly && podOwner(&v) == podOwner(of) && !slices.Contains(definition.GoodNodes(), node) && !movable
+		})
+	})
+}
+
+// couldTake reports whether a node plainly could take a volume's replica from the leaving node, or one that is owed.
+// In doubt it says no, so that it never calls a true blocker false.
+func couldTake(r *rig.Rig, node string, v *world.Volume, leaving string) bool {
+	definition := definitionOf(r, v)
+	if !stays(r, node) || slices.Contains(definition.DiskfulNodes(), node) || r.Node(node).Spec.Unschedulable {
+		return false
+	}
+	// Other volumes may have been promised the room first.
+	var needed world.Bytes
+	for i := range r.World.Volumes {
+		if other := &r.World.Volumes[i]; !slices.Contains(definitionOf(r, other).DiskfulNodes(), node) {
+			needed += other.Size * world.Bytes(1+len(other.Snapshots))
+		}
+	}
+	pool := r.Linstor.Pools(node)[0]
+	if pool.Failed || pool.Free < int64(needed+needed/8) {
+		return false
+	}
+	return !slices.ContainsFunc(definition.DiskfulNodes(), func(peer string) bool {
+		return peer != leaving && breaksRule(r, v, node, peer) || r.Linstor.Pools(peer)[0].Provider != pool.Provider
+	})
+}
+
+func breaksRule(r *rig.Rig, v *world.Volume, node, peer string) bool {
+	sameZone := zoneOf(r, peer) == zoneOf(r, node)
+	return v.ReplicasOnSame != nil && !sameZone || v.ReplicasOnDifferent != nil && sameZone
+}
+
+func zoneOf(r *rig.Rig, node string) string {
+	satellite, _ := r.Linstor.Node(node)
+	return satellite.Props["Aux/topology/"+zoneLabel]
+}
