@@ -1,0 +1,80 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/decant-project/decant/test/rig"
+	"github.com/decant-project/decant/test/world"
+)
+
+const (
+	// leavingVolumes are on the one node that is evacuated, and fewBystanders on other nodes.
+	leavingVolumes = 8
+	fewBystanders  = 20
+	restSpan       = time.Hour
+)
+
+// Traffic is what decant asks of the servers.
+type Traffic struct {
+	// BytesRead is the size of LINSTOR's replies during one evacuation.
+	BytesRead int64 `json:"bytesRead"`
+	// BytesReadCrowded is the same with ten times the volumes on other nodes.
+	BytesReadCrowded int64 `json:"bytesReadCrowded"`
+	// WritesAtRest counts those to any server in an hour after the evacuation.
+	WritesAtRest int `json:"writesAtRest"`
+	// RequestsPerMinuteAtRest counts those to LINSTOR in that hour.
+	RequestsPerMinuteAtRest float64 `json:"requestsPerMinuteAtRest"`
+}
+
+// MeasureTraffic evacuates one node among few volumes and among many, and then lets the first cluster rest.
+func MeasureTraffic() (Traffic, error) {
+	var traffic Traffic
+	sparse := inRig(crowd(fewBystanders), func(r *rig.Rig) (err error) {
+		if traffic.BytesRead, err = bytesReadToEvacuate(r); err != nil {
+			return err
+		}
+		r.ClearRequests()
+		r.Run(restSpan)
+		traffic.WritesAtRest = len(r.Writes())
+		traffic.RequestsPerMinuteAtRest = float64(len(r.Linstor.Requests())) / restSpan.Minutes()
+		return nil
+	})
+	crowded := inRig(crowd(10*fewBystanders), func(r *rig.Rig) (err error) {
+		traffic.BytesReadCrowded, err = bytesReadToEvacuate(r)
+		return err
+	})
+	return traffic, errors.Join(sparse, crowded)
+}
+
+// crowd gives the bystanders three replicas, so that they have no tiebreaker on n1.
+func crowd(bystanders int) *world.World {
+	w := emptyWorld()
+	w.Pools = []world.Pool{{Name: "workers", Nodes: []string{"n1", "n2", "n3", "n4"}, Capacity: 4 * world.Ti}}
+	for i := range leavingVolumes {
+		w.Volumes = append(w.Volumes, world.Volume{Name: fmt.Sprintf("leaving-%d", i), Size: 10 * world.Gi, Replicas: []string{"n1", "n2"}})
+	}
+	for i := range bystanders {
+		w.Volumes = append(w.Volumes, world.Volume{Name: fmt.Sprintf("bystander-%d", i), Replicas: []string{"n2", "n3", "n4"}})
+	}
+	return w
+}
+
+// bytesReadToEvacuate counts from the deletion of the Machine to that of its LINSTOR node.
+func bytesReadToEvacuate(r *rig.Rig) (int64, error) {
+	r.ScaleDown("n1")
+	gone := r.RunAtMost(time.Hour, func() bool {
+		_, known := r.Linstor.Node("n1")
+		return !known
+	})
+	var bytes int64
+	for _, exchange := range r.Linstor.Requests() {
+		bytes += exchange.ReplyBytes
+	}
+	r.Settle()
+	if broken := r.Verdict(); !gone || len(broken) > 0 {
+		return 0, fmt.Errorf("evacuating one node: finished %t, broken promises %v", gone, broken)
+	}
+	return bytes, nil
+}
