@@ -27,7 +27,6 @@ volumes: [{name: db, replicas: [n2], usedOn: n2}, {name: archive, replicas: [n1]
 
 	start := func(arguments ...string) *gexec.Session {
 		GinkgoHelper()
-		//nolint:noctx // It may outlive the spec that starts it.
 		command := exec.Command(filepath.Join(checkout, "bin/lab"), append([]string{"--dir", dir}, arguments...)...)
 		session, err := gexec.Start(command, GinkgoWriter, GinkgoWriter)
 		Expect(err).NotTo(HaveOccurred())
