@@ -323,7 +323,7 @@ volumes: [{name: db, size: 70Gi, replicas: [n1]}]`)
 			}
 		}
 		Expect(d.Machine("n1") == nil && d.Machine("n2") == nil).To(Equal(ends))
-		Expect(p.Verdict == "CanGo").To(Equal(ends))
+		Expect(p.Verdict).To(Equal(map[bool]string{true: "CanGo", false: "Blocked"}[ends]))
 		Expect(p.reasons()).To(ContainElements(met))
 	},
 		Entry("full replication with no surge", `

@@ -134,7 +134,7 @@ func relay(w http.ResponseWriter, r *http.Request, kubelet http.Handler) {
 	defer backend.Close()
 	upgrade := must(http.NewRequestWithContext(context.WithoutCancel(r.Context()), http.MethodPost, backend.URL, nil))
 	upgrade.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"SPDY/3.1"}, "X-Stream-Protocol-Version": {"portforward.k8s.io"}}
-	session, err := backend.Client().Do(upgrade)
+	session, err := backend.Client().Do(upgrade) //nolint:bodyclose // The defer does.
 	Expect(err).NotTo(HaveOccurred())
 	defer session.Body.Close()
 

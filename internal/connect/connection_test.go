@@ -112,7 +112,7 @@ var _ = Describe("Open", func() {
 			conn := must(open(ctx))
 			Expect(versionAt(ctx, conn.URL(), conn)).To(Equal("1.33.3"))
 			server.replyWith(reset)
-			Expect(conn.RoundTrip(must(http.NewRequestWithContext(ctx, http.MethodDelete, conn.URL()+"/v1/nodes/n1", nil)))).Error().To(HaveOccurred()) //nolint:bodyclose // There is none.
+			Expect(conn.RoundTrip(must(http.NewRequestWithContext(ctx, http.MethodDelete, conn.URL()+"/v1/nodes/n1", nil)))).Error().To(HaveOccurred())
 			Expect(server.visits().Requests).To(Equal(2))
 		})
 
@@ -217,6 +217,19 @@ var _ = Describe("Open", func() {
 				failsWith(ctx, cause)
 				Expect(stranger.visits().Requests).To(BeZero())
 			}
+		})
+
+		It("says in the same words each time that its certificate was refused", func(ctx SpecContext) {
+			data := must(newCA().Issue("stranger"))
+			data["ca.crt"] = ca.PEM
+			workload.put(ctx, secret(piraeus, "linstor-client-tls", data))
+			messages := map[string]int{}
+			for range 20 {
+				_, err := version(ctx)
+				messages[fmt.Sprint(err)]++
+			}
+			Expect(messages).To(And(HaveLen(1), HaveKey(ContainSubstring("remote error: tls:"))))
+			Eventually(workload.sessions.Load).Should(BeZero())
 		})
 
 		It("says what is wrong with the Secret, and quotes none of it", func(ctx SpecContext) {
