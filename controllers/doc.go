@@ -1,8 +1,8 @@
 // Package controllers holds decant's reconcilers. They watch and report; the decisions are made elsewhere.
 package controllers
 
-// +kubebuilder:rbac:groups=decant.cluster.x-k8s.io,resources=evacuationpolicies,verbs=get;list;watch;patch
-// +kubebuilder:rbac:groups=decant.cluster.x-k8s.io,resources=nodeevacuations,verbs=get;list;watch;create;delete
+// +kubebuilder:rbac:groups=decant.cluster.x-k8s.io,resources=evacuationpolicies,verbs=list;watch;patch
+// +kubebuilder:rbac:groups=decant.cluster.x-k8s.io,resources=nodeevacuations,verbs=list;watch;create;delete
 // +kubebuilder:rbac:groups=decant.cluster.x-k8s.io,resources=evacuationpolicies/status;nodeevacuations/status,verbs=update
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters,verbs=get;list;watch
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machines,verbs=get;list;watch;patch

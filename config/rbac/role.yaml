@@ -62,7 +62,6 @@ rules:
   resources:
   - evacuationpolicies
   verbs:
-  - get
   - list
   - patch
   - watch
@@ -80,6 +79,5 @@ rules:
   verbs:
   - create
   - delete
-  - get
   - list
   - watch

@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"path/filepath"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,6 +9,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/decant-project/decant/test/lab"
+	"github.com/decant-project/decant/test/lab/controlplane"
+	"github.com/decant-project/decant/test/world"
 )
 
 // describeAdmission adds specs that change nothing, and so can share the lab of others.
@@ -27,12 +27,18 @@ spec: {`+spec+`}`), policy)).To(Succeed())
 	}
 
 	Describe("the API server", func() {
-		It("accepts every sample", func(ctx SpecContext) {
-			samples, err := filepath.Glob(filepath.Join(checkout, "config/samples/*.yaml"))
-			Expect(err).NotTo(HaveOccurred())
-			Expect(samples).NotTo(BeEmpty())
-			for _, sample := range samples {
-				Expect(kubectl(ctx, shared(), "create", "--dry-run=server", "--validate=strict", "--filename", sample)).To(ContainSubstring("created"))
+		It("accepts every sample in the README, the docs and config", func(ctx SpecContext) {
+			samples := findSamples()
+			Expect(samples).To(ContainElements(HaveField("File", "docs/install.md"), HaveField("File", HavePrefix("config/samples/"))))
+			c := shared().Management.Client
+			for _, s := range samples {
+				// Samples name namespaces that the lab does not have. A kind without one ignores this.
+				if s.Object.GetNamespace() != controlplane.ManagerNamespace {
+					s.Object.SetNamespace(world.Namespace)
+				}
+				// Apply refuses unknown fields, and takes objects that are installed already.
+				err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(s.Object), client.DryRunAll, client.FieldOwner("samples"), client.ForceOwnership)
+				Expect(err).NotTo(HaveOccurred(), "%s %s in %s", s.Object.GetKind(), s.Object.GetName(), s.File)
 			}
 		})
 

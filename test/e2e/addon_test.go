@@ -1,0 +1,190 @@
+package e2e
+
+import (
+	"context"
+	"regexp"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/test/lab"
+	"github.com/decant-project/decant/test/lab/controlplane"
+	"github.com/decant-project/decant/test/lab/process"
+	"github.com/decant-project/decant/test/linstorsim"
+	"github.com/decant-project/decant/test/portable"
+	"github.com/decant-project/decant/test/world"
+)
+
+var _ = Describe("The addon, under the real clusterctl", Ordered, Label("addon"), func() {
+	const firstVersion, nextVersion = "v0.1.0", "v0.1.1"
+	var (
+		l              *lab.Lab
+		second         *controlplane.Plane
+		manager        *process.Process
+		source, target operator
+		audit          auditLog
+	)
+
+	hooked := HaveField("Annotations", And(HaveKey(v1alpha1.PreDrainHookAnnotation), HaveKey(v1alpha1.PreTerminateHookAnnotation)))
+	untouched := HaveField("Annotations", Not(HaveKey(ContainSubstring("decant"))))
+	deployment := func(ctx context.Context) *appsv1.Deployment {
+		GinkgoHelper()
+		found := &appsv1.Deployment{}
+		Expect(target.Client.Get(ctx, client.ObjectKey{Namespace: controlplane.ManagerNamespace, Name: "decant-manager"}, found)).To(Succeed())
+		return found
+	}
+	runImage := func(image string) OmegaMatcher {
+		return HaveField("Spec.Template.Spec.Containers", ConsistOf(HaveField("Image", image)))
+	}
+	deleteMachine := func(ctx context.Context, node string) *clusterv1.Machine {
+		GinkgoHelper()
+		machine, err := l.MachineOf(ctx, node)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(target.Client.Delete(ctx, machine)).To(Succeed())
+		return machine
+	}
+	awaitRemoval := func(ctx context.Context, machine *clusterv1.Machine) {
+		GinkgoHelper()
+		Eventually(ctx, target.machines).ShouldNot(ContainElement(HaveField("UID", machine.UID)))
+	}
+
+	BeforeAll(func(ctx SpecContext) {
+		l = startLab(ctx, parseWorld(`
+pools: [{name: workers, nodes: [n1]}, {name: others, nodes: [o1, o2], noSatellites: true}]
+volumes: [{name: archive, replicas: [n1]}]
+`))
+		audit = auditLog{dir: l.Dir}
+		var err error
+		second, err = l.StartSecondManagement(ctx, audit.flags()...)
+		Expect(err).NotTo(HaveOccurred())
+
+		home := newOfflineHome(ctx, l, firstVersion, nextVersion)
+		source, target = operator{l.Management, home}, operator{second.Management, home}
+		target.adoptClusterAPI(ctx)
+		source.adoptClusterAPI(ctx)
+	})
+
+	It("is installed by init", func(ctx SpecContext) {
+		target.installAddon(ctx, firstVersion)
+		Expect(target.must(ctx, "kubectl get providers --namespace decant-system")).To(MatchRegexp(`addon-decant .* AddonProvider +decant +` + firstVersion))
+		Expect(deployment(ctx)).To(runImage("registry.example.com/decant:" + firstVersion))
+
+		Expect(second.AuthorizeManager(ctx)).To(Succeed())
+		var err error
+		manager, err = second.StartManager("manager")
+		Expect(err).NotTo(HaveOccurred())
+	})
+
+	It("has a pod that meets the restricted Pod Security Standard, which its namespace enforces", func(ctx SpecContext) {
+		pod := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: controlplane.ManagerNamespace, Name: "manager"},
+			Spec:       deployment(ctx).Spec.Template.Spec,
+		}
+		Expect(target.Client.Create(ctx, pod.DeepCopy(), client.DryRunAll)).To(Succeed())
+		pod.Spec.SecurityContext = nil
+		Expect(target.Client.Create(ctx, pod, client.DryRunAll)).To(MatchError(ContainSubstring(`violates PodSecurity "restricted:latest"`)))
+	})
+
+	It("is taken over by init where kubectl has installed it", func(ctx SpecContext) {
+		source.installAddon(ctx, firstVersion)
+		Expect(source.must(ctx, "kubectl get crds --selector clusterctl.cluster.x-k8s.io --output name")).To(ContainSubstring("evacuationpolicies"))
+	})
+
+	It("arrives by move with its policy, hooks and drain rule, and starts no evacuation", func(ctx SpecContext) {
+		source.must(ctx, "kubectl apply --filename config/samples/machinedrainrule.yaml")
+		l.HandOver(second.Management)
+		source.must(ctx, "clusterctl move --to-kubeconfig "+target.Kubeconfig)
+		// A move drops status, which a real infrastructure provider would write again.
+		target.must(ctx, `kubectl patch hostcluster lab --subresource status --type merge --patch '{"status": {"initialization": {"provisioned": true}}}'`)
+
+		Expect(source.must(ctx, "kubectl get machines,evacuationpolicies,nodeevacuations --output name")).To(BeEmpty())
+		Expect(target.machines(ctx)).To(And(HaveLen(4), HaveEach(hooked), HaveEach(HaveField("DeletionTimestamp", BeNil()))))
+		Expect(target.must(ctx, "kubectl get machinedrainrules --output name")).To(ContainSubstring("linstor-controllers-last"))
+		Eventually(ctx, target.machines).Should(HaveEach(And(hooked, HaveField("Status.NodeRef.Name", Not(BeEmpty())))))
+		target.must(ctx, "kubectl wait evacuationpolicy/lab --for condition=Active --timeout "+stepPatience.String())
+
+		Expect(target.must(ctx, "kubectl get nodeevacuations --output name")).To(BeEmpty())
+		Expect(l.Linstor.Requests()).NotTo(ContainElement(Satisfy(linstorsim.Exchange.IsWrite)))
+		var nodes corev1.NodeList
+		Expect(l.Workload.Client.List(ctx, &nodes)).To(Succeed())
+		Expect(nodes.Items).To(And(HaveLen(4), HaveEach(HaveField("Spec.Unschedulable", BeFalse()))))
+	})
+
+	Context("after the move,", func() {
+		portable.DescribeRollout(func() portable.Environment {
+			return portable.Environment{
+				Management: target.Client, Workload: l.Workload.Client, Linstor: l.Linstor,
+				Namespace: world.Namespace, Policy: world.ClusterName, Pool: "workers", Resource: "pvc-archive",
+			}
+		})
+	})
+
+	It("has been refused nothing, and has no right that it does not need", func(ctx SpecContext) {
+		used, refused := audit.requests()
+		Expect(refused).To(BeEmpty())
+		Expect(grantedRights(ctx, target.Client).Difference(used).UnsortedList()).To(HaveEach(BeKeyOf(rightsForOtherOccasions)))
+	})
+
+	It("keeps its policy and hooks through an upgrade", func(ctx SpecContext) {
+		// clusterctl scales the Deployment to zero, but the lab runs the manager itself.
+		manager.Kill()
+		target.must(ctx, "clusterctl upgrade apply --wait-providers=false --addon decant:"+nextVersion)
+		Expect(deployment(ctx)).To(runImage("registry.example.com/decant:" + nextVersion))
+		Expect(target.must(ctx, "kubectl get evacuationpolicies --output name")).To(ContainSubstring("/lab"))
+		Expect(target.machines(ctx)).To(HaveEach(hooked))
+	})
+
+	It("is removed by delete, but for its hooks", func(ctx SpecContext) {
+		target.must(ctx, "clusterctl delete --addon decant")
+		Expect(target.must(ctx, "kubectl get deployments,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings --all-namespaces --output name")).
+			NotTo(ContainSubstring("decant"))
+		Expect(target.machines(ctx)).To(HaveEach(hooked))
+	})
+
+	It("then holds a deleted Machine, which unhook lets go only by force", func(ctx SpecContext) {
+		machine := deleteMachine(ctx, "o1")
+		Eventually(ctx, l.MachineOf).WithArguments("o1").Should(
+			HaveField("Status.Conditions", ContainElement(HaveField("Reason", clusterv1.MachineDeletingWaitingForPreDrainHookReason))))
+		Expect(target.run(ctx, "kubectl decant unhook --all-namespaces --yes")).Error().To(MatchError(ContainSubstring("--force")))
+		Expect(target.machines(ctx)).To(ContainElement(And(hooked, HaveField("Status.NodeRef.Name", "o1"))))
+
+		target.must(ctx, "kubectl decant unhook o1 --force --yes")
+		awaitRemoval(ctx, machine)
+	})
+
+	It("lets a Machine go that is deleted after unhook", func(ctx SpecContext) {
+		target.must(ctx, "kubectl decant unhook --all-namespaces --yes")
+		Expect(target.machines(ctx)).To(HaveEach(untouched))
+		awaitRemoval(ctx, deleteMachine(ctx, "o2"))
+	})
+
+	It("leaves nothing after the documented kubectl fallback", func(ctx SpecContext) {
+		target.must(ctx, "kubectl annotate machines --all "+v1alpha1.PreDrainHookAnnotation+"=decant "+v1alpha1.PreTerminateHookAnnotation+"=decant")
+		target.must(ctx, `kubectl patch evacuationpolicy lab --type merge --patch '{"metadata": {"finalizers": ["decant.cluster.x-k8s.io/removals"]}}'`)
+
+		target.must(ctx, documentedCommands("docs/install.md", "### Without the plugin"))
+		Expect(target.machines(ctx)).To(HaveEach(untouched))
+		target.must(ctx, documentedCommands("docs/install.md", "### Remove the rest"))
+		Expect(target.must(ctx, "kubectl get crds,namespaces --output name")).NotTo(ContainSubstring("decant"))
+	})
+
+	It("is installed by kubectl apply -k", func(ctx SpecContext) {
+		Expect(target.must(ctx, "kubectl apply -k config/default --warnings-as-errors")).NotTo(ContainSubstring("unchanged"))
+		Expect(deployment(ctx)).To(runImage("localhost/decant:" + firstVersion))
+		target.must(ctx, "kubectl wait crds --selector cluster.x-k8s.io/provider=addon-decant --for condition=Established")
+	})
+})
+
+// documentedCommands returns the first shell block after a heading.
+func documentedCommands(page, heading string) string {
+	GinkgoHelper()
+	match := regexp.MustCompile("(?s)" + regexp.QuoteMeta(heading) + "\n.*?```sh\n(.*?)```").FindStringSubmatch(readFromCheckout(page))
+	Expect(match).NotTo(BeEmpty(), "%s has no commands under %q", page, heading)
+	return match[1]
+}
