@@ -24,7 +24,7 @@ FILTER = $(if $(LABEL),-ginkgo.label-filter='$(LABEL)')
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-build: ## Build bin/manager and bin/lab.
+build: ## Build bin/manager, bin/kubectl-decant and bin/lab.
 	go build -o bin/ ./cmd/... ./test/lab/cmd/lab
 
 tools: bin/controller-gen bin/golangci-lint bin/clusterctl bin/cluster-api-manager ## Build the pinned tools into bin/.

@@ -1,8 +1,11 @@
 package evacuation
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -27,6 +30,9 @@ const (
 const (
 	actionAnnotation = csiDriver + "/evacuation-action"
 	actionProp       = "Aux/" + actionAnnotation
+
+	// deletionPatience outlasts a pod's usual grace period and the CSI provisioner's longest backoff.
+	deletionPatience = 10 * time.Minute
 )
 
 func parseAction(value string) (PVEvacuationAction, bool) {
@@ -115,5 +121,28 @@ func (p *Plan) discard(r *removal, t *task) outcome {
 	if r.dead || r.machine.DrainOver() && len(r.podsOf(t.volume)) > 0 {
 		return finishedOutcome()
 	}
+	if stuck := p.stuckDeletion(r, t.volume); stuck != nil {
+		return stuck.outcome()
+	}
 	return outcome{state: v1alpha1.VolumeRemoving, recheck: recheckSoon, message: "deleted; waiting for the CSI driver to remove it"}
+}
+
+// stuckDeletion finds out why a deleted volume is still there long after its node was free to be drained.
+func (p *Plan) stuckDeletion(r *removal, v *volume) *finding {
+	times := []time.Time{cmp.Or(r.progress.DrainReleased, r.progress.Admitted, p.now)}
+	cause := "LINSTOR has not removed it; look at the events of its PV, and at LINSTOR's error reports"
+	for _, pv := range v.pvs {
+		if pv.Status.LastPhaseTransitionTime != nil {
+			times = append(times, pv.Status.LastPhaseTransitionTime.Time)
+		}
+	}
+	for _, claim := range filter(v.claims, func(claim *corev1.PersistentVolumeClaim) bool { return terminating(claim) }) {
+		times = append(times, claim.DeletionTimestamp.Time)
+		cause = fmt.Sprintf("its claim has the finalizers %s; delete the pods that name it, finished ones too, or ask the finalizer's owner",
+			text.List(claim.Finalizers))
+	}
+	if p.now.Sub(slices.MaxFunc(times, time.Time.Compare)) < deletionPatience {
+		return nil
+	}
+	return blockedBy(v1alpha1.BlockerDeletionStuck, v.label(), "%s has been deleted, but %s, %s", v.label(), cause, orAccept(v.label()))
 }

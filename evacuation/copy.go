@@ -81,6 +81,8 @@ func (p *Plan) troubleOf(v *volume, target *linstor.Replica) (trouble string, pa
 		return "the copy was deleted by someone else", 0
 	case !h.Online() && !started(target):
 		return "its satellite went offline", 0
+	case p.mayBeUsedUnseen(v, h):
+		return "", 0
 	case !h.Online():
 		return "its satellite went offline", max(p.settings.OfflineGrace, troublePatience)
 	}
@@ -89,7 +91,7 @@ func (p *Plan) troubleOf(v *volume, target *linstor.Replica) (trouble string, pa
 	switch age := p.now.Sub(move.Since); {
 	case pool == nil || pool.Problem != "" || target != nil && target.LostDisk() && !target.GainingDisk():
 		return "its disk failed", troublePatience
-	case started(target) && remaining(v, pool) > pool.Free:
+	case started(target) && v.allocated() > 0 && remaining(v, pool) > pool.Free:
 		return fmt.Sprintf("pool %s filled up", pool.Name), recheckLater
 	case !started(target) || !target.Diskful() || !target.Reported():
 		if age > troublePatience/2 {
@@ -101,6 +103,11 @@ func (p *Plan) troubleOf(v *volume, target *linstor.Replica) (trouble string, pa
 	return "", 0
 }
 
+// mayBeUsedUnseen reports whether a host whose satellite is out of touch may be using a volume. DRBD needs no satellite.
+func (p *Plan) mayBeUsedUnseen(v *volume, h *host) bool {
+	return h != nil && !h.Online() && !p.isDead(h) && (v.neededOn(h) || v.exported() || len(v.pvs) == 0)
+}
+
 // finishMove closes a move whose target is UpToDate, unless its source is still to be retired.
 func (p *Plan) finishMove(v *volume, target *linstor.Replica) *step {
 	record := v.record
@@ -109,9 +116,10 @@ func (p *Plan) finishMove(v *volume, target *linstor.Replica) *step {
 			return v.step(removeReplica{node: target.Node, need: v.wanted()}) // the removal was called off
 		}
 		if p.hostByName[source.Node].leaving() {
-			if record.Move.Failure, record.Move.Troubled = "", (time.Time{}); record.Move == v.record.Move {
+			if record.Move.Failure == "" && record.Move.Troubled.IsZero() {
 				return nil
 			}
+			record.Move.Failure, record.Move.Troubled = "", time.Time{}
 			return v.write(record)
 		}
 	}
@@ -122,10 +130,12 @@ func (p *Plan) finishMove(v *volume, target *linstor.Replica) *step {
 // dropTarget removes what a failed target has left, and then frees the volume to try another.
 func (p *Plan) dropTarget(v *volume, target *linstor.Replica) *step {
 	if target != nil && !target.Deleting() && (target.Stored() || target.GainingDisk()) {
-		if !v.hasSource() {
-			return nil // a part of the data may be all there is
-		}
 		h := p.hostByName[target.Node]
+		_, refused := v.record.Refused(h.Name, p.now)
+		// With no source, a part of the data may be all there is.
+		if !v.hasSource() || refused || p.mayBeUsedUnseen(v, h) {
+			return nil
+		}
 		return v.step(dropUnfinished{node: target.Node, keepDevice: h.Online() && v.neededOn(h)})
 	}
 	record := v.record.WithRefusal(v.record.Move.To, v.record.Move.Failure, p.now)
@@ -135,6 +145,17 @@ func (p *Plan) dropTarget(v *volume, target *linstor.Replica) *step {
 
 func (p *Plan) describeCopy(v *volume) outcome {
 	move, target := v.record.Move, v.on(v.record.Move.To)
+	if h := p.hostByName[move.To]; started(target) && p.mayBeUsedUnseen(v, h) {
+		return blockedBy(v1alpha1.BlockerPeerUnhealthy, v.label(),
+			"%s is being copied to %s, whose satellite is not online, and may be in use there; bring the satellite back, or power the host off",
+			v.label(), h.Name).outcome()
+	}
+	if refusal, refused := v.record.Refused(move.To, p.now); refused && move.Failure != "" {
+		return blockedBy(v1alpha1.BlockerCopyStalled, v.label(),
+			"the copy of %s to %s has failed (%s), and LINSTOR will not remove it (%s); its source is kept; "+
+				"mend the cause, which is in LINSTOR's error reports",
+			v.label(), move.To, move.Failure, refusal).outcome()
+	}
 	if move.Failure != "" {
 		return waiting(recheckLater, "giving up the copy to %s: %s", move.To, move.Failure)
 	}

@@ -8,10 +8,11 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/linstor"
 )
 
-// verdict is what to do about an admitted node in this pass.
-type verdict struct {
+// decision is what to do about an admitted node in this pass.
+type decision struct {
 	steps []*step
 	// drainable says that pre-drain may be released.
 	drainable bool
@@ -20,7 +21,7 @@ type verdict struct {
 }
 
 // evacuate decides the next step of every task. Each volume goes its own way: none waits for another.
-func (p *Plan) evacuate(r *removal) verdict {
+func (p *Plan) evacuate(r *removal) decision {
 	if r.delegated() {
 		return p.watchPiraeus(r)
 	}
@@ -28,7 +29,7 @@ func (p *Plan) evacuate(r *removal) verdict {
 	for _, t := range r.tasks {
 		volumes = append(volumes, t.volume)
 	}
-	next := verdict{steps: p.upkeepAll(volumes), drainable: !r.needsSlot() || p.readyForDrain(r)}
+	next := decision{steps: p.upkeepAll(volumes), drainable: !r.needsSlot() || p.readyForDrain(r)}
 
 	r.acceptedLosses = nil
 	for _, t := range r.tasks {
@@ -66,11 +67,11 @@ func (p *Plan) advance(r *removal, t *task) outcome {
 		return s.as(v1alpha1.VolumeWaiting, "being prepared")
 	}
 	disk := p.moveDisk(r, t)
-	if disk.blocker != nil && t.lockedBy == nil && r.accepted.volume(t.volume) {
+	if disk.blocker != nil && t.lockedBy == nil && r.givesUp(t.volume) {
 		t.waived = true
 	}
 	if t.waived {
-		r.acceptedLosses = append(r.acceptedLosses, t.label())
+		r.noteLoss(t.label())
 		disk = finishedWith("%s was not moved, and its loss was accepted", t.label())
 	}
 	if !disk.done {
@@ -79,7 +80,7 @@ func (p *Plan) advance(r *removal, t *task) outcome {
 	if snapshots := p.settleSnapshots(r, t); !snapshots.done {
 		return snapshots
 	}
-	if affinity := p.restoreAffinity(r, t); !affinity.done && (affinity.blocker == nil || !r.accepted.volume(t.volume)) {
+	if affinity := p.restoreAffinity(r, t); !affinity.done && (affinity.blocker == nil || !r.givesUp(t.volume)) {
 		return affinity
 	}
 	return disk
@@ -94,7 +95,7 @@ func (p *Plan) moveDisk(r *removal, t *task) outcome {
 	case t.obstacle != nil:
 		return t.obstacle.outcome()
 	case t.rebinding() && r.machine.HoldsDrain():
-		return waiting(recheckSoon, "waiting for its claim to be bound to the replaced PV")
+		return waiting(recheckSoon, "waiting for its claim to be bound to the replaced PV; if that lasts, look at the claim's events")
 	case r.dead && r.liveOf(t.volume) != nil:
 		return p.awaitGrace(r)
 	case t.doomed() || t.action == PVEvacuationActionDelete:
@@ -170,15 +171,30 @@ func podState(r *removal, v *volume) ledger.PodState {
 }
 
 // watchPiraeus moves nothing, and waits until the operator's own evacuation has emptied the node.
-func (p *Plan) watchPiraeus(r *removal) verdict {
-	next := verdict{drainable: true, done: true}
+func (p *Plan) watchPiraeus(r *removal) decision {
+	next := decision{drainable: true, done: true}
 	for _, t := range r.tasks {
-		t.outcome = new(finishedOutcome())
-		if here := r.diskOf(t.volume); here != nil && (!here.Deleting() || !r.dead) || len(snapshotsOn(r, t.volume)) > 0 {
-			t.outcome = new(waiting(recheckLater, "waiting for the Piraeus operator, whose hooks are on the Machine, to move it"))
-			next.done = false
-		}
+		t.outcome = new(awaitPiraeus(r, t.volume))
+		next.done = next.done && t.outcome.done
 		p.recheckIn(t.outcome.recheck)
 	}
 	return next
+}
+
+func awaitPiraeus(r *removal, v *volume) outcome {
+	here := r.diskOf(v)
+	// A dead node's record stays flagged for deletion, and LINSTOR sets that flag without asking whether a copy remains.
+	flagged := here != nil && here.Deleting() && r.dead
+	switch {
+	case here != nil && !flagged, len(snapshotsOn(r, v)) > 0:
+		return waiting(recheckLater, "waiting for the Piraeus operator, whose hooks are on the Machine, to move it")
+	case !flagged || v.doomed():
+	case r.givesUp(v):
+		r.noteLoss(v.label())
+	case !v.hasSource():
+		return noGoodCopy(r, v).outcome()
+	case slices.ContainsFunc(v.live(), func(peer *linstor.Replica) bool { return peer.Receiving }):
+		return waiting(recheckLater, "waiting for the copy that the Piraeus operator has started")
+	}
+	return finishedOutcome()
 }

@@ -107,15 +107,15 @@ func supersedes(a, b clusterapi.Machine) bool {
 }
 
 // isDead needs three witnesses: Kubernetes, LINSTOR and DRBD. A node that only some of them have lost may still write.
-func (seen *observation) isDead(r *removal) bool {
-	if r.host == nil || ready(r.kube) || !r.host.Offline() {
+func (seen *observation) isDead(h *host) bool {
+	if h == nil || ready(h.kube) || !h.Offline() {
 		return false
 	}
 	// A controller that has just started calls every satellite offline.
 	if len(seen.hosts) > 1 && !slices.ContainsFunc(seen.hosts, func(h *host) bool { return h.Online() }) {
 		return false
 	}
-	return seen.connectedPeer(r.host) == ""
+	return seen.connectedPeer(h) == ""
 }
 
 // connectedPeer returns a node that still has a DRBD connection to a host; empty if there is none.

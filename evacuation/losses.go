@@ -1,8 +1,10 @@
 package evacuation
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/decant-project/decant/internal/linstor"
@@ -36,6 +38,32 @@ func (a acceptedLosses) volume(v *volume) bool {
 
 func (a acceptedLosses) snapshot(v *volume, snapshot string) bool {
 	return slices.Contains(a, linstor.Key(v.snapshotName(snapshot)))
+}
+
+// inDoubt reports whether what keeps an accepted volume from moving may be no more than a restart.
+func (p *Plan) inDoubt(r *removal) bool {
+	if r.dead || len(r.accepted) == 0 {
+		return false
+	}
+	return slices.ContainsFunc(p.hosts, func(h *host) bool { return !h.Online() && (h.removal == r || !h.leaving()) }) ||
+		slices.ContainsFunc(r.tasks, func(t *task) bool {
+			here := r.diskOf(t.volume)
+			return r.accepted.volume(t.volume) && (len(t.record.Refusals) > 0 || here != nil && here.Replicated() && !here.Reported())
+		})
+}
+
+// doubtEnds is when accepted losses take effect although the doubt lasts.
+func (r *removal) doubtEnds(now time.Time) time.Time {
+	return cmp.Or(r.progress.Doubted, now).Add(max(r.settings.OfflineGrace, troublePatience))
+}
+
+// givesUp reports whether a volume that cannot be moved may be left behind now.
+func (r *removal) givesUp(v *volume) bool { return r.lossesDue && r.accepted.volume(v) }
+
+func (r *removal) noteLoss(name string) {
+	if !slices.Contains(r.acceptedLosses, name) {
+		r.acceptedLosses = append(r.acceptedLosses, name)
+	}
 }
 
 // unmatched returns the entries that name nothing among these tasks, which is how a typing mistake shows.

@@ -2,6 +2,7 @@ package evacuation
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -49,9 +50,12 @@ func (p *Plan) startMove(r *removal, t *task) outcome {
 	if t.busy || t.shipping() {
 		return waiting(recheckSoon, "about to be copied")
 	}
-	if limit := p.syncs.take(t.target.Node.Name, r.settings); limit != "" {
-		// Those copies bring a pass when they end.
-		return waiting(recheckCopying, "waiting for other copies to end (%s)", limit)
+	// The other copies bring a pass when they end.
+	if p.syncs.keepsLastFree(r, t.volume) {
+		return waiting(recheckCopying, "%s", p.syncs.waitFor("maxConcurrentSyncs"))
+	}
+	if wait := p.syncs.take(t.volume, t.target.Node.Name, r.settings); wait != "" {
+		return waiting(recheckCopying, "%s", wait)
 	}
 	departure.Followed = true
 	s := p.openMove(t.volume, t.opened().WithDeparture(departure), r.satellite(), t.target)
@@ -149,27 +153,35 @@ func (p *Plan) awaitWhole(r *removal, t *task) outcome {
 	if len(v.replicas) == 0 && len(v.pvs) == 0 {
 		return finishedOutcome()
 	}
-	var owed outcome
 	switch good, short := len(v.good("")), len(v.live()) < v.wanted(); {
 	case good >= v.wanted():
+		return p.awaitRemoval(r, v)
 	case !v.hasSource():
 		return noGoodCopy(r, v).outcome()
 	case v.copying():
 		return p.describeCopy(v)
 	case short && v.noRefill == nil:
-		return waiting(recheckSoon, "waiting for its turn to be copied")
+		return p.awaitRefill(v)
 	case short && good >= v.enoughWithout(r):
-		owed = finishedWith("%s is left with %d of %d replicas%s; the missing one is placed as soon as a node can take it",
-			v.label(), len(v.live()), v.wanted(), quorumNote(len(v.live())))
+		leftover := p.awaitRemoval(r, v)
+		leftover.warnings = slices.Insert(leftover.warnings, 0, fmt.Sprintf(
+			"%s is left with %d of %d replicas%s; the missing one is placed as soon as a node can take it",
+			v.label(), len(v.live()), v.wanted(), quorumNote(len(v.live()))))
+		return leftover
 	case short && v.noRefill.refused:
 		return noTarget(v, v.noRefill).outcome()
 	default:
 		return cmp.Or(unhealthyPeer(r, v), stillOwed(v), waitFor(v.label(), "waiting for its other replicas to settle")).outcome()
 	}
+}
 
-	leftover := p.awaitRemoval(r, v)
-	leftover.warnings = append(owed.warnings, leftover.warnings...)
-	return leftover
+func (p *Plan) awaitRefill(v *volume) outcome {
+	if v.refill.Node != nil && !v.busy {
+		if wait := p.syncs.wait(v.refill.Node.Name, p.settings); wait != "" {
+			return waiting(recheckLater, "%s", wait)
+		}
+	}
+	return waiting(recheckSoon, "about to be copied")
 }
 
 func quorumNote(replicas int) string {

@@ -304,7 +304,8 @@ func (v *volume) readRecord(cluster string) {
 	case record.UUID != v.UUID:
 		v.strayRecord = errCopiedRecord
 	case record.Cluster != cluster:
-		v.lockedBy = waitFor(v.Name, "%s is being moved for Cluster %s, which shares this LINSTOR", v.Name, record.Cluster)
+		v.lockedBy = waitFor(v.Name, "%s is being moved for Cluster %s, which shares this LINSTOR; if that Cluster is gone, "+
+			"delete the property %s of that resource definition", v.Name, record.Cluster, ledger.VolumeProp)
 	default:
 		v.record = record
 	}

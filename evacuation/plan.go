@@ -45,19 +45,21 @@ func newPlan(seen *observation, storage *linstor.Client) *Plan {
 	p.staying = p.stayingNodes()
 	for _, v := range p.volumes {
 		if v.copying() {
-			p.syncs.add(v.record.Move.To)
+			p.syncs.add(v, v.record.Move.To)
 		}
 		// A lost shipment keeps the turn, so that whatever lost it gets no other snapshot.
 		p.shipping = p.shipping || v.record.Shipment.Open() && !v.shipmentLossAccepted()
 	}
 
 	for _, r := range p.removals {
-		r.dead = p.isDead(r)
-		r.writtenOff = r.dead && !r.progress.Dead.IsZero() && p.now.Sub(r.progress.Dead) >= r.settings.OfflineGrace
+		r.dead = p.isDead(r.host)
+		r.writtenOff = r.dead && p.now.Sub(r.deadSince(p.now)) >= r.settings.OfflineGrace && !r.progress.Dead.IsZero()
 	}
 	slices.SortStableFunc(p.removals, byPrecedence)
 	for _, r := range p.removals {
 		r.tasks = p.tasksOf(r)
+		r.inDoubt = p.inDoubt(r)
+		r.lossesDue = !r.inDoubt || !p.now.Before(r.doubtEnds(p.now))
 		r.obstacle = cmp.Or(p.obstacle, p.checkNode(r))
 	}
 
@@ -133,7 +135,7 @@ func (p *Plan) checkNode(r *removal) *finding {
 		return nil
 	}
 	stores := slices.ContainsFunc(r.tasks, func(t *task) bool {
-		return (r.diskOf(t.volume) != nil && !r.accepted.volume(t.volume)) || len(snapshotsOn(r, t.volume)) > 0
+		return (r.diskOf(t.volume) != nil && !r.givesUp(t.volume)) || len(snapshotsOn(r, t.volume)) > 0
 	})
 	switch {
 	case r.host.closedByOthers && r.host.closureErr != nil:
@@ -217,30 +219,4 @@ func (p *Plan) recheckIn(d time.Duration) {
 	if d > 0 && (p.recheck == 0 || d < p.recheck) {
 		p.recheck = d
 	}
-}
-
-// syncAllowance counts decant's copies under way.
-type syncAllowance struct {
-	total  int
-	byNode map[string]int
-}
-
-func (a *syncAllowance) add(node string) {
-	if a.byNode == nil {
-		a.byNode = map[string]int{}
-	}
-	a.total++
-	a.byNode[node]++
-}
-
-// take claims room for one more copy onto a node, or names the limit that forbids it.
-func (a *syncAllowance) take(node string, limits policy.Settings) (limit string) {
-	switch {
-	case limits.MaxSyncs > 0 && a.total >= limits.MaxSyncs:
-		return "maxConcurrentSyncs"
-	case limits.MaxSyncsPerNode > 0 && a.byNode[node] >= limits.MaxSyncsPerNode:
-		return "maxConcurrentSyncsPerNode"
-	}
-	a.add(node)
-	return ""
 }

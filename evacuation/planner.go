@@ -104,15 +104,16 @@ func (pl *planner) planRemoval(r *removal) {
 		return
 	}
 	before := pl.clone()
-	// Spreading keeps the links busy, but can leave no pool with room for a volume that packing would fit.
-	for _, tight := range []bool{false, true, false} {
+	fits := func(tight bool) bool {
 		pl.forecast, pl.tight = before.clone(), tight
 		pl.planTasks(r)
-		if !slices.ContainsFunc(r.tasks, lacksTarget) {
-			break
-		}
+		pl.tight = false
+		return !slices.ContainsFunc(r.tasks, lacksTarget)
 	}
-	pl.tight = false
+	// Spreading keeps the links busy, but can leave no pool with room for a volume that packing would fit.
+	if !fits(false) && !fits(true) {
+		fits(false) // if neither does, the volumes that can go are spread
+	}
 	if !r.mayProceed() {
 		pl.forecast = before
 	}
@@ -142,7 +143,7 @@ func (pl *planner) planTasks(r *removal) {
 	}
 
 	for _, t := range r.tasks {
-		if t.obstacle.blocks() && t.lockedBy == nil && r.accepted.volume(t.volume) {
+		if t.obstacle.blocks() && t.lockedBy == nil && r.givesUp(t.volume) {
 			t.obstacle, t.waived = nil, true
 		}
 		if t.obstacle == nil && !r.dead {

@@ -2,6 +2,7 @@ package evacuation
 
 import (
 	"slices"
+	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -50,6 +51,18 @@ func ready(node *corev1.Node) bool {
 	return node != nil && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
+}
+
+// readinessChanged returns when a Node last became Ready or stopped being so; zero if that is unknown.
+func readinessChanged(node *corev1.Node) time.Time {
+	if node != nil {
+		for _, c := range node.Status.Conditions {
+			if c.Type == corev1.NodeReady {
+				return c.LastTransitionTime.Time
+			}
+		}
+	}
+	return time.Time{}
 }
 
 func schedulable(node *corev1.Node) bool { return ready(node) && !node.Spec.Unschedulable }

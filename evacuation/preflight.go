@@ -29,7 +29,7 @@ func (p *Plan) check(r *removal, t *task) *finding {
 	case v.lockedBy != nil:
 		return v.lockedBy
 	case v.inFlux():
-		return waitFor(v.label(), "the affinity controller is replacing the PV of %s", v.label())
+		return waitFor(v.label(), "the affinity controller is replacing the PV of %s; if that lasts, read its log", v.label())
 	case v.doomed():
 		return nil
 	}
@@ -39,7 +39,7 @@ func (p *Plan) check(r *removal, t *task) *finding {
 
 	here := r.diskOf(v)
 	if here == nil || !here.Stored() {
-		return nil
+		return voteNeeded(r, v)
 	}
 	if _, invalid := p.actionFor(r, v); invalid != nil || t.action == PVEvacuationActionDelete {
 		return invalid
@@ -129,8 +129,32 @@ func unhealthyPeer(r *removal, v *volume) *finding {
 	return wait
 }
 
+// voteNeeded holds a healthy node whose diskless vote keeps a volume in quorum.
+func voteNeeded(r *removal, v *volume) *finding {
+	if here := v.on(r.satellite()); r.dead || here == nil || !votes(here) || !v.hasSource() {
+		return nil
+	}
+	if v.refill.Node != nil || v.copying() && v.record.Move.From == "" {
+		return waitFor(v.label(), "%s must first get back its missing replica", v.label())
+	}
+	voters := filter(v.replicas, func(peer *linstor.Replica) bool { return peer.Stored() || votes(peer) })
+	left := filter(voters, func(peer *linstor.Replica) bool { return peer.Node != r.satellite() && v.inTouch(peer) })
+	absent := filter(v.live(), func(peer *linstor.Replica) bool { return !v.inTouch(peer) })
+	if len(absent) == 0 || 2*len(left) > len(voters) {
+		return nil
+	}
+	h := v.hosts[absent[0].Node]
+	if h.removal != nil && h.removal.dead {
+		return waitFor(v.label(), "%s must first be rebuilt without dead node %s", v.label(), h.Name)
+	}
+	return blockedBy(v1alpha1.BlockerPeerUnhealthy, v.label(),
+		"without the vote of %s, %s needs its replica on %s, %s", r.nodeName(), v.label(), h.Name, peerTrouble(h, absent[0]))
+}
+
 func peerTrouble(h *host, peer *linstor.Replica) string {
 	switch {
+	case !h.Online() && ready(h.kube):
+		return "whose satellite is not online although its Node is Ready; bring the satellite back, or power the host off"
 	case !h.Online():
 		return fmt.Sprintf("whose satellite is not online; bring it back, delete its Machine, or run: linstor node lost %s", h.Name)
 	case !h.counts():
@@ -159,15 +183,20 @@ func heldByWorkload(r *removal, v *volume) *finding {
 // joining returns a Machine, newer than the leaving one, that is about to bring a satellite; empty if there is none.
 func (p *Plan) joining(r *removal) string {
 	for _, m := range p.request.Machines {
-		if m.Deleting() || !m.CreationTimestamp.After(r.machine.CreationTimestamp.Time) || isControlPlane(m) && !isControlPlane(r.machine) {
-			continue
-		}
-		if node := p.nodes[m.NodeName()]; node == nil && m.NodeName() == "" && p.now.Sub(m.CreationTimestamp.Time) < bootPatience ||
-			node != nil && p.now.Sub(node.CreationTimestamp.Time) < satellitePatience && !p.hasStorage(node) {
+		newer := !m.Deleting() && m.CreationTimestamp.After(r.machine.CreationTimestamp.Time)
+		if newer && (!isControlPlane(m) || isControlPlane(r.machine)) && p.bringsSatellite(m) {
 			return m.Name
 		}
 	}
 	return ""
+}
+
+func (p *Plan) bringsSatellite(m clusterapi.Machine) bool {
+	if m.NodeName() == "" {
+		return p.now.Sub(m.CreationTimestamp.Time) < bootPatience
+	}
+	node := p.nodes[m.NodeName()]
+	return node != nil && p.now.Sub(node.CreationTimestamp.Time) < satellitePatience && !p.hasStorage(node)
 }
 
 func (p *Plan) hasStorage(node *corev1.Node) bool {

@@ -157,7 +157,7 @@ func (p *Plan) volumeOf(r *removal, t *task) preview.Volume {
 		volume.AffinityChanges = len(overridesDue(r, t)) > 0 || len(p.stranded(r, t.volume)) > 0
 	}
 	for _, fate := range t.fates {
-		snapshot := preview.Snapshot{Name: fate.name, Fate: fate.preview(r, t)}
+		snapshot := preview.Snapshot{Name: fate.name, Fate: fate.preview(t)}
 		if snapshot.Fate == preview.Copy {
 			snapshot.Target = fate.receiver(t)
 			volume.BytesToCopy += t.data()
@@ -238,7 +238,7 @@ func (v *volume) nextHolder() string {
 	return ""
 }
 
-func (fate snapshotFate) preview(r *removal, t *task) preview.Fate {
+func (fate snapshotFate) preview(t *task) preview.Fate {
 	switch {
 	case fate.obstacle != nil:
 		return preview.Blocked
@@ -246,9 +246,9 @@ func (fate snapshotFate) preview(r *removal, t *task) preview.Fate {
 		return preview.Abandon
 	case fate.spare:
 		return preview.Drop
-	case fate.shipTo.Node == nil:
+	case fate.shipTo.Node == nil && !fate.shipLater:
 		return preview.Delete
-	case fate.receiver(t) == r.satellite():
+	case fate.receiver(t) == "":
 		return preview.Waiting
 	default:
 		return preview.Copy
@@ -258,6 +258,9 @@ func (fate snapshotFate) preview(r *removal, t *task) preview.Fate {
 func (fate snapshotFate) receiver(t *task) string {
 	if shipment := t.record.Shipment; shipment.Snapshot == fate.name {
 		return shipment.To
+	}
+	if fate.shipLater {
+		return ""
 	}
 	return fate.shipTo.Node.Name
 }

@@ -123,7 +123,7 @@ func (s *rehearsal) replan() *Plan {
 		v.refill, v.noRefill, v.discarded, v.busy = placement.Site{}, nil, false, false
 	}
 	for _, r := range s.removals {
-		r.progress.Dead = s.now.Add(-r.settings.OfflineGrace) // if it is dead, the grace period is over
+		r.settings.OfflineGrace, r.progress.Dead = 0, s.now // if it is dead, the grace period is over
 	}
 	return newPlan(s.observation, s.storage)
 }
@@ -278,7 +278,7 @@ func (s *rehearsal) finishTask(r *removal, t *task, fate preview.Fate) {
 			continue
 		}
 		snapshot.Copies = filter(snapshot.Copies, func(held linstor.SnapshotCopy) bool { return held.Node != r.satellite() })
-		if snapshotFate.preview(r, t) == preview.Copy {
+		if snapshotFate.preview(t) == preview.Copy {
 			shipped := linstor.SnapshotCopy{Node: snapshotFate.receiver(t), Complete: true}
 			snapshot.Copies = append([]linstor.SnapshotCopy{shipped}, snapshot.Copies...)
 			s.take(snapshotFate.shipTo.Pool, t.data())

@@ -85,10 +85,11 @@ func (c dropUnfinished) perform(ctx context.Context, w *volumeWriter) error {
 		return err
 	}
 	log.FromContext(ctx).Info("Removing an unfinished replica", "from", c.node, "because", w.record.Move.Failure)
+	remove := w.plan.storage.Remove
 	if c.keepDevice || here.Used() {
-		return w.plan.storage.RemoveDisk(ctx, w.volume.Name, c.node)
+		remove = w.plan.storage.RemoveDisk
 	}
-	return w.plan.storage.Remove(ctx, w.volume.Name, c.node)
+	return w.backOff(ctx, c.node, remove(ctx, w.volume.Name, c.node))
 }
 
 // removeDiskless deletes a diskless replica that is idle, and has not been given a disk or become the tiebreaker.
@@ -120,6 +121,13 @@ func (c removeSnapshotCopy) perform(ctx context.Context, w *volumeWriter) error 
 		keepers, err := w.stillCounting(ctx, w.volume.keepers(w.volume.snapshot(c.snapshot), c.node))
 		if err != nil {
 			return err
+		}
+		_, others, err := w.reread(ctx, c.node)
+		if err != nil {
+			return err
+		}
+		for _, failed := range filter(others, (*linstor.Replica).LostDisk) {
+			keepers = slices.DeleteFunc(keepers, func(node string) bool { return node == failed.Node })
 		}
 		snapshots, err := w.plan.storage.SnapshotsOf(ctx, w.volume.Name)
 		kept := slices.ContainsFunc(snapshots, func(s *linstor.Snapshot) bool {

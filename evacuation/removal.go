@@ -1,6 +1,7 @@
 package evacuation
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -36,6 +37,9 @@ type removal struct {
 	dead bool
 	// writtenOff says that the node has been dead for the whole grace period.
 	writtenOff bool
+	// inDoubt says that a satellite is out of touch or LINSTOR has just refused something, which may pass.
+	// Until lossesDue, accepted losses wait for that.
+	inDoubt, lossesDue bool
 	// drained says that the node's pods have left, or were free to, before its turn came.
 	drained bool
 	// piraeusEvacuates says that the node's LinstorSatellite has the deletion policy Evacuate.
@@ -138,17 +142,27 @@ func (r *removal) mayProceed() bool {
 	return r.obstacle == nil && (r.holdsSlot() || !r.needsSlot() || len(r.findings()) == 0)
 }
 
+// deadSince is when the grace period of a dead node began. Its Node tells if it was back
+// while nobody looked, as during a pause.
+func (r *removal) deadSince(now time.Time) time.Time {
+	if changed := readinessChanged(r.kube); changed.After(r.progress.Dead) && !changed.After(now) {
+		return now
+	}
+	return cmp.Or(r.progress.Dead, now)
+}
+
 // nextProgress is the progress as it must be stored now, leaving the slot as it is.
 func (r *removal) nextProgress(now time.Time) ledger.Progress {
 	progress := r.progress
 	if r.host != nil && linstor.Key(r.host.Name) != linstor.Key(r.nodeName()) {
 		progress.Satellite = r.host.Name
 	}
-	switch {
-	case !r.dead || r.obstacle != nil || r.delegated():
-		progress.Dead = time.Time{}
-	case progress.Dead.IsZero():
-		progress.Dead = now
+	progress.Dead, progress.Doubted = time.Time{}, time.Time{}
+	if r.dead && r.obstacle == nil && !r.delegated() {
+		progress.Dead = r.deadSince(now)
+	}
+	if r.inDoubt {
+		progress.Doubted = cmp.Or(r.progress.Doubted, now)
 	}
 	if !r.needsSlot() && r.obstacle == nil {
 		progress.Admitted = time.Time{}

@@ -76,7 +76,7 @@ func (p *Plan) Recheck() time.Duration {
 func (p *Plan) report(r *removal) Report {
 	report := Report{
 		Machine: r.machine, Ready: r.mayProceed(), NeedsSlot: r.needsSlot(), HoldsSlot: r.holdsSlot(), Drained: r.drained,
-		AcceptedLosses: r.acceptedLosses, Warnings: r.warnings(), LastProgress: p.lastProgress(r),
+		AcceptedLosses: r.acceptedLosses, Warnings: r.warnings(p.now), LastProgress: p.lastProgress(r),
 	}
 	findings := r.findings()
 	for _, t := range r.tasks {
@@ -135,8 +135,12 @@ func (p *Plan) Owed() (replicas, tiebreakers int, known bool) {
 	return replicas, tiebreakers, true
 }
 
-func (r *removal) warnings() []string {
+func (r *removal) warnings(now time.Time) []string {
 	var warnings []string
+	if !r.lossesDue {
+		warnings = append(warnings, fmt.Sprintf("accepted losses take effect at %s, unless the trouble with LINSTOR passes by then",
+			r.doubtEnds(now).Format(time.RFC3339)))
+	}
 	if r.progressErr != nil && r.obstacle == nil {
 		warnings = append(warnings, r.progressErr.Error())
 	}

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/decant-project/decant/api/v1alpha1"
-	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/linstor"
 	"github.com/decant-project/decant/internal/placement"
 	"github.com/decant-project/decant/internal/text"
@@ -23,7 +22,9 @@ type snapshotFate struct {
 	spare    bool
 	accepted bool
 	shipTo   placement.Site
-	obstacle *finding
+	// shipLater says that it is on its way already, or that its volume has no target yet.
+	shipLater bool
+	obstacle  *finding
 }
 
 func snapshotsOn(r *removal, v *volume) []*linstor.Snapshot {
@@ -37,16 +38,29 @@ func snapshotsOn(r *removal, v *volume) []*linstor.Snapshot {
 func (v *volume) keepers(s *linstor.Snapshot, except string) []*host {
 	var keepers []*host
 	for _, held := range s.Copies {
-		if h := v.hosts[held.Node]; h != nil && h.Name != except && held.Complete && h.counts() {
+		if h := v.hosts[held.Node]; h != nil && h.Name != except && held.Complete && h.counts() && v.soundOn(h) {
 			keepers = append(keepers, h)
 		}
 	}
 	return keepers
 }
 
+// soundOn reports whether the disks that hold a volume's snapshots on a host seem to work.
+// LINSTOR goes on listing a snapshot whose pool has failed.
+func (v *volume) soundOn(h *host) bool {
+	pools := h.Pools
+	if replica := v.on(h.Name); replica != nil && replica.Diskful() {
+		if replica.LostDisk() {
+			return false
+		}
+		pools = filter(pools, func(pool *linstor.Pool) bool { return pool == h.Pool(replica.Pool) })
+	}
+	return !slices.ContainsFunc(pools, func(pool *linstor.Pool) bool { return pool.Problem != "" })
+}
+
 func (pl *planner) planSnapshots(r *removal, t *task) []snapshotFate {
 	var fates []snapshotFate
-	if shipment := t.record.Shipment; shipment.Open() && shipment.From == r.satellite() && t.snapshot(shipment.Snapshot) == nil {
+	if shipment := t.record.Shipment; shipment.Open() && shipment.From == r.satellite() && !t.shipping() {
 		fates = append(fates, lostInShipment(r, t.volume))
 	}
 	for _, s := range snapshotsOn(r, t.volume) {
@@ -103,7 +117,7 @@ func (pl *planner) planSnapshot(r *removal, t *task, s *linstor.Snapshot) snapsh
 	case pl.version.LessThan(oldestShippingLinstor):
 		remedy = fmt.Sprintf("upgrade LINSTOR to %s or later to ship it, delete it", oldestShippingLinstor)
 	case t.obstacle != nil || t.record.Shipment.Snapshot == s.Name:
-		fate.shipTo.Node = r.host.Node // not now: the volume has no target yet, or the snapshot is on its way
+		fate.shipLater = true
 		return fate
 	default:
 		excluded := &exclusions{}
@@ -115,7 +129,7 @@ func (pl *planner) planSnapshot(r *removal, t *task, s *linstor.Snapshot) snapsh
 			reason = v1alpha1.BlockerShipmentFailed
 		}
 	}
-	if fate.accepted = r.accepted.snapshot(t.volume, s.Name); !fate.accepted {
+	if fate.accepted = r.accepted.snapshot(t.volume, s.Name) && r.lossesDue; !fate.accepted {
 		fate.obstacle = blockedBy(reason, name, "%s has the last copy of snapshot %s of %s; %s, %s",
 			r.nodeName(), s.Name, t.label(), remedy, orAccept(name))
 	}
@@ -156,68 +170,20 @@ func (p *Plan) settleSnapshots(r *removal, t *task) outcome {
 	}
 	if shipment := t.record.Shipment; t.shipping() {
 		return outcome{state: v1alpha1.VolumeSyncing, recheck: recheckSoon, message: fmt.Sprintf(
-			"shipping snapshot %s to %s since %s", shipment.Snapshot, shipment.To, shipment.Since.Format(time.RFC3339))}
+			"shipping snapshot %s to %s since %s; if it does not end, look at LINSTOR's error reports",
+			shipment.Snapshot, shipment.To, shipment.Since.Format(time.RFC3339))}
 	}
 	for _, fate := range t.fates {
 		switch {
 		case fate.accepted:
-			if name := t.snapshotName(fate.name); !slices.Contains(r.acceptedLosses, name) {
-				r.acceptedLosses = append(r.acceptedLosses, name)
-			}
-		case r.dead: // the copy goes with the node's records
-		case fate.shipTo.Node != nil:
+			r.noteLoss(t.snapshotName(fate.name))
+		case fate.shipLater || fate.shipTo.Node != nil:
 			return p.startShipment(r, t, fate)
+		case r.dead || !t.soundOn(r.host): // it cannot be deleted, and goes with the node's records
 		default:
 			return t.step(removeSnapshotCopy{snapshot: fate.name, node: r.satellite(), spare: fate.spare}).
 				removing("removing its copy of snapshot " + fate.name)
 		}
 	}
 	return finishedOutcome()
-}
-
-func (p *Plan) startShipment(r *removal, t *task, fate snapshotFate) outcome {
-	target := t.on(fate.shipTo.Node.Name)
-	if p.shipping || t.busy || t.record.Shipment.Open() || fate.shipTo.Pool == nil || target == nil || !target.UpToDate() || t.snapshot(fate.name).Shipping {
-		return waiting(recheckSoon, "waiting for its turn to ship snapshot %s", fate.name)
-	}
-	p.shipping = true
-	record := t.record
-	record.Shipment = ledger.Shipment{Snapshot: fate.name, From: r.satellite(), To: target.Node, Pool: fate.shipTo.Pool.Name, Since: p.now}
-	return t.write(record, shipSnapshot{}).as(v1alpha1.VolumeSyncing, "shipping snapshot "+fate.name)
-}
-
-// shipping reports whether a snapshot of the volume is on its way. LINSTOR adds no replica meanwhile.
-func (v *volume) shipping() bool {
-	return v.record.Shipment.Open() && v.snapshot(v.record.Shipment.Snapshot) != nil
-}
-
-func (v *volume) shipmentLossAccepted() bool {
-	shipment := v.record.Shipment
-	source := v.hosts[shipment.From]
-	return !v.shipping() && source != nil && source.removal != nil && source.removal.accepted.snapshot(v, shipment.Snapshot)
-}
-
-// tendShipment sees an open shipment through. The record of a lost snapshot stays until a person has acknowledged it.
-func (p *Plan) tendShipment(v *volume) *step {
-	record, shipment := v.record, v.record.Shipment
-	if !shipment.Open() {
-		return nil
-	}
-	source, target := p.hostByName[shipment.From], p.hostByName[shipment.To]
-	wanted := source != nil && source.removal != nil
-	record.Shipment = ledger.Shipment{}
-
-	s := v.snapshot(shipment.Snapshot)
-	switch {
-	case len(v.snapshots) > 0 && v.shipmentLossAccepted():
-		// The next snapshot needs the record.
-	case s == nil && wanted, s != nil && s.Shipping:
-		return nil
-	case s == nil || !wanted || s.On(shipment.To) != nil:
-	case shipment.Failure != "":
-		record = record.WithRefusal(shipment.To, shipment.Failure, p.now)
-	case source.Online() && target != nil && target.Online() && !target.leaving():
-		return v.step(shipSnapshot{})
-	}
-	return v.step(closeShipment{record: record})
 }

@@ -15,14 +15,36 @@ import (
 
 // offer is a host that can take a replica.
 type offer struct {
-	host *host
-	site placement.Site
-	// merits are in order of importance; the lowest claim decides among equals.
-	merits [7]bool
+	host   *host
+	site   placement.Site
+	merits merits
 	free   int64
 	// claim is the share of the pool's free space that this copy and those promised before it would take. Going by it
 	// spreads copies over the links, where the most free space would send them all to the newest node of a rollout.
 	claim float64
+}
+
+// merits are what speaks for a host, the most important first.
+type merits struct {
+	neverFailed      bool
+	roomForSnapshots bool
+	stays            bool
+	runsPod          bool
+	canRunPods       bool
+	schedulable      bool
+	nearSource       bool
+}
+
+func (a merits) compare(b merits) int {
+	return cmp.Or(
+		trueFirst(a.neverFailed, b.neverFailed),
+		trueFirst(a.roomForSnapshots, b.roomForSnapshots),
+		trueFirst(a.stays, b.stays),
+		trueFirst(a.runsPod, b.runsPod),
+		trueFirst(a.canRunPods, b.canRunPods),
+		trueFirst(a.schedulable, b.schedulable),
+		trueFirst(a.nearSource, b.nearSource),
+	)
 }
 
 // request describes one more replica of a volume, in place of the one on a host if that is given.
@@ -66,22 +88,28 @@ func (pl *planner) offerOf(v *volume, request *placement.Request, h *host, exclu
 		excluded.refused = true
 		return nil
 	}
-	if replica := v.on(h.Name); replica != nil && (started(replica) || replica.Deleting()) {
+	switch replica := v.on(h.Name); {
+	case replica == nil:
+	case replica.Diskful() || replica.Deleting():
 		excluded.add(h, "an earlier replica is still being removed")
 		excluded.refused, excluded.clearing = true, true
+		return nil
+	case replica.GainingDisk():
+		excluded.add(h, "LINSTOR has not finished an earlier order for a disk")
+		excluded.refused = true
 		return nil
 	}
 	pods := v.movablePods()
 	need := placement.Need(pool, v.Size, v.data())
 	claim := float64(pl.promised[pool.Space]+need) / float64(max(pool.Free, 1))
-	return &offer{host: h, site: placement.Site{Node: h.Node, Pool: pool}, free: pl.free(pool), claim: claim, merits: [...]bool{
-		!slices.ContainsFunc(v.record.Refusals, func(r ledger.Refusal) bool { return r.Node == h.Name }),
-		pl.free(pool) >= need+pl.cargo(v, request.Source.Node),
-		!h.outgoing(),
-		slices.ContainsFunc(pods, h.runs),
-		!slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !canRun(pod, h.kube) }),
-		schedulable(h.kube),
-		request.NearSource(h.Node),
+	return &offer{host: h, site: placement.Site{Node: h.Node, Pool: pool}, free: pl.free(pool), claim: claim, merits: merits{
+		neverFailed:      !slices.ContainsFunc(v.record.Refusals, func(r ledger.Refusal) bool { return r.Node == h.Name }),
+		roomForSnapshots: pl.free(pool) >= need+pl.cargo(v, request.Source.Node),
+		stays:            !h.outgoing(),
+		runsPod:          slices.ContainsFunc(pods, h.runs),
+		canRunPods:       !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !canRun(pod, h.kube) }),
+		schedulable:      schedulable(h.kube),
+		nearSource:       request.NearSource(h.Node),
 	}}
 }
 
@@ -101,11 +129,10 @@ func (pl *planner) bestOffer(v *volume, from *host) (*offer, *exclusions) {
 }
 
 func (pl *planner) compare(a, b *offer) int {
-	byMerit := slices.CompareFunc(a.merits[:], b.merits[:], trueFirst)
 	if pl.tight {
 		return cmp.Compare(a.free, b.free)
 	}
-	return cmp.Or(byMerit, cmp.Compare(a.claim, b.claim))
+	return cmp.Or(a.merits.compare(b.merits), cmp.Compare(a.claim, b.claim))
 }
 
 // exclusions says which rule rules out which nodes.

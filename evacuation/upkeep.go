@@ -1,6 +1,7 @@
 package evacuation
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -31,7 +32,7 @@ func (p *Plan) upkeepAll(volumes []*volume) []*step {
 
 func (p *Plan) upkeep(v *volume) *step {
 	for _, decide := range []func(*volume) *step{
-		dropStrayRecord, adoptLeftovers, forgive, p.tendMove, p.tendShipment, p.removeRetired, p.refill, p.closeRecord, p.tendTiebreaker,
+		dropStrayRecord, adoptLeftovers, forgive, p.retireFailed, p.tendMove, p.tendShipment, p.removeRetired, p.refill, p.closeRecord, p.tendTiebreaker,
 	} {
 		if s := decide(v); s != nil {
 			return s
@@ -72,6 +73,22 @@ func forgive(v *volume) *step {
 	return v.write(record, dropForgiveness{})
 }
 
+// retireFailed writes off a failed disk on a leaving node that another node's removal would wait for.
+// Each would otherwise wait for the other.
+func (p *Plan) retireFailed(v *volume) *step {
+	for _, replica := range filter(v.live(), (*linstor.Replica).LostDisk) {
+		r := v.hosts[replica.Node].removal
+		if r == nil || !r.machine.Held() || !v.hasSource() || replica.Node == v.record.Move.To ||
+			!slices.ContainsFunc(v.record.Departures, func(d ledger.Departure) bool { return d.Machine != r.machine.UID && d.Retired.IsZero() }) {
+			continue
+		}
+		departure, _ := v.record.Departure(r.machine.UID)
+		departure.Machine, departure.Since, departure.Retired = r.machine.UID, cmp.Or(departure.Since, p.now), p.now
+		return v.write(v.record.WithDeparture(departure))
+	}
+	return nil
+}
+
 // enoughWithout is how many good copies let a removal's replica go.
 func (v *volume) enoughWithout(r *removal) int {
 	if r == nil || v.noRefill == nil || v.noRefill.refused {
@@ -98,7 +115,7 @@ func (p *Plan) removeRetired(v *volume) *step {
 		gone := h.Offline() && (h.removal == nil || h.removal.dead)
 		idle := gone || !replica.Used() && (replica.Idle() || replica.LostDisk())
 		paused := h.machine != nil && h.machine.Paused()
-		if need := v.enoughWithout(h.removal); idle && !refused && !paused && len(v.good(h.Name)) >= need {
+		if need := v.enoughWithout(h.removal); idle && !refused && !paused && (gone || h.closure != nil) && len(v.good(h.Name)) >= need {
 			return v.step(removeReplica{node: h.Name, need: need})
 		}
 	}
@@ -109,7 +126,7 @@ func (p *Plan) refill(v *volume) *step {
 	if v.refill.Node == nil || v.shipping() {
 		return nil
 	}
-	if limit := p.syncs.take(v.refill.Node.Name, p.settings); limit != "" {
+	if wait := p.syncs.take(v, v.refill.Node.Name, p.settings); wait != "" {
 		return nil
 	}
 	return p.openMove(v, v.opened(), "", v.refill)

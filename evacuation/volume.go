@@ -1,6 +1,7 @@
 package evacuation
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -127,6 +128,13 @@ func (v *volume) hasSource() bool {
 	return slices.ContainsFunc(v.replicas, func(r *linstor.Replica) bool { return r.UpToDate() && v.hosts[r.Node].Online() })
 }
 
+// inTouch reports whether a replica takes part in the quorum, which it can while its satellite is offline.
+func (v *volume) inTouch(replica *linstor.Replica) bool {
+	return v.hosts[replica.Node].Online() || slices.ContainsFunc(v.replicas, func(peer *linstor.Replica) bool {
+		return slices.Contains(peer.ConnectedTo, linstor.Key(replica.Node))
+	})
+}
+
 // copying reports whether a move is open and its target is not UpToDate.
 func (v *volume) copying() bool {
 	target := v.on(v.record.Move.To)
@@ -134,17 +142,17 @@ func (v *volume) copying() bool {
 }
 
 // data is how many bytes a copy transfers. When no good replica tells, it is the whole size.
-func (v *volume) data() int64 {
+func (v *volume) data() int64 { return min(cmp.Or(v.allocated(), v.Size), v.Size) }
+
+// allocated is the most that a good replica has written; 0 if none tells.
+func (v *volume) allocated() int64 {
 	var allocated int64
 	for _, replica := range v.replicas {
 		if replica.UpToDate() {
 			allocated = max(allocated, replica.Allocated)
 		}
 	}
-	if allocated == 0 {
-		return v.Size
-	}
-	return min(allocated, v.Size)
+	return allocated
 }
 
 func (v *volume) localOnly() bool { return slices.ContainsFunc(v.pvs, localOnly) }

@@ -51,6 +51,8 @@ const (
 	BlockerHeldByWorkload BlockerReason = "HeldByWorkload"
 	// BlockerCopyStalled: a copy makes no progress.
 	BlockerCopyStalled BlockerReason = "CopyStalled"
+	// BlockerDeletionStuck: a volume that was deleted does not go away.
+	BlockerDeletionStuck BlockerReason = "DeletionStuck"
 	// BlockerLastSnapshotCopy: the node holds a snapshot's last copy.
 	BlockerLastSnapshotCopy BlockerReason = "LastSnapshotCopy"
 	// BlockerShipmentFailed: a snapshot could not be shipped, or was lost on the way.

@@ -24,6 +24,8 @@ type Progress struct {
 	DrainReleased time.Time `json:"drainReleased,omitzero"`
 	// Dead is since when the node has been seen dead without a break.
 	Dead time.Time `json:"dead,omitzero"`
+	// Doubted is since when accepted losses have waited for trouble that may pass.
+	Doubted time.Time `json:"doubted,omitzero"`
 }
 
 // ReadProgress returns the progress in a Machine's annotations; the zero value if it has none or it cannot be read.

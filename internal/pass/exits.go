@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/internal/ledger"
@@ -17,13 +18,8 @@ func (p *pass) takeExits(ctx context.Context) error {
 	if len(p.removals) == 0 {
 		return nil
 	}
-	tearingDown, err := p.cluster == nil, error(nil)
-	if !tearingDown {
-		// Without an answer the removals go on as usual, which is safe.
-		tearingDown, err = p.capi.TearingDown(ctx, p.cluster)
-	}
-
-	errs := []error{err}
+	tearingDown := p.tearingDown(ctx)
+	var errs []error
 	for _, r := range p.removals {
 		switch {
 		case r.machine.Paused() && (tearingDown || r.machine.NodeName() == ""):
@@ -31,6 +27,7 @@ func (p *pass) takeExits(ctx context.Context) error {
 		case tearingDown:
 			r.verdict = &verdict{reason: v1alpha1.SkippedReason, release: true, message: "the cluster is being deleted, and its volumes with it"}
 		case r.machine.NodeName() == "":
+			var err error
 			r.verdict, err = p.judgeNodeless(ctx, r)
 			errs = append(errs, err)
 		case r.policy == nil:
@@ -38,6 +35,18 @@ func (p *pass) takeExits(ctx context.Context) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+func (p *pass) tearingDown(ctx context.Context) bool {
+	if p.cluster == nil {
+		return true
+	}
+	tearingDown, err := p.capi.TearingDown(ctx, p.cluster)
+	if err != nil {
+		// The removals go on as usual, which is safe.
+		log.FromContext(ctx).Info("Could not tell whether the control plane is being deleted", "cause", err.Error())
+	}
+	return tearingDown
 }
 
 // judgeNodeless releases a Machine that never had a Node. Its status can lag, or be lost in a move, so the cluster is asked.

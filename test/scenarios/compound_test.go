@@ -1,0 +1,233 @@
+package scenarios
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/test/linstorsim"
+	"github.com/decant-project/decant/test/rig"
+)
+
+var _ = Describe("A second fault during a removal", func() {
+	It("does not cost a pod the copy that it runs on, when only that node's satellite is down", func() {
+		r := start(slowCopies + threeNodes + "volumes: [{name: db, replicas: [n1], usedOn: n1}]")
+		r.DeleteMachine("n1")
+		target := copyUnderWay(r).To
+		Expect(r.Pod("db").Spec.NodeName).To(Equal(target))
+		Expect(r.Linstor.SetSatelliteOnline(target, false)).To(Succeed())
+		r.Run(15 * time.Minute)
+		Expect(deletes(r)).To(BeEmpty())
+		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerPeerUnhealthy, "default/db", target, "may be in use")))
+
+		Expect(r.Linstor.SetSatelliteOnline(target, true)).To(Succeed())
+		finish(r)
+		Expect(disksAdded(r)).To(HaveLen(1))
+	})
+
+	It("does not take a thin pool for full while the source's satellite is away", func() {
+		r := start(slowCopies + "pools: [{name: w, nodes: [n1]}, {name: x, nodes: [n2], capacity: 50Gi}]\n" +
+			"volumes: [{name: db, size: 100Gi, used: 10Gi, replicas: [n1]}]")
+		r.DeleteMachine("n1")
+		copyUnderWay(r)
+		Expect(r.Linstor.SetSatelliteOnline("n1", false)).To(Succeed())
+		r.Run(3 * time.Minute)
+		Expect(r.Linstor.SetSatelliteOnline("n1", true)).To(Succeed())
+		finish(r)
+		Expect(disksAdded(r)).To(HaveLen(1))
+	})
+
+	It("rebuilds the replicated volumes of a node that dies while its sole replicas are being copied", func() {
+		r := start(slowCopies + sixNodes + manyVolumes(8, "size: 2Gi, replicas: [n1]") + "- {name: db, size: 1900Mi, replicas: [n1, n2]}\n" +
+			"- {name: logs, replicas: [n1, n2]}\n")
+		r.DeleteMachine("n1")
+		r.RunUntil(func() bool { return len(r.Linstor.Copies()) == 8 })
+		r.NodeDown("n1")
+		r.Run(time.Hour)
+		Expect(r.Volume("db").GoodNodes()).To(HaveLen(2))
+		Expect(r.Volume("logs").GoodNodes()).To(HaveLen(2))
+		Expect(r.Hooks("n1").PreTerminate).To(BeTrue())
+	})
+
+	It("says so when copies that have lost their source hold every place", func() {
+		r := start(slowCopies + sixNodes + "policy: {maxConcurrentSyncs: 1}\nvolumes: [{name: sole, replicas: [n1]}, {name: db, replicas: [n6]}]")
+		r.DeleteMachine("n1")
+		copyUnderWay(r)
+		r.NodeDown("n1")
+		r.Run(time.Minute)
+		r.DeleteMachine("n6")
+		r.Run(20 * time.Minute)
+		Expect(r.State("n6").Message).To(saying("maxConcurrentSyncs", "until their source is back"))
+	})
+
+	DescribeTable("lets both nodes go when a peer's pool fails in mid-move and its Machine is deleted", func(limit string) {
+		r := start(slowCopies + sixNodes + "policy: {maxConcurrentEvacuations: " + limit + "}\nvolumes: [{name: db, replicas: [n1, n2]}]")
+		r.DeleteMachine("n1")
+		copyUnderWay(r)
+		Expect(r.Linstor.FailPool("n2", "")).To(Succeed())
+		r.DeleteMachine("n2")
+		finish(r)
+		Expect(r.Volume("db").DiskfulNodes()).To(HaveLen(2))
+	}, Entry("one at a time", "1"), Entry("together", "2"))
+
+	Describe("that keeps the pod's node from giving its diskless replica a disk", func() {
+		refusing := func(version string) *rig.Rig {
+			r := start("linstorVersion: " + version + "\n" + threeNodes + "volumes: [{name: db, replicas: [n1], usedOn: n2}]")
+			Expect(r.Linstor.RefuseCreates("n2", linstorsim.Refusal{LeaveRecord: true})).To(Succeed())
+			r.DeleteMachine("n1")
+			return r
+		}
+
+		It("sends the copy to another node", func() {
+			r := refusing("1.34.0")
+			r.RunUntil(released(r, "n1"))
+			Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n3"))
+		})
+
+		It("blocks until it is mended, where LINSTOR cannot call the order off", func() {
+			r := refusing("1.33.3")
+			r.Run(time.Hour)
+			Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerCopyStalled, "default/db", "n2", "will not remove it")))
+			Expect(len(r.Writes(rig.Linstor))).To(BeNumerically("<", 30))
+			Expect(r.Linstor.AcceptCreates("n2")).To(Succeed())
+			r.RunUntil(released(r, "n1"))
+		})
+	})
+
+	It("starts the grace period again if the node was back during a pause", func() {
+		r := start(threeNodes + "volumes: [{name: db, replicas: [n1, n2]}]")
+		die(r, "n1")
+		r.Run(time.Minute)
+		r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) { spec.Paused = true })
+		r.NodeUp("n1")
+		r.Run(time.Hour)
+		r.NodeDown("n1")
+		r.Run(time.Minute)
+		r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) { spec.Paused = false })
+		r.Run(4 * time.Minute)
+		Expect(disksAdded(r)).To(BeEmpty())
+		finish(r)
+	})
+
+	It("names the finalizer that keeps a deleted claim", func(ctx context.Context) {
+		r := start(threeNodes + "volumes: [{name: db, replicas: [n1], " + onPV("Delete") + "}]")
+		claim := r.Claim("db").DeepCopy()
+		claim.Finalizers = append(claim.Finalizers, "example.com/hold")
+		Expect(r.Workload.Update(ctx, claim)).To(Succeed())
+		r.DeleteMachine("n1")
+		r.Run(11 * time.Minute)
+		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerDeletionStuck, "default/db", "example.com/hold")))
+	})
+
+	It("holds a dead node whose only copy the Piraeus operator has flagged for deletion", func() {
+		r := start(threeNodes + "volumes: [{name: db, replicas: [n1]}]")
+		r.Annotate("n1", "pre-terminate.delete.hook.machine.cluster.x-k8s.io/linstor-wait-for-complete-evacuation", "")
+		die(r, "n1")
+		Expect(r.Linstor.DeleteReplica("pvc-db", "n1")).To(Succeed())
+		r.Run(10 * time.Minute)
+		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerNoGoodCopy, "default/db")))
+	})
+})
+
+var _ = Describe("The tiebreaker's node", func() {
+	const world = threeNodes + "timings: {boot: 30m}\nvolumes: [{name: db, replicas: [n1, n2], usedOn: n2}]"
+
+	It("is held while a node with a replica is down", func() {
+		r := start(world)
+		r.NodeDown("n1")
+		r.Run(time.Minute)
+		r.DeleteMachine("n3")
+		expectRefused(r, "n3", blocker(v1alpha1.BlockerPeerUnhealthy, "default/db", "the vote of n3", "n1"))
+		r.NodeUp("n1")
+		r.RunUntil(released(r, "n3"))
+	})
+
+	It("waits for a dead node to be written off", func() {
+		r := start(world)
+		die(r, "n1")
+		r.DeleteMachine("n3")
+		r.Run(4 * time.Minute)
+		Expect(r.Hooks("n3")).To(Equal(rig.BothHooks))
+		Expect(r.State("n3")).To(state(v1alpha1.WaitingReason, "dead node n1"))
+		r.RunUntil(released(r, "n3"))
+	})
+
+	It("may go while only a satellite is down", func() {
+		r := start(world)
+		Expect(r.Linstor.SetSatelliteOnline("n1", false)).To(Succeed())
+		r.DeleteMachine("n3")
+		r.Run(3 * time.Minute)
+		Expect(r.Hooks("n3").PreTerminate).To(BeFalse())
+	})
+})
+
+var _ = Describe("An accepted loss", func() {
+	DescribeTable("is not taken for a restart in mid-copy", func(restart func(*rig.Rig)) {
+		r := start(slowCopies + twoNodes + "volumes: [{name: db, replicas: [n1]}]")
+		r.Annotate("n1", v1alpha1.AcceptDataLossAnnotation, "default/db")
+		r.DeleteMachine("n1")
+		copyUnderWay(r)
+		restart(r)
+		finish(r)
+		Expect(r.Volume("db").GoodNodes()).To(HaveLen(1))
+		Expect(r.Events("DataLossAccepted")).To(BeEmpty())
+	},
+		Entry("of LINSTOR", func(r *rig.Rig) { r.RestartLinstor(10 * time.Second) }),
+		Entry("of the satellite", func(r *rig.Rig) {
+			Expect(r.Linstor.SetSatelliteOnline("n1", false)).To(Succeed())
+			r.Run(3 * time.Minute)
+			Expect(r.Linstor.SetSatelliteOnline("n1", true)).To(Succeed())
+		}),
+	)
+
+	It("takes effect once the satellite has stayed away for the grace period", func() {
+		r := start(twoNodes + "volumes: [{name: db, replicas: [n1]}]")
+		Expect(r.Linstor.SetSatelliteOnline("n1", false)).To(Succeed())
+		r.Annotate("n1", v1alpha1.AcceptDataLossAnnotation, "default/db")
+		r.DeleteMachine("n1")
+		r.Run(4 * time.Minute)
+		Expect(r.Evacuation("n1").Status.Warnings).To(ContainElement(ContainSubstring("accepted losses take effect at")))
+		r.Run(3 * time.Minute)
+		Expect(r.Hooks("n1").PreTerminate).To(BeFalse())
+	})
+})
+
+var _ = Describe("A snapshot in trouble", func() {
+	const shipped = slowCopies + fourNodes + "policy: {snapshots: Move}\nvolumes: [{name: db, replicas: [n1], snapshots: [s1]}]"
+	orders := func(r *rig.Rig) []string { return linstorWrites(r, http.MethodPost, "/backups/ship") }
+
+	It("is not left to a node whose pool has failed", func() {
+		r := start(fourNodes + "volumes: [{name: db, replicas: [n1, n2], snapshots: [s1]}]")
+		Expect(r.Linstor.FailPool("n2", "")).To(Succeed())
+		Expect(r.Linstor.DeleteReplica("pvc-db", "n2")).To(Or(Succeed(), MatchError(ContainSubstring("pool"))))
+		r.DeleteMachine("n1")
+		expectRefused(r, "n1", blocker(v1alpha1.BlockerLastSnapshotCopy, "pvc-db@s1"))
+	})
+
+	It("is reported as lost when its node dies while it is shipped", func() {
+		r := start(shipped)
+		r.DeleteMachine("n1")
+		r.RunUntil(func() bool { return len(orders(r)) > 0 })
+		r.Run(10 * time.Second)
+		r.NodeDown("n1")
+		r.Run(20 * time.Minute)
+		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerShipmentFailed, "pvc-db@s1", "vanished")))
+	})
+
+	It("is not ordered over and over when LINSTOR accepts the order and does nothing", func() {
+		r := start(shipped)
+		lift := r.Linstor.InjectRequestFault(linstorsim.RequestFault{
+			Match: linstorsim.Matching(http.MethodPost, "/backups/ship"), Kind: linstorsim.EmptyLists,
+		})
+		r.DeleteMachine("n1")
+		r.RunUntil(func() bool { return len(orders(r)) > 0 })
+		r.Run(2 * time.Minute)
+		Expect(len(orders(r))).To(BeNumerically("<=", 5))
+		lift()
+		finish(r)
+	})
+})
