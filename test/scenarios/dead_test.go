@@ -80,11 +80,11 @@ var _ = Describe("A dead node", func() {
 	})
 
 	It("holds no slot, but keeps out a healthy node that shares a volume with it", func() {
-		r := start(sixNodes + "volumes: [{name: db, replicas: [n1, n2]}, {name: other, replicas: [n3]}]")
+		r := start(sixNodes + "volumes: [{name: db, replicas: [n1, n2]}, {name: other, replicas: [n4]}]")
 		die(r, "n1")
-		r.DeleteMachine("n2", "n3")
+		r.DeleteMachine("n2", "n4")
 		r.Run(time.Minute)
-		Expect(r.Machine("n3")).To(BeNil())
+		Expect(r.Machine("n4")).To(BeNil())
 		Expect(r.Hooks("n2")).To(Equal(rig.BothHooks))
 		Expect(r.State("n2")).To(state(v1alpha1.WaitingReason, "dead node n1"))
 		finish(r)
