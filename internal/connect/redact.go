@@ -11,6 +11,8 @@ var (
 
 	localAddress = regexp.MustCompile(`\S+:\d+->`)
 	currentTime  = regexp.MustCompile(`current time \S+ is`)
+	// net/http words one broken connection in several ways, by which of its goroutines noticed first.
+	noticedBy = regexp.MustCompile(`readLoopPeekFailLocked: |net/http: HTTP/1\.x transport connection broken: |net/http: Transport failed to read from server: `)
 )
 
 // redact takes the token and DRBD's secrets out of text that a server has sent.
@@ -22,15 +24,15 @@ func redact(text, token string) string {
 	return drbdSecret.ReplaceAllString(text, "${1}"+mark)
 }
 
-// tidyError is a network error that is fit for a status. It holds no secret, and neither the local port
-// nor the time, which would have the status rewritten after every attempt.
+// tidyError is a network error that is fit for a status. It holds no secret, and nothing that differs from
+// attempt to attempt, which would have the status rewritten after each.
 type tidyError struct {
 	cause error
 	token string
 }
 
 func (e tidyError) Error() string {
-	message := localAddress.ReplaceAllString(e.cause.Error(), "")
+	message := noticedBy.ReplaceAllString(localAddress.ReplaceAllString(e.cause.Error(), ""), "")
 	return redact(currentTime.ReplaceAllString(message, "the current time is"), e.token)
 }
 
