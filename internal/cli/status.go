@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -63,21 +62,22 @@ type progress struct {
 	VolumesTotal int32 `json:"volumesTotal"`
 	BytesDone    int64 `json:"bytesDone"`
 	BytesTotal   int64 `json:"bytesTotal"`
-	// BytesPerSecond and SecondsLeft are left out while they are unknown.
-	BytesPerSecond *int64 `json:"bytesPerSecond,omitempty"`
-	SecondsLeft    *int64 `json:"secondsLeft,omitempty"`
+	// BytesPerSecond and EstimatedEnd are left out while they are unknown.
+	BytesPerSecond *int64       `json:"bytesPerSecond,omitempty"`
+	EstimatedEnd   *metav1.Time `json:"estimatedEnd,omitempty"`
 }
 
-// statusReader makes status reports. It remembers the last few, to tell rates.
+// statusReader makes status reports. It remembers the copies under way, to tell rates.
 type statusReader struct {
 	scope *scope
 	node  string
 	all   bool
-	meter meter
+	// meters are those of the nodes that copy in this report, and lastMeters in the one before.
+	meters, lastMeters map[types.UID]*meter
 }
 
 func (a *app) statusCommand() *cobra.Command {
-	reader := statusReader{meter: meter{}}
+	var reader statusReader
 	var watch bool
 	var interval time.Duration
 	cmd := &cobra.Command{
@@ -125,7 +125,7 @@ func (r *statusReader) report(ctx context.Context, now time.Time) (*statusReport
 	if err := s.management.List(ctx, &records, client.InNamespace(s.namespace)); err != nil {
 		return nil, fmt.Errorf("listing NodeEvacuations: %w", err)
 	}
-	r.meter.forget(now)
+	r.lastMeters, r.meters = r.meters, map[types.UID]*meter{}
 
 	report := &statusReport{Clusters: []clusterStatus{}, now: now}
 	for _, cluster := range s.chosenClusters() {
@@ -211,17 +211,10 @@ func (r *statusReader) fromRecord(record *v1alpha1.NodeEvacuation, now time.Time
 	node.Progress = &progress{
 		VolumesDone: status.VolumesDone, VolumesTotal: status.VolumesTotal, BytesDone: status.BytesDone, BytesTotal: status.BytesTotal,
 	}
-	copying := slices.ContainsFunc(status.Volumes, func(v v1alpha1.VolumeStatus) bool { return v.State == v1alpha1.VolumeSyncing })
 	// In the state Error the figures are from the last time that LINSTOR could be seen.
-	if !node.Admitted || node.FinishedAt != nil || node.State == v1alpha1.ErrorReason {
-		return node
-	}
-	admitted := meta.FindStatusCondition(status.Conditions, v1alpha1.AdmittedCondition).LastTransitionTime.Time
-	if rate, known := r.meter.rate(record.UID, admitted, sample{at: now, bytes: status.BytesDone}); known && copying {
-		node.Progress.BytesPerSecond = new(int64(rate))
-		if rate >= 1 {
-			node.Progress.SecondsLeft = new(int64(math.Ceil(float64(max(status.BytesTotal-status.BytesDone, 0)) / rate)))
-		}
+	if node.Admitted && node.FinishedAt == nil && node.State != v1alpha1.ErrorReason && slices.ContainsFunc(status.Volumes, syncing) {
+		r.meters[record.UID] = cmp.Or(r.lastMeters[record.UID], &meter{})
+		r.meters[record.UID].measure(record, now, node.Progress)
 	}
 	return node
 }
@@ -238,41 +231,5 @@ func (n *nodeStatus) setState(conditions []metav1.Condition, begun metav1.Time) 
 	n.Message = "the manager has not reported on it; kubectl decant check shows whether the manager runs"
 	if condition := meta.FindStatusCondition(conditions, v1alpha1.SatelliteEvacuatedCondition); condition != nil {
 		n.State, n.Since, n.Message = condition.Reason, condition.LastTransitionTime, condition.Message
-	}
-}
-
-const (
-	// rateWindow is long enough to hold several of the manager's reports.
-	rateWindow = 30 * time.Second
-	// minRateSpan is how long a watch has to have run before its own samples are trusted.
-	minRateSpan = 5 * time.Second
-)
-
-type sample struct {
-	at    time.Time
-	bytes int64
-}
-
-// meter keeps the latest progress of each record.
-type meter map[types.UID][]sample
-
-// rate returns the bytes a second over the latest samples or, with too few, since the node was admitted.
-func (m meter) rate(record types.UID, admitted time.Time, now sample) (float64, bool) {
-	m[record] = append(m[record], now)
-	if first := m[record][0]; now.at.Sub(first.at) >= minRateSpan {
-		return float64(max(now.bytes-first.bytes, 0)) / now.at.Sub(first.at).Seconds(), true
-	}
-	elapsed := now.at.Sub(admitted)
-	if elapsed < time.Second || now.bytes <= 0 {
-		return 0, false
-	}
-	return float64(now.bytes) / elapsed.Seconds(), true
-}
-
-func (m meter) forget(now time.Time) {
-	for record, samples := range m {
-		if m[record] = filter(samples, func(s sample) bool { return now.Sub(s.at) <= rateWindow }); len(m[record]) == 0 {
-			delete(m, record)
-		}
 	}
 }

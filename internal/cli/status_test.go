@@ -1,7 +1,6 @@
 package cli_test
 
 import (
-	"encoding/json"
 	"errors"
 	"strings"
 	"time"
@@ -11,17 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/decant-project/decant/api/v1alpha1"
-	"github.com/decant-project/decant/test/linstorsim"
 )
-
-type status struct {
-	Clusters []struct {
-		Nodes []struct {
-			Node, State string
-			Progress    *struct{ BytesPerSecond, SecondsLeft *int64 }
-		}
-	}
-}
 
 // busy has one node in each state.
 func busy() *desk {
@@ -119,36 +108,6 @@ volumes: [{name: data-postgres-orders-primary-cluster-0, size: 50Gi, replicas: [
 	})
 
 	Describe("--watch", func() {
-		last := func(o outcome) status {
-			GinkgoHelper()
-			var latest status
-			for decoder := json.NewDecoder(strings.NewReader(o.Out)); decoder.More(); {
-				latest = status{}
-				Expect(decoder.Decode(&latest)).To(Succeed())
-			}
-			return latest
-		}
-
-		It("measures the rate and the time left", func() {
-			d := parse(oneCopy)
-			d.ScaleDown("n1")
-			d.watchFor(120, nil)
-			progress := last(d.run("status", "--watch", "-o", "json")).Clusters[0].Nodes[0].Progress
-			Expect(progress.BytesPerSecond).To(HaveValue(BeNumerically("~", 100<<20, 35<<20)))
-			Expect(progress.SecondsLeft).To(HaveValue(BeNumerically("~", 390, 150)))
-		})
-
-		It("promises no end to a copy that has stopped", func() {
-			d := parse(oneCopy)
-			d.ScaleDown("n1")
-			d.Run(time.Minute)
-			d.Rig.Linstor.InjectSyncFault(linstorsim.SyncFault{Kind: linstorsim.SyncStuck})
-			d.watchFor(90, nil)
-			progress := last(d.run("status", "--watch", "-o", "json")).Clusters[0].Nodes[0].Progress
-			Expect(progress.BytesPerSecond).To(HaveValue(BeZero()))
-			Expect(progress.SecondsLeft).To(BeNil())
-		})
-
 		It("writes to a pipe only what has changed, with no escape sequence", func() {
 			d := parse(stuck)
 			d.watchFor(20, func(wait int) {

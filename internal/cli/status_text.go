@@ -84,7 +84,7 @@ func (r *statusReport) renderNode(p *page, n nodeStatus) {
 			p.labelled(red, fmt.Sprintf("%s for %s:", blocker.Reason, r.age(blocker.Since.Time)), blocker.Message)
 		}
 		if n.Progress != nil {
-			p.progress(stateColor(n.State), n.Progress.fraction(), n.figures())
+			p.progress(stateColor(n.State), n.Progress.fraction(), n.figures(r.now))
 		}
 		if showsVolumes {
 			renderUnfinished(p, n)
@@ -111,7 +111,7 @@ func (p *progress) fraction() float64 {
 	return min(max(float64(p.BytesDone)/float64(p.BytesTotal), 0), 1)
 }
 
-func (n nodeStatus) figures() string {
+func (n nodeStatus) figures(now time.Time) string {
 	p := n.Progress
 	figures := fmt.Sprintf("%d%% of %s, %d/%d volumes", int(100*p.fraction()), size(p.BytesTotal), p.VolumesDone, p.VolumesTotal)
 	switch {
@@ -119,11 +119,10 @@ func (n nodeStatus) figures() string {
 		return figures
 	case p.BytesPerSecond == nil:
 		return figures + ", time left unknown"
-	case p.SecondsLeft == nil:
+	case p.EstimatedEnd == nil:
 		return fmt.Sprintf("%s, %s/s, time left unknown", figures, size(*p.BytesPerSecond))
 	}
-	const century = 100 * 365 * 24 * 60 * 60 // a longer Duration could overflow
-	left := time.Duration(min(*p.SecondsLeft, century)) * time.Second
+	left := max(p.EstimatedEnd.Sub(now), time.Second)
 	return fmt.Sprintf("%s, %s/s, %s left", figures, size(*p.BytesPerSecond), duration.HumanDuration(left))
 }
 

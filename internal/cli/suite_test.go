@@ -59,6 +59,8 @@ type desk struct {
 	noCRDs bool
 	fail   func(verb string, object any) error
 	denied string
+	// noManagedFields hides when a status was written.
+	noManagedFields bool
 	// onWait runs when a watch waits, after the world has moved on.
 	onWait func()
 	stop   context.CancelFunc
@@ -224,7 +226,23 @@ func (c deskClient) List(ctx context.Context, list client.ObjectList, options ..
 	if err := c.desk.fail("list", list); err != nil {
 		return err
 	}
-	return c.Client.List(ctx, list, options...)
+	err := c.Client.List(ctx, list, options...)
+	if records, ok := list.(*v1alpha1.NodeEvacuationList); ok && !c.desk.noManagedFields {
+		c.desk.timeReports(records.Items)
+	}
+	return err
+}
+
+// timeReports notes when each status was last written, as a real API server does.
+func (d *desk) timeReports(records []v1alpha1.NodeEvacuation) {
+	for _, request := range d.Requests() {
+		for i := range records {
+			if request.Applied && request.Path == "NodeEvacuation/"+records[i].Name+"/status" {
+				written := metav1.NewTime(request.Time.Truncate(time.Second))
+				records[i].ManagedFields = []metav1.ManagedFieldsEntry{{Subresource: "status", Time: &written}}
+			}
+		}
+	}
 }
 
 func (c deskClient) Patch(ctx context.Context, object client.Object, patch client.Patch, options ...client.PatchOption) error {
