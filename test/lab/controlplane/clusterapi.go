@@ -23,6 +23,10 @@ func (p *Plane) startClusterAPI(ctx context.Context) error {
 	if err := p.installCRDs(ctx); err != nil {
 		return err
 	}
+	if p.options.Bare {
+		p.Workload = p.Management
+		return nil
+	}
 	if err := p.startManagementControllers(ctx); err != nil {
 		return err
 	}

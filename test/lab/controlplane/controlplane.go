@@ -34,6 +34,8 @@ type Options struct {
 	ManagementCRDs []*apiextensionsv1.CustomResourceDefinition
 	// SelfManaged makes Management and Workload the same cluster.
 	SelfManaged bool
+	// Bare makes them the same cluster too, and runs no controller in it, not even Cluster API's.
+	Bare bool
 	// OnCrash is told when a program ends by itself. The caller watches its own managers.
 	OnCrash func(error)
 }
@@ -91,7 +93,7 @@ func (p *Plane) start(ctx context.Context) (err error) {
 		return err
 	}
 
-	if p.options.SelfManaged {
+	if p.options.SelfManaged || p.options.Bare {
 		return p.startManagement(ctx, etcdURL)
 	}
 	clusters, ctx := errgroup.WithContext(ctx)

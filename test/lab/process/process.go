@@ -99,6 +99,9 @@ type Process struct {
 	killed  atomic.Bool
 }
 
+// PID returns the program's process ID.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Kill sends SIGKILL and waits until the program is gone.
 func (p *Process) Kill() {
 	p.killed.Store(true)
