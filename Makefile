@@ -1,5 +1,6 @@
 # Optional settings, given as in `make test LABEL='!lab'`.
 LABEL ?=
+LABS ?= 3
 WORLD ?= test/worlds/demo.yaml
 DIR ?=
 VERSION ?= v0.1.0
@@ -12,7 +13,10 @@ KUBECTL ?= kubectl
 LINSTOR_URL ?=
 LINSTOR_POOL ?=
 
-GO_TEST := go test -race -count=1 -v -timeout=30m
+# `make lint` runs go vet. Here it would analyse every dependency again, with and without the race detector.
+GO_TEST := go test -vet=off -count=1 -v -timeout=30m
+# These replay, in hundreds of worlds, code that test/scenarios runs under the race detector. It makes them several times slower.
+SWEEPS := %/test/faults %/test/bench
 # Only packages with Ginkgo specs know the flag that filters by label.
 SUITES = $(sort $(shell go list -f '{{range .TestImports}}{{if eq . "github.com/onsi/ginkgo/v2"}}{{$$.ImportPath}} {{end}}{{end}}{{range .XTestImports}}{{if eq . "github.com/onsi/ginkgo/v2"}}{{$$.ImportPath}} {{end}}{{end}}' ./...))
 PACKAGES = $(if $(LABEL),$(SUITES),$(shell go list ./...))
@@ -37,12 +41,15 @@ generate: bin/controller-gen ## Regenerate deep-copy code, CRDs, RBAC and docs/a
 lint: bin/golangci-lint ## Run golangci-lint and go vet on all code.
 	bin/golangci-lint run --allow-serial-runners ./...
 	go vet ./...
+	cd hack/release && ../../bin/golangci-lint run --allow-serial-runners ./... && go vet ./...
 
-# The lab runs in real time, so its suite runs alone, after those that use every core.
-test: ## Run the specs under the race detector. LABEL filters them: 'lab', '!lab'.
+# The lab runs in real time, so its suite runs alone, after those that use every core. It runs LABS labs at once.
+test: ## Run the specs, all but the sweeps under the race detector. LABEL filters them: 'lab', '!lab'.
 	@status=0; \
-	$(GO_TEST) $(filter-out %/test/e2e,$(PACKAGES)) $(FILTER) || status=1; \
-	$(GO_TEST) ./test/e2e -ginkgo.v -ginkgo.silence-skips $(FILTER) || status=1; \
+	$(GO_TEST) -race $(filter-out $(SWEEPS) %/test/e2e,$(PACKAGES)) $(FILTER) || status=1; \
+	$(GO_TEST) $(filter $(SWEEPS),$(PACKAGES)) $(FILTER) || status=1; \
+	go run github.com/onsi/ginkgo/v2/ginkgo --race --vet=off -v --silence-skips --timeout=30m --procs=$(LABS) \
+		--label-filter='$(LABEL)' ./test/e2e || status=1; \
 	exit $$status
 
 soak: ## Run 10,000 random worlds. DECANT_WORLDS sets another count, DECANT_SEED the first seed.
@@ -77,7 +84,7 @@ lab-programs: build bin/cluster-api-manager bin/cluster-api-crds.yaml bin/cluste
 
 # Each tool is pinned in a module of its own, so that its dependencies are not ours.
 tool-module = test/tools/$(1)/go.mod test/tools/$(1)/go.sum
-build-tool = go build -C $(<D) -o '$(CURDIR)/$@' $(1) && touch $@
+build-tool = go build -C $(<D) -ldflags='-s -w' -o '$(CURDIR)/$@' $(1) && touch $@
 
 bin/controller-gen: $(call tool-module,controller-gen)
 	$(call build-tool,sigs.k8s.io/controller-tools/cmd/controller-gen)

@@ -3,7 +3,10 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
+	"errors"
+	"io"
 	"net/http"
 	"os"
 	"path"
@@ -23,8 +26,6 @@ type right struct{ verb, group, resource string }
 
 // rightsForOtherOccasions are those that a move and a rollout need not use, each with what it is for.
 var rightsForOtherOccasions = map[right]string{
-	{"create", "authentication.k8s.io", "tokenreviews"}:        "a scrape of the secure metrics",
-	{"create", "authorization.k8s.io", "subjectaccessreviews"}: "a scrape of the secure metrics",
 	{"get", "controlplane.cluster.x-k8s.io", "*"}:              "a Cluster with a control plane object, of any provider",
 	{"patch", "decant.cluster.x-k8s.io", "evacuationpolicies"}: "the finalizer of a new or deleted policy",
 	{"delete", "decant.cluster.x-k8s.io", "nodeevacuations"}:   "a record that has expired, or whose Cluster has gone",
@@ -91,4 +92,27 @@ func grantedRights(ctx context.Context, c client.Client) sets.Set[right] {
 		}
 	}
 	return granted
+}
+
+// scrape reads the metrics as the shipped ServiceMonitor does. An empty token is not sent.
+func scrape(ctx context.Context, url, token string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return "", err
+	}
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	// The manager signs its own certificate.
+	transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return "", errors.New(response.Status)
+	}
+	body, err := io.ReadAll(response.Body)
+	return string(body), err
 }

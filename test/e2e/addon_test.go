@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"regexp"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -21,12 +22,13 @@ import (
 	"github.com/decant-project/decant/test/world"
 )
 
-var _ = Describe("The addon, under the real clusterctl", Ordered, Label("addon"), func() {
+var _ = Describe("The addon, under the real clusterctl", Ordered, Label("addon"), long, func() {
 	const firstVersion, nextVersion = "v0.1.0", "v0.1.1"
 	var (
 		l              *lab.Lab
 		second         *controlplane.Plane
 		manager        *process.Process
+		metricsURL     string
 		source, target operator
 		audit          auditLog
 	)
@@ -77,7 +79,7 @@ volumes: [{name: archive, replicas: [n1]}]
 
 		Expect(second.AuthorizeManager(ctx)).To(Succeed())
 		var err error
-		manager, err = second.StartManager("manager")
+		manager, metricsURL, err = second.StartMonitoredManager("manager")
 		Expect(err).NotTo(HaveOccurred())
 	})
 
@@ -123,6 +125,19 @@ volumes: [{name: archive, replicas: [n1]}]
 				Namespace: world.Namespace, Policy: world.ClusterName, Pool: "workers", Resource: "pvc-archive",
 			}
 		})
+	})
+
+	It("serves its metrics to the shipped reader, and to nobody else", func(ctx SpecContext) {
+		target.must(ctx, "kubectl apply --filename config/monitoring/rbac.yaml")
+		tokenOf := func(account string) string {
+			return strings.TrimSpace(target.must(ctx, "kubectl create token --namespace decant-system "+account))
+		}
+		reader := tokenOf("decant-metrics-reader")
+		Eventually(ctx, scrape).WithArguments(metricsURL, reader).Should(
+			MatchRegexp(`(?m)^decant_linstor_up\{cluster_name="lab",cluster_namespace="default"\} 1$`))
+		Expect(scrape(ctx, metricsURL, "")).Error().To(MatchError("401 Unauthorized"))
+		Expect(scrape(ctx, metricsURL, tokenOf("decant-manager"))).Error().To(MatchError("403 Forbidden"))
+		target.must(ctx, "kubectl delete --filename config/monitoring/rbac.yaml")
 	})
 
 	It("has been refused nothing, and has no right that it does not need", func(ctx SpecContext) {

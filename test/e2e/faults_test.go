@@ -7,7 +7,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 )
 
-var _ = It("A rollout survives a dead node, an unrelated offline satellite and a LINSTOR restart together", func(ctx SpecContext) {
+var _ = It("A rollout survives a dead node, an unrelated offline satellite and a LINSTOR restart together", long, func(ctx SpecContext) {
 	l := startLab(ctx, parseWorld(`
 policy: {offlineGracePeriod: 5s}
 pools:

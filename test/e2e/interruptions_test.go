@@ -58,14 +58,16 @@ var _ = Describe("With one cluster", Ordered, func() {
 
 	BeforeAll(func(ctx SpecContext) {
 		l = startLab(ctx, parseWorld(`
-pools: [{name: workers, nodes: [n1, n2, n3]}]
+pools: [{name: workers, nodes: [n1, n2, n3]}, {name: others, nodes: [o1]}]
 volumes:
   - {name: single, size: 2Gi, replicas: [n1]}
   - {name: pair, size: 2Gi, replicas: [n1, n2]}
+  - {name: scratch, replicas: [o1], noDRBD: true}
 `))
 	})
 
 	describeAdmission(func() *lab.Lab { return l })
+	describePlugin(func() *lab.Lab { return l })
 
 	It("a second manager takes the lease from one that is killed in mid-copy, and finishes the same moves", func(ctx SpecContext) {
 		leader := func(g Gomega) string {
@@ -81,6 +83,7 @@ volumes:
 		machine := deleteMachineOf(ctx, l, "n1")
 		awaitHeldCopy(ctx, l, "pvc-single")
 		awaitHeldCopy(ctx, l, "pvc-pair")
+		Eventually(ctx, installPlugin(l).run).WithArguments("status").Should(exitWith(0, `(?s)n1: InProgress.*default/single +2 GiB +\w+ +Syncing`))
 		Expect(leader(Default)).To(Equal(first))
 		l.Manager.Kill()
 

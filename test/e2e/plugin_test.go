@@ -9,43 +9,59 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/decant-project/decant/test/lab"
 )
 
-var _ = Describe("kubectl decant", func() {
-	It("plans, reports and checks, run by kubectl from outside the checkout", func(ctx SpecContext) {
-		l := startLab(ctx, parseWorld(`
-syncRate: 1Mi
-pools: [{name: workers, nodes: [n1, n2]}]
-volumes: [{name: db, size: 10Gi, replicas: [n1]}, {name: scratch, replicas: [n2], noDRBD: true}]`))
+// plugin is a copy of kubectl decant, which kubectl runs from outside the checkout.
+type plugin struct {
+	lab  *lab.Lab
+	home string
+}
 
-		home := GinkgoT().TempDir()
-		program, err := os.ReadFile(filepath.Join(checkout, "bin/kubectl-decant"))
-		Expect(err).NotTo(HaveOccurred())
-		Expect(os.WriteFile(filepath.Join(home, "kubectl-decant"), program, 0o700)).To(Succeed())
-		type outcome struct {
-			Code   int
-			Output string
-		}
-		decant := func(ctx context.Context, line string) outcome {
-			cmd := exec.CommandContext(ctx, l.Info.Kubectl, strings.Fields("decant "+line)...)
-			cmd.Dir, cmd.Env = home, []string{"HOME=" + home, "PATH=" + home, "KUBECONFIG=" + l.Info.ManagementKubeconfig}
-			output, _ := cmd.CombinedOutput() // the exit code tells
-			return outcome{Code: cmd.ProcessState.ExitCode(), Output: string(output)}
-		}
-		exit := func(code int, pattern string) OmegaMatcher {
-			return And(HaveField("Output", MatchRegexp(pattern)), HaveField("Code", code))
-		}
+type pluginOutcome struct {
+	Code   int
+	Output string
+}
 
-		Expect(decant(ctx, "plan n1 --cluster lab")).To(exit(0, `default/db +10 GiB +Copy +n2`))
-		Expect(decant(ctx, "plan --rollout workers")).To(exit(2, `NotReplicable: default/scratch`))
-		Expect(decant(ctx, "plan n1 --namespace kube-system")).To(exit(1, `^error: no Machine in namespace kube-system`))
+func installPlugin(l *lab.Lab) plugin {
+	GinkgoHelper()
+	p := plugin{lab: l, home: GinkgoT().TempDir()}
+	program, err := os.ReadFile(filepath.Join(checkout, "bin/kubectl-decant"))
+	Expect(err).NotTo(HaveOccurred())
+	Expect(os.WriteFile(filepath.Join(p.home, "kubectl-decant"), program, 0o700)).To(Succeed())
+	return p
+}
 
-		// The real API server judges the shipped RBAC.
-		Eventually(ctx, decant).WithArguments("check").Should(exit(0, `OK +permissions +service account decant-system/decant-manager`))
+func (p plugin) run(ctx context.Context, line string) pluginOutcome {
+	cmd := exec.CommandContext(ctx, p.lab.Info.Kubectl, strings.Fields("decant "+line)...)
+	cmd.Dir, cmd.Env = p.home, []string{"HOME=" + p.home, "PATH=" + p.home, "KUBECONFIG=" + p.lab.Info.ManagementKubeconfig}
+	output, _ := cmd.CombinedOutput() // the exit code tells
+	return pluginOutcome{Code: cmd.ProcessState.ExitCode(), Output: string(output)}
+}
 
-		machine, err := l.MachineOf(ctx, "n1")
-		Expect(err).NotTo(HaveOccurred())
-		Expect(l.Management.Client.Delete(ctx, machine)).To(Succeed())
-		Eventually(ctx, decant).WithArguments("status").Should(exit(0, `(?s)n1: InProgress.*default/db +10 GiB +n2 +Syncing`))
+func exitWith(code int, pattern string) OmegaMatcher {
+	return And(HaveField("Output", MatchRegexp(pattern)), HaveField("Code", code))
+}
+
+// describePlugin adds specs that change nothing, and so can share the lab of others. In its world, n1 has the only
+// replica of the 2 GiB volume single, and the pool others has the volume scratch, which has no DRBD.
+func describePlugin(shared func() *lab.Lab) {
+	Describe("kubectl decant", func() {
+		var decant plugin
+		BeforeAll(func() { decant = installPlugin(shared()) })
+
+		DescribeTable("plans", func(ctx SpecContext, line string, code int, pattern string) {
+			Expect(decant.run(ctx, line)).To(exitWith(code, pattern))
+		},
+			EntryDescription("%[1]s with status %[2]d"),
+			Entry(nil, "plan n1 --cluster lab", 0, `default/single +2 GiB +Copy +\w`),
+			Entry(nil, "plan --rollout others", 2, `NotReplicable: default/scratch`),
+			Entry(nil, "plan n1 --namespace kube-system", 1, `^error: no Machine in namespace kube-system`),
+		)
+
+		It("has the API server judge the shipped RBAC", func(ctx SpecContext) {
+			Eventually(ctx, decant.run).WithArguments("check").Should(exitWith(0, `OK +permissions +service account decant-system/decant-manager`))
+		})
 	})
-})
+}

@@ -17,7 +17,7 @@ import (
 	"github.com/decant-project/decant/test/worlds"
 )
 
-var _ = Describe("The demo", Ordered, func() {
+var _ = Describe("The demo", Ordered, long, func() {
 	var l *lab.Lab
 
 	demoWorld := func() *world.World {

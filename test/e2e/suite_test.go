@@ -36,10 +36,13 @@ func TestLab(t *testing.T) {
 	RunSpecs(t, "In the lab, with simulated hosts and a simulated LINSTOR", Label("lab"))
 }
 
-var _ = BeforeSuite(func(ctx SpecContext) {
+// Labs mostly wait, so `make test` runs several side by side. The long ones start first, to end with the rest.
+const long = SpecPriority(1)
+
+var _ = SynchronizedBeforeSuite(func(ctx SpecContext) {
 	output, err := exec.CommandContext(ctx, "make", "-C", checkout, "lab-programs").CombinedOutput()
 	Expect(err).NotTo(HaveOccurred(), "%s", output)
-})
+}, func() {})
 
 func parseWorld(text string) *world.World {
 	GinkgoHelper()

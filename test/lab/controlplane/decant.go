@@ -31,6 +31,16 @@ func (p *Plane) StartManager(name string) (*process.Process, error) {
 	return p.processes.Start(name, p.logPath(name), p.ManagerCommand()...)
 }
 
+// StartMonitoredManager is StartManager with the secure diagnostics on. It also returns the URL of the metrics.
+func (p *Plane) StartMonitoredManager(name string) (*process.Process, string, error) {
+	addresses, err := p.ports.reserve(1)
+	if err != nil {
+		return nil, "", err
+	}
+	manager, err := p.processes.Start(name, p.logPath(name), append(p.ManagerCommand(), "--diagnostics-address="+addresses[0].String())...)
+	return manager, "https://" + addresses[0].String() + "/metrics", err
+}
+
 // installDecant applies the shipped manifests.
 func (p *Plane) installDecant(ctx context.Context) error {
 	if err := p.kubectl(ctx, "install-decant", "apply", "--server-side", "--kustomize="+p.checkoutPath("config/default")); err != nil {
