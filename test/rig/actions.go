@@ -12,6 +12,7 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/rig/kube"
+	"github.com/decant-project/decant/test/standin"
 	"github.com/decant-project/decant/test/world"
 )
 
@@ -113,7 +114,7 @@ func (r *Rig) NodeDown(node string) {
 	r.wakeStandins()
 }
 
-// KubeletDown stops only a host's kubelet. Its pods, its satellite and DRBD go on.
+// KubeletDown cuts a node off from the API server. Its pods, its satellite and DRBD go on.
 func (r *Rig) KubeletDown(node string) {
 	r.t.Helper()
 	r.Note("the kubelet of %s stops", node)
@@ -126,6 +127,42 @@ func (r *Rig) NodeUp(node string) {
 	r.t.Helper()
 	r.Note("%s comes up", node)
 	r.must(r.standins.NodeUp(node))
+	r.wakeStandins()
+}
+
+// Reboot powers a host off, and has it come up after a time unless it is destroyed first.
+// Its replicas then catch up with what was written meanwhile.
+func (r *Rig) Reboot(node string, downtime time.Duration) {
+	r.t.Helper()
+	r.NodeDown(node)
+	r.After(downtime, func() {
+		if err := r.standins.NodeUp(node); err == nil {
+			r.Note("%s comes up", node)
+			r.wakeStandins()
+		}
+	})
+}
+
+// SetNodeCondition reports a condition as the kubelet or a problem detector would.
+// Ready can be True or False; KubeletDown makes it Unknown.
+func (r *Rig) SetNodeCondition(node string, conditionType corev1.NodeConditionType, status corev1.ConditionStatus) {
+	r.t.Helper()
+	r.Note("%s reports %s=%s", node, conditionType, status)
+	if conditionType == corev1.NodeReady {
+		r.must(r.standins.ReportReady(node, status == corev1.ConditionTrue))
+		r.wakeStandins()
+		return
+	}
+	r.EditNode(node, func(node *corev1.Node) {
+		now := metav1.NewTime(r.Now().Truncate(time.Second))
+		standin.SetCondition(node, corev1.NodeCondition{Type: conditionType, Status: status, LastHeartbeatTime: now, LastTransitionTime: now})
+	})
+}
+
+// EndJobs has the pods of Jobs end as PodSucceeded or PodFailed, from now on. With "", as at first, they keep running.
+func (r *Rig) EndJobs(phase corev1.PodPhase) {
+	r.Note("the pods of Jobs end as %q", phase)
+	r.standins.EndJobs(phase)
 	r.wakeStandins()
 }
 

@@ -54,7 +54,11 @@ func (c gatedClient) Patch(ctx context.Context, obj client.Object, patch client.
 }
 
 func (c gatedClient) Status() client.SubResourceWriter {
-	return gatedStatus{SubResourceWriter: c.Client.Status(), parent: c}
+	return c.SubResource("status")
+}
+
+func (c gatedClient) SubResource(name string) client.SubResourceClient {
+	return gatedSubResource{SubResourceClient: c.Client.SubResource(name), parent: c, suffix: "/" + name}
 }
 
 func (c gatedClient) sendPatch(obj client.Object, name string, patch client.Patch, do func(client.Patch) error) error {
@@ -83,27 +87,32 @@ func (c gatedClient) send(method string, obj runtime.Object, name string, body [
 	})
 }
 
-type gatedStatus struct {
-	client.SubResourceWriter
+type gatedSubResource struct {
+	client.SubResourceClient
 	parent gatedClient
+	suffix string
 }
 
-func (s gatedStatus) Update(ctx context.Context, obj client.Object, opts ...client.SubResourceUpdateOption) error {
-	return s.parent.send(http.MethodPut, obj, obj.GetName()+"/status", nil, func() error { return s.SubResourceWriter.Update(ctx, obj, opts...) })
+func (s gatedSubResource) Create(ctx context.Context, obj, sent client.Object, opts ...client.SubResourceCreateOption) error {
+	return s.parent.send(http.MethodPost, obj, obj.GetName()+s.suffix, nil, func() error { return s.SubResourceClient.Create(ctx, obj, sent, opts...) })
 }
 
-func (s gatedStatus) Patch(ctx context.Context, obj client.Object, patch client.Patch, opts ...client.SubResourcePatchOption) error {
-	return s.parent.sendPatch(obj, obj.GetName()+"/status", patch, func(raw client.Patch) error {
-		return s.SubResourceWriter.Patch(ctx, obj, raw, opts...)
+func (s gatedSubResource) Update(ctx context.Context, obj client.Object, opts ...client.SubResourceUpdateOption) error {
+	return s.parent.send(http.MethodPut, obj, obj.GetName()+s.suffix, nil, func() error { return s.SubResourceClient.Update(ctx, obj, opts...) })
+}
+
+func (s gatedSubResource) Patch(ctx context.Context, obj client.Object, patch client.Patch, opts ...client.SubResourcePatchOption) error {
+	return s.parent.sendPatch(obj, obj.GetName()+s.suffix, patch, func(raw client.Patch) error {
+		return s.SubResourceClient.Patch(ctx, obj, raw, opts...)
 	})
 }
 
-func (s gatedStatus) Apply(ctx context.Context, config runtime.ApplyConfiguration, opts ...client.SubResourceApplyOption) error {
+func (s gatedSubResource) Apply(ctx context.Context, config runtime.ApplyConfiguration, opts ...client.SubResourceApplyOption) error {
 	obj := &unstructured.Unstructured{}
 	if content, isUnstructured := config.(runtime.Unstructured); isUnstructured {
 		obj.Object = content.UnstructuredContent()
 	}
-	return s.parent.send(http.MethodPatch, obj, obj.GetName()+"/status", nil, func() error { return s.SubResourceWriter.Apply(ctx, config, opts...) })
+	return s.parent.send(http.MethodPatch, obj, obj.GetName()+s.suffix, nil, func() error { return s.SubResourceClient.Apply(ctx, config, opts...) })
 }
 
 // cachedClient is the manager's default client: it reads typed objects from the cache.

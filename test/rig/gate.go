@@ -31,7 +31,7 @@ type Request struct {
 	API       API
 	// Method is GET, POST, PUT, PATCH or DELETE.
 	Method string
-	// Path is LINSTOR's path and query, or KIND[/NAME[/status]] for Kubernetes.
+	// Path is LINSTOR's path and query, or KIND[/NAME[/SUBRESOURCE]] for Kubernetes.
 	Path string
 	// Body is LINSTOR's request body, or a Kubernetes patch.
 	Body string

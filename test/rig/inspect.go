@@ -3,6 +3,7 @@ package rig
 import (
 	"slices"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -115,6 +116,11 @@ func (r *Rig) Pod(volume string) *corev1.Pod {
 			return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == volume
 		})
 	})
+}
+
+// Jobs returns all Jobs, by name.
+func (r *Rig) Jobs() []*batchv1.Job {
+	return kube.All[*batchv1.Job](r.workload)
 }
 
 // Claim returns a volume's claim.

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	clocktesting "k8s.io/utils/clock/testing"
+	virtv1 "kubevirt.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/test/linstorsim"
@@ -61,6 +62,7 @@ type Rig struct {
 	management, workload *kube.Store
 	standins             *standin.StandIns
 	steps                []*step
+	timers               []timer
 	gate                 *gate
 	manager              *manager
 	trace                trace
@@ -82,6 +84,7 @@ func New(t T, w *world.World) *Rig {
 
 	r.management = kube.NewStore("management", scheme(), r.clock)
 	r.workload = kube.NewStore("workload", scheme(), r.clock)
+	r.workload.Serve(virtv1.GroupVersion.Group, false)
 	r.Management, r.Workload = r.management.Client(), r.workload.Client()
 	r.Linstor = linstorsim.New(standin.SimulatorOptions(w, r.clock))
 	r.Referee = referee.New(referee.Options{World: w, Linstor: r.Linstor, Clock: r.clock})

@@ -44,7 +44,7 @@ func (r *Rig) newSteps() []*step {
 			}
 		}}})
 	}
-	return steps
+	return append(steps, &step{readsLinstor: true, Model: model.Model{Name: "timers", Step: r.stepTimers}})
 }
 
 // Now returns the simulated time.

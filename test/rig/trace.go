@@ -125,7 +125,7 @@ func describeObject(obj client.Object) description {
 	case *corev1.Node:
 		d.name = "Node " + obj.Name
 		for _, condition := range obj.Status.Conditions {
-			d.add(condition.Type == corev1.NodeReady, "Ready=%s", condition.Status)
+			d.add(condition.Type == corev1.NodeReady || condition.Status == corev1.ConditionTrue, "%s=%s", condition.Type, condition.Status)
 		}
 		d.add(obj.Spec.Unschedulable, "cordoned")
 	case *corev1.Pod:

@@ -31,6 +31,8 @@ type host struct {
 	state   linstorsim.HostState
 
 	registered bool
+	// ailing has its kubelet report Ready=False.
+	ailing bool
 	// silentSince is when its kubelet stopped, or zero while it runs.
 	silentSince  time.Time
 	leaseRenewed time.Time
@@ -183,7 +185,7 @@ func (s *StandIns) register(ctx context.Context, t *turn, h *host) (*corev1.Node
 			Taints:        slices.Clone(h.pool.Taints),
 			Unschedulable: first && slices.Contains(h.pool.Cordoned, h.node),
 		},
-		Status: corev1.NodeStatus{Capacity: nodeCapacity(), Allocatable: nodeCapacity(), Conditions: nodeConditions(true, t.now)},
+		Status: corev1.NodeStatus{Capacity: nodeCapacity(), Allocatable: nodeCapacity(), Conditions: nodeConditions(corev1.ConditionTrue, t.now)},
 	}
 	if err := t.wrote(t.workload.Create(ctx, node)); err != nil {
 		return nil, fmt.Errorf("registering node %s: %w", h.node, err)
@@ -255,6 +257,14 @@ func (s *StandIns) NodeDown(node string) error {
 func (s *StandIns) KubeletDown(node string) error {
 	return s.withHost(node, func(h *host) error {
 		h.silence(s.opts.Clock.Now())
+		return nil
+	})
+}
+
+// ReportReady sets what a running kubelet says of its Node. Pods and storage are not affected.
+func (s *StandIns) ReportReady(node string, ready bool) error {
+	return s.withHost(node, func(h *host) error {
+		h.ailing = !ready
 		return nil
 	})
 }

@@ -84,6 +84,8 @@ func (s *StandIns) syncPod(ctx context.Context, t *turn, pod *corev1.Pod) error 
 		return s.finishPod(ctx, t, pod)
 	case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
 		return s.stopPod(pod.UID)
+	case s.jobOutcome != "" && isOfJob(pod) && isReady(pod):
+		return endPod(ctx, t, pod, s.jobOutcome)
 	case started != nil && started.mounted:
 		return reportPod(ctx, t, pod, true)
 	default:

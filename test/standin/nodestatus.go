@@ -24,21 +24,35 @@ func nodeCapacity() corev1.ResourceList {
 }
 
 // nodeConditions has all four conditions, since Cluster API takes a missing one for a fault.
-func nodeConditions(reachable bool, now time.Time) []corev1.NodeCondition {
+func nodeConditions(ready corev1.ConditionStatus, now time.Time) []corev1.NodeCondition {
 	conditions := []corev1.NodeCondition{
 		{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady"},
 		{Type: corev1.NodeMemoryPressure, Status: corev1.ConditionFalse, Reason: "KubeletHasSufficientMemory"},
 		{Type: corev1.NodeDiskPressure, Status: corev1.ConditionFalse, Reason: "KubeletHasNoDiskPressure"},
 		{Type: corev1.NodePIDPressure, Status: corev1.ConditionFalse, Reason: "KubeletHasSufficientPID"},
 	}
+	if ready == corev1.ConditionFalse {
+		conditions[0].Status, conditions[0].Reason = ready, "KubeletNotReady"
+	}
 	for i := range conditions {
 		c := &conditions[i]
 		c.LastHeartbeatTime, c.LastTransitionTime = metav1.NewTime(now), metav1.NewTime(now)
-		if !reachable {
+		if ready == corev1.ConditionUnknown {
 			c.Status, c.Reason, c.Message = corev1.ConditionUnknown, "NodeStatusUnknown", "Kubelet stopped posting node status."
 		}
 	}
 	return conditions
+}
+
+// SetCondition puts a condition in a Node's status, unless it is there with that status already.
+func SetCondition(node *corev1.Node, condition corev1.NodeCondition) {
+	conditions := node.Status.Conditions
+	switch i := slices.IndexFunc(conditions, func(c corev1.NodeCondition) bool { return c.Type == condition.Type }); {
+	case i < 0:
+		node.Status.Conditions = append(conditions, condition)
+	case conditions[i].Status != condition.Status:
+		conditions[i] = condition
+	}
 }
 
 // unreachable reports whether the host's kubelet has been silent long enough to be missed.
@@ -52,16 +66,22 @@ func (s *StandIns) reportNode(ctx context.Context, t *turn, node *corev1.Node) e
 		return nil
 	}
 	reachable := !s.unreachable(t, h)
-	ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
+	ready := corev1.ConditionTrue
+	if !reachable {
+		ready = corev1.ConditionUnknown
+	} else if h.ailing {
+		ready = corev1.ConditionFalse
+	}
+	reported := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady && c.Status == ready })
 	inUse := node.Status.VolumesInUse
 	if h.kubeletRuns() {
 		inUse = s.volumesInUse(h)
 	}
-	if ready != reachable || !slices.Equal(inUse, node.Status.VolumesInUse) {
-		if ready != reachable {
-			node.Status.Conditions = nodeConditions(reachable, t.now)
+	if !reported || !slices.Equal(inUse, node.Status.VolumesInUse) {
+		if !reported {
+			for _, condition := range nodeConditions(ready, t.now) {
+				SetCondition(node, condition)
+			}
 		}
 		node.Status.VolumesInUse = inUse
 		if err := t.wrote(t.workload.Status().Update(ctx, node)); err != nil {

@@ -4,12 +4,15 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
@@ -25,6 +28,9 @@ type storeClient struct {
 
 func (c storeClient) Create(_ context.Context, obj client.Object, _ ...client.CreateOption) error {
 	kind := c.store.Kind(obj)
+	if err := c.store.checkServed(kind); err != nil {
+		return err
+	}
 	if obj.GetResourceVersion() != "" {
 		return apierrors.NewBadRequest("resourceVersion should not be set on objects to be created")
 	}
@@ -97,6 +103,9 @@ func (c storeClient) IsObjectNamespaced(obj runtime.Object) (bool, error) {
 
 func (c storeClient) stored(obj client.Object) (schema.GroupVersionKind, client.Object, error) {
 	kind := c.store.Kind(obj)
+	if err := c.store.checkServed(kind); err != nil {
+		return kind, nil, err
+	}
 	stored := c.store.Find(kind, obj.GetNamespace(), obj.GetName())
 	if stored == nil {
 		return kind, nil, apierrors.NewNotFound(resource(kind), obj.GetName())
@@ -140,7 +149,7 @@ func (c storeClient) patch(obj client.Object, patch client.Patch, statusOnly boo
 	})
 }
 
-// subResourceClient serves the status subresource and refuses the others.
+// subResourceClient serves status and eviction, and refuses the others.
 type subResourceClient struct {
 	parent storeClient
 	name   string
@@ -150,8 +159,12 @@ func (c subResourceClient) Get(context.Context, client.Object, client.Object, ..
 	return unsupported("get of " + c.name)
 }
 
-func (c subResourceClient) Create(context.Context, client.Object, client.Object, ...client.SubResourceCreateOption) error {
-	return unsupported("create of " + c.name)
+func (c subResourceClient) Create(_ context.Context, obj, sent client.Object, _ ...client.SubResourceCreateOption) error {
+	eviction, isEviction := sent.(*policyv1.Eviction)
+	if c.name != "eviction" || !isEviction {
+		return unsupported("create of " + c.name)
+	}
+	return c.parent.store.Evict(obj.GetNamespace(), obj.GetName(), ptr.Deref(eviction.DeleteOptions, metav1.DeleteOptions{}))
 }
 
 func (c subResourceClient) Update(_ context.Context, obj client.Object, _ ...client.SubResourceUpdateOption) error {

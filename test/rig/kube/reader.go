@@ -22,6 +22,9 @@ type reader struct {
 
 func (r reader) Get(_ context.Context, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
 	kind := r.store.Kind(obj)
+	if err := r.store.checkServed(kind); err != nil {
+		return err
+	}
 	stored := find(r.list(kind), key.Namespace, key.Name)
 	if stored == nil {
 		return apierrors.NewNotFound(resource(kind), key.Name)
@@ -32,6 +35,9 @@ func (r reader) Get(_ context.Context, key client.ObjectKey, obj client.Object, 
 func (r reader) List(_ context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	kind := r.store.Kind(list)
 	kind.Kind = strings.TrimSuffix(kind.Kind, "List")
+	if err := r.store.checkServed(kind); err != nil {
+		return err
+	}
 	options := (&client.ListOptions{}).ApplyOptions(opts)
 
 	table := r.list(kind)

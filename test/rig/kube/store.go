@@ -2,7 +2,7 @@
 //
 // It keeps typed objects and never serialises them, which makes it far faster than
 // controller-runtime's fake client. It has the behaviour that controllers depend on: resource versions, UIDs,
-// finalizers, graceful pod deletion, preconditions and the status subresource. It validates only annotations and
+// finalizers, graceful pod deletion, preconditions, status and eviction. It validates only annotations and
 // conditions, and has no defaulting, garbage collection or field ownership.
 package kube
 
@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/clock"
@@ -36,6 +38,9 @@ type Store struct {
 	generated map[string]int
 	observers []Observer
 	reading   *Inputs
+
+	withheld        map[string]bool
+	evictionWebhook func(*corev1.Pod) error
 }
 
 // Observer is told of each change as it happens. Before is nil for a creation, and after is nil for a removal.
@@ -57,12 +62,25 @@ func NewStore(name string, scheme *runtime.Scheme, clock clock.PassiveClock) *St
 		tables:    map[schema.GroupVersionKind]*table{},
 		kinds:     map[reflect.Type]schema.GroupVersionKind{},
 		generated: map[string]int{},
+		withheld:  map[string]bool{},
 	}
 }
 
 // Observe registers an observer. It must not write to the store.
 func (s *Store) Observe(observer Observer) {
 	s.observers = append(s.observers, observer)
+}
+
+// Serve says whether an API group's CRDs are installed. Without them, clients find no match for its kinds.
+func (s *Store) Serve(group string, served bool) {
+	s.withheld[group] = !served
+}
+
+func (s *Store) checkServed(kind schema.GroupVersionKind) error {
+	if s.withheld[kind.Group] {
+		return &meta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version}}
+	}
+	return nil
 }
 
 // Revision counts the changes so far.

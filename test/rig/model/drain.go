@@ -5,9 +5,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/decant-project/decant/test/rig/kube"
@@ -33,38 +32,12 @@ func (c clusters) drain(tick *Tick, node *corev1.Node) bool {
 			continue
 		}
 		drained = false
-		if !isDeleting(pod) && c.budgetsAllow(pod) {
-			c.workload.RemoveWithin(pod, grace)
+		if !isDeleting(pod) {
+			// A refusal is tried again when a budget, a pod or a VM has changed.
+			_ = c.workload.Evict(pod.Namespace, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: grace})
 		}
 	}
 	return drained
-}
-
-// budgetsAllow reports whether every PodDisruptionBudget of a pod lets it go. All its pods count as expected.
-func (c clusters) budgetsAllow(pod *corev1.Pod) bool {
-	for _, budget := range kube.All[*policyv1.PodDisruptionBudget](c.workload) {
-		if budget.Namespace != pod.Namespace || !selects(budget.Spec.Selector, pod) {
-			continue
-		}
-		expected, healthy := 0, 0
-		for _, peer := range kube.All[*corev1.Pod](c.workload) {
-			if peer.Namespace == pod.Namespace && selects(budget.Spec.Selector, peer) {
-				expected++
-				if peer.Name != pod.Name && !isDeleting(peer) && peer.Status.Phase == corev1.PodRunning {
-					healthy++
-				}
-			}
-		}
-		needed, _ := intstr.GetScaledValueFromIntOrPercent(budget.Spec.MinAvailable, expected, true)
-		if budget.Spec.MaxUnavailable != nil {
-			unavailable, _ := intstr.GetScaledValueFromIntOrPercent(budget.Spec.MaxUnavailable, expected, true)
-			needed = expected - unavailable
-		}
-		if pod.Status.Phase == corev1.PodRunning && healthy < needed {
-			return false
-		}
-	}
-	return true
 }
 
 // awaitsDetach reports whether a reachable node has volumes attached, other than those of pods that stay.

@@ -70,6 +70,8 @@ func Kubernetes(workload *kube.Store) []Model {
 		{"pod-garbage", newPodGarbage(workload).step},
 		{"volume-protection", cluster.stepProtection},
 		{"stateful-set", cluster.stepStatefulSets},
+		{"job", cluster.stepJobs},
+		{"disruption", cluster.stepDisruptionBudgets},
 		{"volume-binder", cluster.stepBinder},
 		{"scheduler", cluster.stepScheduler},
 		{"attach-detach", cluster.stepAttachments},
