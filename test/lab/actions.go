@@ -6,14 +6,19 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/test/world"
 )
 
-// linstorDowntime is how long a restart keeps LINSTOR's controller away.
-const linstorDowntime = 5 * time.Second
+const (
+	// linstorDowntime is how long a restart keeps LINSTOR's controller away.
+	linstorDowntime = 5 * time.Second
+	// hostDowntime is how long the command reboot keeps a host off.
+	hostDowntime = 10 * time.Second
+)
 
 // Roll gives a pool a new template, so that Cluster API replaces all its Machines. It does not wait for that.
 func (l *Lab) Roll(ctx context.Context, pool string) error {
@@ -31,6 +36,37 @@ func (l *Lab) NodeDown(node string) error {
 func (l *Lab) NodeUp(node string) error {
 	defer l.wake()
 	return l.standins.NodeUp(node)
+}
+
+// KubeletDown cuts a node off from the API server until NodeUp. Its pods, its satellite and DRBD go on.
+func (l *Lab) KubeletDown(node string) error {
+	defer l.wake()
+	return l.standins.KubeletDown(node)
+}
+
+// Reboot cuts a host's power, and returns when it has restored it after the downtime.
+func (l *Lab) Reboot(node string, downtime time.Duration) error {
+	if err := l.NodeDown(node); err != nil {
+		return err
+	}
+	select {
+	case <-l.life.Done():
+		return context.Cause(l.life)
+	case <-time.After(downtime):
+		return l.NodeUp(node)
+	}
+}
+
+// SetNodeCondition reports a condition as the kubelet or a problem detector would.
+func (l *Lab) SetNodeCondition(ctx context.Context, node string, conditionType corev1.NodeConditionType, status corev1.ConditionStatus) error {
+	defer l.wake()
+	return l.standins.SetNodeCondition(ctx, node, conditionType, status)
+}
+
+// EndJobs has the pods of Jobs end as PodSucceeded or PodFailed, from now on. With "", as at first, they keep running.
+func (l *Lab) EndJobs(phase corev1.PodPhase) {
+	defer l.wake()
+	l.standins.EndJobs(phase)
 }
 
 // SatelliteDown stops only a node's LINSTOR satellite. The Node stays Ready, and DRBD stays connected.

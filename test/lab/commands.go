@@ -9,12 +9,14 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // Command is something that another process can ask of a running lab.
 type Command struct {
 	Name string
-	// Argument names the one argument, or is empty if there is none.
+	// Argument names the arguments, if there are any. They are sent with a space between them.
 	Argument string
 	Help     string
 
@@ -30,6 +32,27 @@ var Commands = []Command{
 		}},
 	nodeCommand("node-down", "Cut the power of a node's host", "The host of %s is down.", (*Lab).NodeDown),
 	nodeCommand("node-up", "Start a node's host again", "The host of %s is up.", (*Lab).NodeUp),
+	nodeCommand("reboot", "Cut the power of a node's host for "+hostDowntime.String(), "The host of %s is up again.",
+		func(l *Lab, node string) error { return l.Reboot(node, hostDowntime) }),
+	nodeCommand("kubelet-down", "Cut a node off from the API server only, until node-up", "The kubelet of %s is silent.", (*Lab).KubeletDown),
+	{"set-condition", "NODE TYPE STATUS", "Report a Node condition, such as KernelDeadlock True",
+		func(ctx context.Context, l *Lab, arguments string) (string, error) {
+			var node, conditionType, status string
+			if _, err := fmt.Sscan(arguments, &node, &conditionType, &status); err != nil {
+				return "", errors.New("a node, a condition's type and its status are needed")
+			}
+			return fmt.Sprintf("Node %s reports %s=%s.", node, conditionType, status),
+				l.SetNodeCondition(ctx, node, corev1.NodeConditionType(conditionType), corev1.ConditionStatus(status))
+		}},
+	{"end-jobs", "OUTCOME", "Have the pods of Jobs end as Succeeded or Failed from now on, or Never",
+		func(_ context.Context, l *Lab, outcome string) (string, error) {
+			phase, known := map[string]corev1.PodPhase{"Succeeded": corev1.PodSucceeded, "Failed": corev1.PodFailed, "Never": ""}[outcome]
+			if !known {
+				return "", fmt.Errorf("the outcome %q is not Succeeded, Failed or Never", outcome)
+			}
+			l.EndJobs(phase)
+			return "The pods of Jobs now end: " + outcome + ".", nil
+		}},
 	nodeCommand("satellite-down", "Stop only a node's LINSTOR satellite", "The satellite of %s is stopped.", (*Lab).SatelliteDown),
 	nodeCommand("satellite-up", "Start a node's LINSTOR satellite again", "The satellite of %s is started.", (*Lab).SatelliteUp),
 	{"restart-linstor", "", "Restart the LINSTOR controller",

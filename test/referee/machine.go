@@ -34,6 +34,8 @@ type machine struct {
 	hadPiraeusHooks bool
 	// started is true once decant has released pre-drain or begun to replace one of its replicas.
 	started bool
+	// exemptedByDecant is true while it has a skip-remediation annotation that decant set.
+	exemptedByDecant bool
 	// provedEmpty is true if nothing depended on it when pre-terminate was released.
 	provedEmpty bool
 }
@@ -140,9 +142,7 @@ func (r *Referee) machineChanged(next *clusterv1.Machine, gone bool, by Actor) {
 	m.wasHeld = m.wasHeld || m.held()
 	m.hadPiraeusHooks = m.hadPiraeusHooks || m.deleting() && (m.has(piraeusPreDrainHook) || m.has(piraeusPreTerminateHook))
 
-	if by == Decant {
-		r.judgeMetadata("Machine", before, next)
-	}
+	r.judgeMachineMetadata(m, before, by)
 	if !m.deleting() || m.node == "" {
 		return
 	}

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/api/v1alpha1"
@@ -39,9 +41,26 @@ func (r *Referee) judgeKeys(what string, keys []string, at time.Time) {
 	}
 }
 
-func (r *Referee) judgeMetadata(kind string, before, after client.Object) {
-	keys := append(changedKeys(before.GetAnnotations(), after.GetAnnotations(), isOurs), changedKeys(before.GetLabels(), after.GetLabels(), isOurs)...)
+func (r *Referee) judgeMetadata(kind string, before, after client.Object, alsoOurs ...string) {
+	allowed := func(key string) bool { return isOurs(key) || slices.Contains(alsoOurs, key) }
+	keys := append(changedKeys(before.GetAnnotations(), after.GetAnnotations(), allowed), changedKeys(before.GetLabels(), after.GetLabels(), isOurs)...)
 	r.judgeKeys(kind+" "+after.GetName(), keys, r.opts.Clock.Now())
+}
+
+// judgeMachineMetadata lets decant exempt a Machine from remediation, and take back only an exemption of its own.
+func (r *Referee) judgeMachineMetadata(m *machine, before *clusterv1.Machine, by Actor) {
+	const exemption = clusterv1.MachineSkipRemediationAnnotation
+	_, had := before.Annotations[exemption]
+	switch {
+	case by != Decant:
+	case had && !m.exemptedByDecant:
+		r.judgeMetadata("Machine", before, m.Machine)
+	default:
+		r.judgeMetadata("Machine", before, m.Machine, exemption)
+	}
+	if had != m.has(exemption) {
+		m.exemptedByDecant = !had && by == Decant
+	}
 }
 
 func (r *Referee) judgePVChange(before, after *corev1.PersistentVolume) {

@@ -197,6 +197,11 @@ func (r *Referee) leftovers() []string {
 			left = append(left, "LINSTOR still has the remote "+remote)
 		}
 	}
+	for _, m := range sortedValues(r.kube.machines) {
+		if m.exemptedByDecant {
+			left = append(left, "Machine "+m.Name+" is still exempt from remediation")
+		}
+	}
 	for _, pv := range sortedValues(r.kube.pvs) {
 		note("PV "+pv.Name, pv.Annotations, isOurs)
 		if node := r.kube.missingNodeIn(pv); node != "" && !r.opts.World.NoAffinityController {

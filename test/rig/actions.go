@@ -12,7 +12,6 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/rig/kube"
-	"github.com/decant-project/decant/test/standin"
 	"github.com/decant-project/decant/test/world"
 )
 
@@ -148,15 +147,8 @@ func (r *Rig) Reboot(node string, downtime time.Duration) {
 func (r *Rig) SetNodeCondition(node string, conditionType corev1.NodeConditionType, status corev1.ConditionStatus) {
 	r.t.Helper()
 	r.Note("%s reports %s=%s", node, conditionType, status)
-	if conditionType == corev1.NodeReady {
-		r.must(r.standins.ReportReady(node, status == corev1.ConditionTrue))
-		r.wakeStandins()
-		return
-	}
-	r.EditNode(node, func(node *corev1.Node) {
-		now := metav1.NewTime(r.Now().Truncate(time.Second))
-		standin.SetCondition(node, corev1.NodeCondition{Type: conditionType, Status: status, LastHeartbeatTime: now, LastTransitionTime: now})
-	})
+	r.must(r.standins.SetNodeCondition(r.ctx, node, conditionType, status))
+	r.wakeStandins()
 }
 
 // EndJobs has the pods of Jobs end as PodSucceeded or PodFailed, from now on. With "", as at first, they keep running.

@@ -261,14 +261,6 @@ func (s *StandIns) KubeletDown(node string) error {
 	})
 }
 
-// ReportReady sets what a running kubelet says of its Node. Pods and storage are not affected.
-func (s *StandIns) ReportReady(node string, ready bool) error {
-	return s.withHost(node, func(h *host) error {
-		h.ailing = !ready
-		return nil
-	})
-}
-
 // NodeUp undoes NodeDown and KubeletDown.
 func (s *StandIns) NodeUp(node string) error {
 	return s.withHost(node, func(h *host) error {

@@ -2,6 +2,7 @@ package standin
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -44,8 +46,31 @@ func nodeConditions(ready corev1.ConditionStatus, now time.Time) []corev1.NodeCo
 	return conditions
 }
 
-// SetCondition puts a condition in a Node's status, unless it is there with that status already.
-func SetCondition(node *corev1.Node, condition corev1.NodeCondition) {
+// SetNodeCondition reports a condition as a problem detector would, and the kubelet leaves it alone. Ready is the
+// kubelet's own: it can be True or False, which affects neither pods nor storage. KubeletDown makes it Unknown.
+func (s *StandIns) SetNodeCondition(ctx context.Context, name string, conditionType corev1.NodeConditionType, status corev1.ConditionStatus) error {
+	if status != corev1.ConditionTrue && status != corev1.ConditionFalse && (status != corev1.ConditionUnknown || conditionType == corev1.NodeReady) {
+		return fmt.Errorf("%s cannot be reported as %q; use True or False", conditionType, status)
+	}
+	return s.withHost(name, func(h *host) error {
+		if conditionType == corev1.NodeReady {
+			h.ailing = status == corev1.ConditionFalse
+			return nil
+		}
+		return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+			var node corev1.Node
+			if err := s.opts.Workload.Get(ctx, client.ObjectKey{Name: name}, &node); err != nil {
+				return err
+			}
+			now := metav1.NewTime(s.opts.Clock.Now().Truncate(time.Second))
+			setCondition(&node, corev1.NodeCondition{Type: conditionType, Status: status, LastHeartbeatTime: now, LastTransitionTime: now})
+			return s.opts.Workload.Status().Update(ctx, &node)
+		})
+	})
+}
+
+// setCondition puts a condition in a Node's status, unless it is there with that status already.
+func setCondition(node *corev1.Node, condition corev1.NodeCondition) {
 	conditions := node.Status.Conditions
 	switch i := slices.IndexFunc(conditions, func(c corev1.NodeCondition) bool { return c.Type == condition.Type }); {
 	case i < 0:
@@ -80,7 +105,7 @@ func (s *StandIns) reportNode(ctx context.Context, t *turn, node *corev1.Node) e
 	if !reported || !slices.Equal(inUse, node.Status.VolumesInUse) {
 		if !reported {
 			for _, condition := range nodeConditions(ready, t.now) {
-				SetCondition(node, condition)
+				setCondition(node, condition)
 			}
 		}
 		node.Status.VolumesInUse = inUse

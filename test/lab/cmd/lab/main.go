@@ -72,7 +72,7 @@ func newRemoteCommand(command lab.Command, dir *string) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			answer, err := command.Send(cmd.Context(), dir, strings.Join(arguments, ""))
+			answer, err := command.Send(cmd.Context(), dir, strings.Join(arguments, " "))
 			if err != nil {
 				return err
 			}
