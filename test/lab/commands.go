@@ -60,6 +60,10 @@ var Commands = []Command{
 			l.RestartLinstor()
 			return fmt.Sprintf("The LINSTOR controller is down, and comes back in %s.", linstorDowntime), nil
 		}},
+	{"install-kubevirt", "", "Add KubeVirt and the VMs to a world with kubeVirt.installLater",
+		func(ctx context.Context, l *Lab, _ string) (string, error) {
+			return "KubeVirt is installed, and the VMs are starting.", l.InstallKubeVirt(ctx)
+		}},
 	{"verdict", "", "List the promises broken so far, and exit with 1 if there are any",
 		func(_ context.Context, l *Lab, _ string) (string, error) {
 			const caveat = "Simulated: " + Simulated + "."

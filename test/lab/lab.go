@@ -30,7 +30,7 @@ import (
 // Real and Simulated name the parts of a lab, for wherever its results are shown.
 const (
 	Real      = "etcd, kube-apiserver, kube-controller-manager, kube-scheduler, Cluster API, decant"
-	Simulated = "LINSTOR and DRBD, hosts and kubelets, the CSI driver, the affinity controller, the Piraeus operator"
+	Simulated = "LINSTOR and DRBD, hosts and kubelets, the CSI driver, the affinity controller, the Piraeus operator, KubeVirt"
 )
 
 const (
@@ -198,6 +198,11 @@ func (l *Lab) startWorld(ctx context.Context) (err error) {
 	}
 	if err := l.watch(ctx, l.Workload, referee.WorkloadKinds()); err != nil {
 		return fmt.Errorf("watching the workload cluster: %w", err)
+	}
+	if l.World.StartsWithKubeVirt() {
+		if err := l.serveKubeVirt(ctx); err != nil {
+			return err
+		}
 	}
 	if err := l.createKubeconfigSecret(ctx); err != nil {
 		return err

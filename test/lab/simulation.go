@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -45,9 +46,18 @@ func (l *Lab) serveLinstor() (string, error) {
 
 // serve serves handler on a free loopback port until the lab stops, and returns its URL.
 func (l *Lab) serve(handler http.Handler) (string, error) {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	return l.serveTLS(handler, nil)
+}
+
+// serveTLS is serve over TLS, unless secure is nil.
+func (l *Lab) serveTLS(handler http.Handler, secure *tls.Config) (string, error) {
+	listener, err := new(net.ListenConfig).Listen(l.life, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return "", err
+	}
+	scheme := "http://"
+	if secure != nil {
+		scheme, listener = "https://", tls.NewListener(listener, secure)
 	}
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute, ErrorLog: l.log}
 	context.AfterFunc(l.life, func() { _ = server.Close() })
@@ -56,7 +66,7 @@ func (l *Lab) serve(handler http.Handler) (string, error) {
 			l.end(err)
 		}
 	})
-	return "http://" + listener.Addr().String(), nil
+	return scheme + listener.Addr().String(), nil
 }
 
 // watch tells the referee and the stand-ins of every change to objects of these kinds.

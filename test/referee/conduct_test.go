@@ -146,6 +146,12 @@ var _ = Describe("What belongs to others", func() {
 		},
 		Entry("a hook", func(g *game) { g.annotate("n1", foreignHook, ""); g.release("n1", foreignHook) }, "kcp-cleanup"),
 		Entry("the skip annotation", func(g *game) { g.asDecant(func() { g.annotate("n1", v1alpha1.SkipAnnotation, "") }) }, "/skip"),
+		Entry("an exemption from remediation", func(g *game) {
+			g.asDecant(func() { g.annotate("n1", clusterv1.MachineSkipRemediationAnnotation, "") })
+			g.annotate("n2", clusterv1.MachineSkipRemediationAnnotation, "")
+			g.release("n1", clusterv1.MachineSkipRemediationAnnotation)
+			g.release("n2", clusterv1.MachineSkipRemediationAnnotation)
+		}, "skip-remediation"),
 		Entry("a PV's annotation", func(g *game) {
 			g.asDecant(func() {
 				kube.Edit(g.workload, kube.Lookup[*corev1.PersistentVolume](g.workload, "", "pvc-db"), func(pv *corev1.PersistentVolume) { pv.Annotations = nil })

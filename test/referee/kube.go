@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	virtv1 "kubevirt.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -39,6 +40,11 @@ func ManagementKinds() []client.Object {
 // WorkloadKinds are the kinds to report from the workload cluster.
 func WorkloadKinds() []client.Object {
 	return []client.Object{&corev1.Node{}, &corev1.Pod{}, &corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{}, &appsv1.StatefulSet{}}
+}
+
+// KubeVirtKinds are to be reported from the workload cluster too, once it has them.
+func KubeVirtKinds() []client.Object {
+	return []client.Object{&virtv1.VirtualMachine{}, &virtv1.VirtualMachineInstance{}}
 }
 
 // kubeState mirrors both clusters. Namespaced objects of the workload cluster are kept by NAMESPACE/NAME.

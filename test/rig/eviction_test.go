@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/decant-project/decant/test/linstorsim"
 	"github.com/decant-project/decant/test/rig"
@@ -63,11 +64,22 @@ volumes:
 		stateOnN1 := func() linstorsim.DiskState { return r.Volume("b").Replicas[0].State }
 		r.SetNodeCondition("n1", "KernelDeadlock", corev1.ConditionTrue)
 		r.Reboot("n1", 4*time.Minute)
-		r.Run(4*time.Minute + time.Second)
+		r.Run(4 * time.Minute)
 		Expect(r.Node("n1")).To(And(condition(corev1.NodeReady, corev1.ConditionTrue), condition("KernelDeadlock", corev1.ConditionTrue)))
 		Expect(stateOnN1()).NotTo(BeEquivalentTo("UpToDate"))
 		r.Settle()
 		Expect(stateOnN1()).To(BeEquivalentTo("UpToDate"))
+	})
+
+	It("remediates no Machine that is exempt", func() {
+		r = rig.Parse(GinkgoT(), "manager: false\npools: [{name: workers, nodes: [n1, n2], healthCheck: {}}]")
+		r.Annotate("n1", clusterv1.MachineSkipRemediationAnnotation, "")
+		r.NodeDown("n1")
+		r.Run(time.Minute)
+		Expect(r.Machine("n1")).NotTo(BeNil())
+		r.Unannotate("n1", clusterv1.MachineSkipRemediationAnnotation)
+		r.Run(time.Minute)
+		Expect(r.Machine("n1")).To(BeNil())
 	})
 
 	It("lets a kubelet report that its node is not ready", func() {

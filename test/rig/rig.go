@@ -84,7 +84,8 @@ func New(t T, w *world.World) *Rig {
 
 	r.management = kube.NewStore("management", scheme(), r.clock)
 	r.workload = kube.NewStore("workload", scheme(), r.clock)
-	r.workload.Serve(virtv1.GroupVersion.Group, false)
+	r.workload.Serve(virtv1.GroupVersion.Group, w.StartsWithKubeVirt())
+	r.workload.AdmitEvictions(r.admitEviction)
 	r.Management, r.Workload = r.management.Client(), r.workload.Client()
 	r.Linstor = linstorsim.New(standin.SimulatorOptions(w, r.clock))
 	r.Referee = referee.New(referee.Options{World: w, Linstor: r.Linstor, Clock: r.clock})

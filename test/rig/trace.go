@@ -14,6 +14,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/clock"
+	virtv1 "kubevirt.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -139,6 +140,13 @@ func describeObject(obj client.Object) description {
 	case *storagev1.VolumeAttachment:
 		d.name = "VolumeAttachment " + obj.Name
 		d.add(true, "attached=%t", obj.Status.Attached)
+	case *virtv1.VirtualMachine:
+		d = describeVM(obj)
+	case *virtv1.VirtualMachineInstance:
+		d = describeInstance(obj)
+	case *virtv1.VirtualMachineInstanceMigration:
+		d.name = "Migration " + obj.Name
+		d.add(true, "of %s %s", obj.Spec.VMIName, obj.Status.Phase)
 	case *corev1.Event:
 		d.name = "Event " + obj.Reason
 		d.add(true, "%s: %s", obj.InvolvedObject.Name, obj.Message)

@@ -143,7 +143,9 @@ var _ = Describe("Exits", func() {
 
 	It("keeps the hooks on when a selector is mistyped, and says so on the policy", func() {
 		r := start(twoNodes)
-		r.EditPolicy(func(s *v1alpha1.EvacuationPolicySpec) { s.ClusterSelector.MatchLabels = map[string]string{"not a key": "x"} })
+		r.EditPolicy(func(s *v1alpha1.EvacuationPolicySpec) {
+			s.ClusterSelector.MatchLabels = map[string]string{"not a key": "x"}
+		})
 		r.Run(time.Second)
 		Expect(r.Hooks("n1")).To(Equal(rig.BothHooks))
 		Expect(r.Policy().Status.Conditions).To(ContainElement(state(v1alpha1.InvalidSelectorReason, "spec.clusterSelector")))

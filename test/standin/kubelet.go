@@ -82,12 +82,14 @@ func (s *StandIns) syncPod(ctx context.Context, t *turn, pod *corev1.Pod) error 
 			}
 		}
 		return s.finishPod(ctx, t, pod)
-	case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
+	case hasEnded(pod):
 		return s.stopPod(pod.UID)
 	case s.jobOutcome != "" && isOfJob(pod) && isReady(pod):
 		return endPod(ctx, t, pod, s.jobOutcome)
 	case started != nil && started.mounted:
 		return reportPod(ctx, t, pod, true)
+	case started != nil && pod.Spec.RestartPolicy == corev1.RestartPolicyNever:
+		return endPod(ctx, t, pod, corev1.PodFailed)
 	default:
 		running, err := s.startPod(ctx, t, h, pod)
 		if err != nil {

@@ -33,7 +33,10 @@ func (s *StandIns) Ready(ctx context.Context) (waitingFor string, err error) {
 			return "the pod of " + wl.Name, err
 		}
 	}
-	return "", err
+	if err != nil {
+		return "the list of pods", err
+	}
+	return s.vmsReady(ctx, t)
 }
 
 func (s *StandIns) machinesReady(ctx context.Context) (string, error) {

@@ -29,6 +29,7 @@ func (s *StandIns) Seed(ctx context.Context) error {
 		{"Cluster API objects", s.seedManagement},
 		{"volumes", s.seedVolumes},
 		{"workloads", s.seedWorkloads},
+		{"VMs", s.seedVMs},
 	} {
 		if err := phase.run(ctx); err != nil {
 			return fmt.Errorf("seeding the %s: %w", phase.name, err)

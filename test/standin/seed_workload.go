@@ -123,18 +123,24 @@ func (s *StandIns) podTemplate(wl world.Workload) corev1.PodTemplateSpec {
 	}
 	spec.Containers = []corev1.Container{container}
 
-	switch {
-	case wl.DaemonSet:
+	if wl.DaemonSet {
 		spec.NodeSelector = map[string]string{corev1.LabelHostname: wl.Node}
 		spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
-	case slices.ContainsFunc(s.opts.World.Pools, func(p world.Pool) bool { return p.NoSatellites }):
-		// The scheduler does not know that such nodes cannot mount the volumes.
-		hasSatellite := corev1.NodeSelectorRequirement{Key: hostnameKey, Operator: corev1.NodeSelectorOpExists}
-		spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
-				NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{hasSatellite}}},
-			},
-		}}
+	} else {
+		spec.Affinity = s.satelliteAffinity()
 	}
 	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": wl.Name}}, Spec: spec}
+}
+
+// satelliteAffinity keeps a pod off nodes with no satellite, if there are any. The scheduler does not know that they cannot mount the volumes.
+func (s *StandIns) satelliteAffinity() *corev1.Affinity {
+	if !slices.ContainsFunc(s.opts.World.Pools, func(p world.Pool) bool { return p.NoSatellites }) {
+		return nil
+	}
+	hasSatellite := corev1.NodeSelectorRequirement{Key: hostnameKey, Operator: corev1.NodeSelectorOpExists}
+	return &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{hasSatellite}}},
+		},
+	}}
 }

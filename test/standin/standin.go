@@ -1,6 +1,6 @@
 // Package standin builds a world in Kubernetes and in the LINSTOR simulator, and plays the parts of a
 // cluster that neither the lab nor the rig has for real: hosts, kubelets, the CSI driver, the affinity
-// controller and the Piraeus operator.
+// controller, the Piraeus operator and KubeVirt.
 //
 // The stand-ins are level-triggered and start no goroutines. Their clients may read from caches.
 package standin
@@ -61,6 +61,8 @@ type StandIns struct {
 	flaggedSince map[string]time.Time
 	revisions    map[string]int
 	jobOutcome   corev1.PodPhase
+	// kubeVirt is nil until KubeVirt is installed.
+	kubeVirt *kubeVirt
 }
 
 type step struct {
@@ -104,6 +106,9 @@ func New(opts Options) *StandIns {
 	}
 	if !opts.World.NoAffinityController {
 		s.steps = append(s.steps, &step{name: "affinity controller", run: s.runAffinityController})
+	}
+	if opts.World.KubeVirt != nil {
+		s.steps = append(s.steps, &step{name: "KubeVirt controllers", run: s.runKubeVirt})
 	}
 	if opts.Leases {
 		s.steps = append(s.steps, &step{name: "leases", run: s.runLeases})

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	virtv1 "kubevirt.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -28,6 +29,9 @@ type turn struct {
 	claims      listing[*corev1.PersistentVolumeClaim]
 	volumes     listing[*corev1.PersistentVolume]
 	attachments listing[*storagev1.VolumeAttachment]
+	vms         listing[*virtv1.VirtualMachine]
+	instances   listing[*virtv1.VirtualMachineInstance]
+	migrations  listing[*migration]
 }
 
 func (s *StandIns) newTurn() *turn {
@@ -40,6 +44,9 @@ func (s *StandIns) newTurn() *turn {
 		claims:      listing[*corev1.PersistentVolumeClaim]{reader: c, list: &corev1.PersistentVolumeClaimList{}},
 		volumes:     listing[*corev1.PersistentVolume]{reader: c, list: &corev1.PersistentVolumeList{}},
 		attachments: listing[*storagev1.VolumeAttachment]{reader: c, list: &storagev1.VolumeAttachmentList{}},
+		vms:         listing[*virtv1.VirtualMachine]{reader: c, list: &virtv1.VirtualMachineList{}},
+		instances:   listing[*virtv1.VirtualMachineInstance]{reader: c, list: &virtv1.VirtualMachineInstanceList{}},
+		migrations:  listing[*migration]{reader: c, list: &virtv1.VirtualMachineInstanceMigrationList{}},
 	}
 }
 

@@ -25,6 +25,7 @@ func (w *World) setDefaults() {
 	w.Manager = cmp.Or(w.Manager, new(true))
 	w.LinstorVersion = cmp.Or(w.LinstorVersion, "1.33.3")
 	w.Timings.setDefaults()
+	w.setVMDefaults()
 	for i := range w.Pools {
 		w.Pools[i].setDefaults()
 	}
@@ -41,6 +42,7 @@ func (t *Timings) setDefaults() {
 	t.AffinityPeriod = cmp.Or(t.AffinityPeriod, Duration(time.Second))
 	t.AffinityMinAge = cmp.Or(t.AffinityMinAge, Duration(2*time.Second))
 	t.RestorePeriod = cmp.Or(t.RestorePeriod, Duration(time.Minute))
+	t.Migration = cmp.Or(t.Migration, Duration(2*time.Second))
 }
 
 func (p *Pool) setDefaults() {

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -99,6 +100,8 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, path *field.Path) 
 	}
 	_, parsesItself := reflect.TypeAssert[json.Unmarshaler](into.Addr())
 	switch kind := into.Kind(); {
+	case into.Type() == reflect.TypeFor[runtime.RawExtension]():
+		d.decodeRaw(node, into, path)
 	case parsesItself:
 		d.decodeScalar(node, into, path)
 	case kind == reflect.Struct:
@@ -151,6 +154,18 @@ func (d *decoder) decodeList(node *yaml.Node, into reflect.Value, path *field.Pa
 	for i, item := range node.Content {
 		d.decode(item, into.Index(i), path.Index(i))
 	}
+}
+
+// decodeRaw keeps an embedded object as JSON.
+func (d *decoder) decodeRaw(node *yaml.Node, into reflect.Value, path *field.Path) {
+	var object map[string]any
+	err := node.Decode(&object)
+	raw, jsonErr := json.Marshal(object)
+	if err != nil || jsonErr != nil {
+		d.reject(node, path, "must be an object")
+		return
+	}
+	into.Set(reflect.ValueOf(runtime.RawExtension{Raw: raw}))
 }
 
 func (d *decoder) decodeScalar(node *yaml.Node, into reflect.Value, path *field.Path) {

@@ -49,6 +49,7 @@ func (w *World) validate() field.ErrorList {
 	if len(c.mistakes) == 0 {
 		c.capacities(field.NewPath("pools"))
 		c.workloads(field.NewPath("volumes"))
+		c.virtualMachines(field.NewPath("virtualMachines"))
 	}
 	return c.mistakes
 }
@@ -127,6 +128,7 @@ func (c *validator) timings(t *Timings, path *field.Path) {
 	c.duration(t.AffinityPeriod, time.Millisecond, path.Child("affinityPeriod"))
 	c.duration(t.AffinityMinAge, 0, path.Child("affinityMinAge"))
 	c.duration(t.RestorePeriod, time.Millisecond, path.Child("restorePeriod"))
+	c.duration(t.Migration, 0, path.Child("migration"))
 }
 
 func (c *validator) pools(path *field.Path) {

@@ -48,6 +48,10 @@ type World struct {
 	Timings Timings  `json:"timings,omitzero"`
 	Pools   []Pool   `json:"pools"`
 	Volumes []Volume `json:"volumes,omitempty"`
+
+	// KubeVirt is installed if this is set or there are VirtualMachines.
+	KubeVirt        *KubeVirt        `json:"kubeVirt,omitempty"`
+	VirtualMachines []VirtualMachine `json:"virtualMachines,omitempty"`
 }
 
 // LinstorPod is the way in which LINSTOR's pod serves its API.
@@ -78,6 +82,8 @@ type Timings struct {
 	AffinityMinAge *metav1.Duration `json:"affinityMinAge,omitempty"`
 	// RestorePeriod is how often the Piraeus operator restores flagged nodes. Default 1m.
 	RestorePeriod *metav1.Duration `json:"restorePeriod,omitempty"`
+	// Migration is how long a live migration copies a VM's memory. Default 2s.
+	Migration *metav1.Duration `json:"migration,omitempty"`
 }
 
 // Duration returns d in the form that the optional timings take.

@@ -165,6 +165,10 @@ var _ = Describe("A world file", func() {
 		Entry(nil, threeNodes+"volumes: [{name: v, replicas: [n1], pending: true}]", "volumes[0].pending: Invalid value: true: the pod could run on n1"),
 		Entry(nil, threeNodes+"volumes: [{name: v, replicas: [n1], usedOn: n1, alsoUsedOn: [n2]}]", "volumes[0].alsoUsedOn: Forbidden"),
 		Entry(nil, threeNodes+"volumes: [{name: v, replicas: [n1], access: RWX}]", "volumes[0].access: Unsupported"),
+		Entry(nil, threeNodes+"virtualMachines: [{name: vm}]", "virtualMachines[0].node"),
+		Entry(nil, threeNodes+"virtualMachines: [{name: vm, node: n1, disks: [v]}]", "is not a volume with a PV"),
+		Entry(nil, threeNodes+"virtualMachines: [{name: vm, node: n1, runStrategy: Manual, specRunning: true}]", "runStrategy: Unsupported"),
+		Entry(nil, threeNodes+"volumes: [{name: v, replicas: [n1], usedOn: n1}]\nvirtualMachines: [{name: vm, node: n1, disks: [v]}]", "already used"),
 	)
 
 	It("reports all its mistakes at once, with the file's name", func() {
