@@ -87,6 +87,10 @@ linters:
         - name: context-as-argument
           arguments:
             - allow-types-before: "*testing.T,*rapid.T"
+    staticcheck:
+      dot-import-whitelist:
+        - github.com/onsi/ginkgo/v2
+        - github.com/onsi/gomega
   exclusions:
     generated: strict
     presets:

@@ -64,7 +64,8 @@ func FuzzAction(f *testing.F) {
 		action, invalid := actionSetOn(value, "Delete", "Delete")
 		retyped, _ := actionSetOn(fuzz.Retyped(value), "Delete", "Delete")
 		g.Expect(retyped).To(Equal(action))
-		g.Expect(action == PVEvacuationActionDelete).To(Equal(strings.ToLower(strings.TrimSpace(value)) == "delete"))
+		deletes := action == PVEvacuationActionDelete
+		g.Expect(deletes).To(Equal(strings.ToLower(strings.TrimSpace(value)) == "delete"))
 		if invalid == nil {
 			g.Expect(action).To(BeElementOf(PVEvacuationActionNone, PVEvacuationActionAffinityOverride, PVEvacuationActionDelete))
 			return

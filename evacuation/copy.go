@@ -86,7 +86,12 @@ func (p *Plan) troubleOf(v *volume, target *linstor.Replica) (trouble string, pa
 	case !h.Online():
 		return "its satellite went offline", max(p.settings.OfflineGrace, troublePatience)
 	}
+	return p.troubleOnline(v, h, target)
+}
 
+// troubleOnline is troubleOf for a target that is still wanted, and whose satellite reports on it.
+func (p *Plan) troubleOnline(v *volume, h *host, target *linstor.Replica) (trouble string, patience time.Duration) {
+	move := v.record.Move
 	pool := h.Pool(move.Pool)
 	switch age := p.now.Sub(move.Since); {
 	case pool == nil || pool.Problem != "" || target != nil && target.LostDisk() && !target.GainingDisk():

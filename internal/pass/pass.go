@@ -151,8 +151,9 @@ func (p *pass) unlessOutdated(err error) error {
 	return nil
 }
 
+// outdated requires each of several joined errors to be such a one.
 func outdated(err error) bool {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // each of the joined errors must be one
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !outdated(err) })
 	}
 	return apierrors.IsConflict(err) || errors.Is(err, clusterapi.ErrMachineChanged)

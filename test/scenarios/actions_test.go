@@ -42,7 +42,8 @@ var _ = Describe("A volume's action", func() {
 				got = append(got, event.Reason)
 			}
 			Expect(got).To(Equal(want))
-			Expect(r.Claim("db").Spec.VolumeName == "pvc-db").To(Equal(want[0] != deleted))
+			keptItsVolume := r.Claim("db").Spec.VolumeName == "pvc-db"
+			Expect(keptItsVolume).To(Equal(want[0] != deleted))
 		},
 		Entry("nowhere else to run", "replicas: [n1]", moved, overridden),
 		Entry("another replica to run on", "replicas: [n1, n2]", moved),

@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -114,7 +115,7 @@ func linstorWrites(r *rig.Rig, method, part string) []string {
 func disksAdded(r *rig.Rig) []string {
 	var paths []string
 	for _, q := range r.Writes(rig.Linstor) {
-		if q.Method == "POST" && strings.Contains(q.Path, "/resources/") && !strings.Contains(q.Body, "DISKLESS") {
+		if q.Method == http.MethodPost && strings.Contains(q.Path, "/resources/") && !strings.Contains(q.Body, "DISKLESS") {
 			paths = append(paths, q.Path)
 		}
 	}
