@@ -39,6 +39,14 @@ var _ = Describe("the limit", func() {
 			Shape{pools: []int{1}, nodesPerPool: 3, surge: 1, scaleDown: 1}, six("a01"), 300+30),
 	)
 
+	It("has a floor that no link sets, for evacuations that copy twice", func() {
+		shape := Shape{pools: []int{1}, nodesPerPool: 1, surge: 1}
+		w := &world.World{Pools: shape.buildPools(0)}
+		w.Volumes = slices.Repeat([]world.Volume{{Used: new(100 * linkRate), Replicas: []string{"a01"}}}, 6)
+		Expect(shape.limit(w).seconds).To(BeNumerically("~", 120+600+30, 0.01))
+		Expect(shape.limit(w).floorSeconds).To(BeNumerically("~", 120+300+30, 0.01))
+	})
+
 	It("is at least 80% copying in every world but many-small", func() {
 		for _, shape := range Shapes() {
 			for seed := range uint64(5) {

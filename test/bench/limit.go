@@ -12,7 +12,9 @@ type limit struct {
 	seconds float64
 	// copyingSeconds is the part of that which would go if the volumes were empty.
 	copyingSeconds float64
-	bytes          int64
+	// floorSeconds binds any evacuation, even one that borrows the links of nodes that leave later, and so copies twice.
+	floorSeconds float64
+	bytes        int64
 }
 
 // load is what a leaving node starts with.
@@ -39,7 +41,12 @@ func (s Shape) limit(w *world.World) limit {
 		loads, empty = append(loads, l), append(empty, load{pool: l.pool, position: l.position, hasPod: l.hasPod})
 	}
 	seconds := s.leastSeconds(loads)
-	return limit{seconds: seconds, copyingSeconds: seconds - s.leastSeconds(empty), bytes: int64(bytes)}
+	// With links to spare, only the largest replica and the drain hold a node.
+	unhindered := slices.Clone(loads)
+	for i := range unhindered {
+		unhindered[i].bytes = 0
+	}
+	return limit{seconds: seconds, copyingSeconds: seconds - s.leastSeconds(empty), floorSeconds: s.leastSeconds(unhindered), bytes: int64(bytes)}
 }
 
 // leastSeconds is the longer of what the node limit and what each pool's surge allow.

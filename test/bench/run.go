@@ -31,7 +31,7 @@ type Run struct {
 }
 
 // Compare runs one world under decant and under the baselines. It is an error if decant breaks a promise
-// or gets stuck, or if anything beats the limit.
+// or gets stuck, or if anything beats the limit that binds it.
 func Compare(shape Shape, seed uint64) (run Run, err error) {
 	defer func() {
 		if err != nil {
@@ -116,7 +116,9 @@ func (t trial) underPiraeus(timers timers) (figures Figures, err error) {
 		if err := operator.runAtMost(t.deadline(), m.finished); err != nil {
 			return err
 		}
-		figures = m.read()
+		if figures = m.read(); figures.Bytes > t.limit.bytes {
+			t.limit.seconds = t.limit.floorSeconds
+		}
 		return t.checkLimit(m, figures)
 	})
 	return figures, err

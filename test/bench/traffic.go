@@ -1,10 +1,16 @@
 package bench
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/connect"
 	"github.com/decant-project/decant/test/rig"
 	"github.com/decant-project/decant/test/world"
 )
@@ -36,7 +42,7 @@ func MeasureTraffic() (Traffic, error) {
 			return err
 		}
 		r.ClearRequests()
-		r.Run(restSpan)
+		rest(r)
 		traffic.WritesAtRest = len(r.Writes())
 		traffic.RequestsPerMinuteAtRest = float64(len(r.Linstor.Requests())) / restSpan.Minutes()
 		return nil
@@ -46,6 +52,24 @@ func MeasureTraffic() (Traffic, error) {
 		return err
 	})
 	return traffic, errors.Join(sparse, crowded)
+}
+
+// rest lets restSpan pass. The rig runs no reachability probe, so this does, as often as the manager would.
+func rest(r *rig.Rig) {
+	prober := &connect.Prober{Connector: inProcess{r}, Clock: inProcess{r}}
+	for end := r.Now().Add(restSpan); r.Now().Before(end); {
+		_, again := prober.Probe(context.Background(), client.ObjectKey{}, r.Policy().Spec.Linstor)
+		r.Run(min(again, end.Sub(r.Now())))
+	}
+}
+
+// inProcess is a rig's clock, and the way to its LINSTOR.
+type inProcess struct{ *rig.Rig }
+
+func (p inProcess) Since(t time.Time) time.Duration { return p.Now().Sub(t) }
+
+func (p inProcess) Connect(_ context.Context, _ client.ObjectKey, access v1alpha1.LinstorAccess) (string, http.RoundTripper, error) {
+	return access.URL, p.Linstor.Transport(), nil
 }
 
 // crowd gives the bystanders three replicas, so that they have no tiebreaker on n1.
