@@ -99,6 +99,17 @@ func (c *Client) Release(ctx context.Context, m Machine) error {
 		ledger.PolicyAnnotation, ledger.ProgressAnnotation)
 }
 
+// ExemptFromRemediation keeps MachineHealthChecks away from a Machine, or lets them back. It leaves others' exemptions alone.
+func (c *Client) ExemptFromRemediation(ctx context.Context, m Machine, exempt bool) error {
+	switch {
+	case exempt && !m.has(clusterv1.MachineSkipRemediationAnnotation):
+		return c.patch(ctx, m, map[string]string{clusterv1.MachineSkipRemediationAnnotation: hookOwner, ledger.MaintenanceAnnotation: "true"})
+	case !exempt && m.has(ledger.MaintenanceAnnotation):
+		return c.patch(ctx, m, nil, clusterv1.MachineSkipRemediationAnnotation, ledger.MaintenanceAnnotation)
+	}
+	return nil
+}
+
 // patch changes annotations on the condition that the Machine is as it was read. A conflict is
 // retried only if nothing that the caller can have relied on has changed.
 func (c *Client) patch(ctx context.Context, m Machine, set map[string]string, remove ...string) error {

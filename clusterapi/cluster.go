@@ -4,12 +4,22 @@ import (
 	"context"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
+
+// Installed reports whether an API server has Cluster API's kinds.
+func Installed(mapper meta.RESTMapper) (bool, error) {
+	_, err := mapper.RESTMapping(schema.GroupKind{Group: clusterv1.GroupVersion.Group, Kind: "Machine"}, clusterv1.GroupVersion.Version)
+	if err != nil && !meta.IsNoMatchError(err) {
+		return false, fmt.Errorf("looking for Cluster API: %w", err)
+	}
+	return err == nil, nil
+}
 
 // ClusterPaused reports whether a Cluster and all its Machines must be left alone, as during clusterctl move.
 func ClusterPaused(cluster *clusterv1.Cluster) bool {

@@ -18,8 +18,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/internal/metrics"
 	"github.com/decant-project/decant/internal/pass"
+	"github.com/decant-project/decant/internal/policy"
 )
 
 const (
@@ -31,9 +33,11 @@ const (
 	lastRetry  = 30 * time.Second
 )
 
-// Workloads gives access to workload clusters. Cluster API's ClusterCache does.
+// Workloads gives access to workload clusters, the local one among them.
 type Workloads interface {
 	GetUncachedClient(ctx context.Context, cluster client.ObjectKey) (client.Client, error)
+	// WatchNodes sees to it that changes to a cluster's Nodes reach a source of the ClusterReconciler. It is called often.
+	WatchNodes(ctx context.Context, cluster client.ObjectKey) error
 }
 
 // LinstorConnector returns the address of a cluster's LINSTOR, and the transport to use for it.
@@ -41,7 +45,8 @@ type LinstorConnector interface {
 	Connect(ctx context.Context, cluster client.ObjectKey, access v1alpha1.LinstorAccess) (string, http.RoundTripper, error)
 }
 
-// ClusterReconciler runs the passes of each Cluster: it admits deleted Machines, empties their nodes and releases them.
+// ClusterReconciler runs the passes of each cluster: it admits deleted Machines and requests for maintenance,
+// gets their nodes ready and lets them go.
 type ClusterReconciler struct {
 	Client client.Client
 	// APIReader must not be cached.
@@ -56,20 +61,22 @@ type ClusterReconciler struct {
 	ParallelCalls int
 	// WatchFilter, if set, limits the work to Clusters with that watch-filter label.
 	WatchFilter string
+	// LocalNamespace is the manager's own, in which a local policy is honoured. Empty means that none is.
+	LocalNamespace string
 }
 
 // Reconcile makes one pass.
 func (r *ClusterReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	cluster := &clusterv1.Cluster{}
-	if err := r.Client.Get(ctx, req.NamespacedName, cluster); client.IgnoreNotFound(err) != nil {
+	if cluster, err := r.clusters().Get(ctx, req.NamespacedName); err != nil {
 		return ctrl.Result{}, err
-	} else if err == nil && !watched(cluster, r.WatchFilter) {
+	} else if cluster != nil && !watched(cluster, r.WatchFilter) {
 		metrics.Forget(req.NamespacedName)
 		return ctrl.Result{}, nil
 	}
 
 	runner := pass.Runner{
-		Client: r.Client, APIReader: r.APIReader, Clock: r.Clock, Workload: r.Workloads.GetUncachedClient,
+		Client: r.Client, APIReader: r.APIReader, Clock: r.Clock, LocalNamespace: r.LocalNamespace,
+		Workload: r.Workloads.GetUncachedClient, WatchNodes: r.Workloads.WatchNodes,
 		Linstor: r.Linstor, LinstorTransport: r.LinstorTransport, ParallelCalls: r.ParallelCalls,
 	}
 	recheck, err := runner.Run(ctx, req.NamespacedName)
@@ -79,21 +86,30 @@ func (r *ClusterReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ct
 	return ctrl.Result{RequeueAfter: recheck}, nil
 }
 
+func (r *ClusterReconciler) clusters() policy.Clusters {
+	return policy.Clusters{Reader: r.Client, LocalNamespace: r.LocalNamespace}
+}
+
 // SetupWithManager starts the watches. Each further source must yield the keys of Clusters.
 func (r *ClusterReconciler) SetupWithManager(mgr ctrl.Manager, sources ...source.Source) error {
 	// Records are only reports, so a change to one matters only if it takes the record away or brings a stray one.
 	cameOrWent := predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }}
 	b := ctrl.NewControllerManagedBy(mgr).
 		Named("evacuation").
-		For(&clusterv1.Cluster{}, builder.WithPredicates(clusterChanged())).
-		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(clusterOf), builder.WithPredicates(machineChanged())).
+		Watches(&v1alpha1.NodeMaintenance{}, handler.EnqueueRequestsFromMapFunc(clusterOfRequest), builder.WithPredicates(requestChanged())).
 		Watches(&v1alpha1.NodeEvacuation{}, handler.EnqueueRequestsFromMapFunc(clusterOf), builder.WithPredicates(cameOrWent)).
-		Watches(&v1alpha1.EvacuationPolicy{}, inNamespace(r.Client, &clusterv1.ClusterList{}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.EvacuationPolicy{}, clustersInNamespace(r.clusters()), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: parallelClusters,
 			ReconciliationTimeout:   passTimeout,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](firstRetry, lastRetry),
 		})
+	if installed, err := clusterapi.Installed(mgr.GetRESTMapper()); err != nil {
+		return err
+	} else if installed {
+		b = b.For(&clusterv1.Cluster{}, builder.WithPredicates(clusterChanged())).
+			Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(clusterOf), builder.WithPredicates(machineChanged()))
+	}
 	for _, s := range sources {
 		b = b.WatchesRawSource(s)
 	}

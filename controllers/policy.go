@@ -21,9 +21,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/internal/connect"
 	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/pass"
 	"github.com/decant-project/decant/internal/policy"
+	"github.com/decant-project/decant/internal/promotion"
 	"github.com/decant-project/decant/internal/text"
 )
 
@@ -38,6 +41,8 @@ type PolicyReconciler struct {
 	Linstor LinstorConnector
 	// WatchFilter, if set, limits the probes to Clusters with that watch-filter label.
 	WatchFilter string
+	// LocalNamespace is the manager's own, in which a local policy is honoured. Empty means that none is.
+	LocalNamespace string
 
 	prober *connect.Prober
 }
@@ -67,18 +72,23 @@ func (r *PolicyReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 		return ctrl.Result{}, ignoreStale(err)
 	}
 
-	var clusters clusterv1.ClusterList
-	if err := r.Client.List(ctx, &clusters, client.InNamespace(req.Namespace)); err != nil {
-		return ctrl.Result{}, fmt.Errorf("listing Clusters: %w", err)
+	clusters, err := r.clusters().List(ctx, req.Namespace)
+	if err != nil {
+		return ctrl.Result{}, err
 	}
 	now := metav1.NewTime(r.Clock.Now())
-	status := policyStatus(this, policies, clusters.Items, users, now)
+	status := policyStatus(this, policies, clusters, users, now)
 	r.reportReachability(this, &status, now)
+	reportPromotion(this, &status, clusters, now)
 	if equality.Semantic.DeepEqual(this.Status, status) {
 		return ctrl.Result{}, nil
 	}
 	this.Status = status
 	return ctrl.Result{}, ignoreStale(r.Client.Status().Update(ctx, this))
+}
+
+func (r *PolicyReconciler) clusters() policy.Clusters {
+	return policy.Clusters{Reader: r.Client, LocalNamespace: r.LocalNamespace}
 }
 
 // ignoreStale is for a write that was based on an old copy of the policy. The watch brings the new one.
@@ -92,7 +102,7 @@ func ignoreStale(err error) error {
 // usersOf names what still depends on a policy. Machines are read first, since a record takes over from its Machine.
 func (r *PolicyReconciler) usersOf(ctx context.Context, this *v1alpha1.EvacuationPolicy) ([]string, error) {
 	var machines clusterv1.MachineList
-	if err := r.APIReader.List(ctx, &machines, client.InNamespace(this.Namespace)); err != nil {
+	if err := r.APIReader.List(ctx, &machines, client.InNamespace(this.Namespace)); err != nil && !meta.IsNoMatchError(err) {
 		return nil, fmt.Errorf("listing Machines: %w", err)
 	}
 	var records v1alpha1.NodeEvacuationList
@@ -143,13 +153,17 @@ func policyStatus(
 	}
 
 	active := metav1.Condition{Type: v1alpha1.ActiveCondition, Status: metav1.ConditionFalse, ObservedGeneration: this.Generation, LastTransitionTime: now}
-	switch invalid := policy.CheckSelectors(this); {
+	switch invalid, flaw := policy.CheckSelectors(this), pass.CheckSpec(&this.Spec); {
 	case !this.DeletionTimestamp.IsZero():
 		active.Reason, active.Message = v1alpha1.DeletingReason, "still in use by "+text.List(users)
 	case invalid != nil:
 		active.Reason, active.Message = v1alpha1.InvalidSelectorReason, text.Line(invalid.Error(), 1000)
+	case flaw != nil:
+		active.Reason, active.Message = v1alpha1.InvalidSpecReason, text.Line(flaw.Error(), 1000)
 	case len(overruled) > 0:
 		active.Reason, active.Message = v1alpha1.OverruledReason, "an older policy governs "+text.List(overruled)
+	case len(governed) == 0 && this.Spec.Local:
+		active.Reason, active.Message = v1alpha1.WrongNamespaceReason, "spec.local is honoured only in the namespace that decant runs in"
 	case len(governed) == 0:
 		active.Reason, active.Message = v1alpha1.NoClusterSelectedReason, "spec.clusterSelector matches no Cluster in this namespace"
 	default:
@@ -159,6 +173,26 @@ func policyStatus(
 	return status
 }
 
+// reportPromotion says for each governed cluster whether the policy's promotion applies to it.
+func reportPromotion(this *v1alpha1.EvacuationPolicy, status *v1alpha1.EvacuationPolicyStatus, clusters []clusterv1.Cluster, now metav1.Time) {
+	for i := range status.Clusters {
+		governed := &status.Clusters[i]
+		if this.Spec.Promotion == nil {
+			meta.RemoveStatusCondition(&governed.Conditions, v1alpha1.PromotionAllowedCondition)
+			continue
+		}
+		allowed := metav1.Condition{
+			Type: v1alpha1.PromotionAllowedCondition, Status: metav1.ConditionTrue, Reason: v1alpha1.AllowedReason,
+			ObservedGeneration: this.Generation, LastTransitionTime: now,
+		}
+		cluster := &clusters[slices.IndexFunc(clusters, func(c clusterv1.Cluster) bool { return c.Name == governed.Name })]
+		if allowed.Message = promotion.Refusal(cluster); allowed.Message != "" {
+			allowed.Status, allowed.Reason = metav1.ConditionFalse, v1alpha1.ControlPlaneProviderReason
+		}
+		meta.SetStatusCondition(&governed.Conditions, allowed)
+	}
+}
+
 // SetupWithManager starts the watches and the probes. Each further source must yield the keys of Clusters to probe.
 func (r *PolicyReconciler) SetupWithManager(mgr ctrl.Manager, sources ...source.Source) error {
 	all := inNamespace(r.Client, &v1alpha1.EvacuationPolicyList{})
@@ -166,11 +200,17 @@ func (r *PolicyReconciler) SetupWithManager(mgr ctrl.Manager, sources ...source.
 		Named("policy").
 		For(&v1alpha1.EvacuationPolicy{}).
 		Watches(&v1alpha1.EvacuationPolicy{}, all, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&clusterv1.Cluster{}, all, builder.WithPredicates(predicate.LabelChangedPredicate{})).
-		Watches(&clusterv1.Machine{}, all, builder.WithPredicates(predicate.AnnotationChangedPredicate{})).
 		Watches(&v1alpha1.NodeEvacuation{}, all)
+	withClusterAPI, err := clusterapi.Installed(mgr.GetRESTMapper())
+	if err != nil {
+		return err
+	}
+	if withClusterAPI {
+		b = b.Watches(&clusterv1.Cluster{}, all, builder.WithPredicates(clusterChanged())).
+			Watches(&clusterv1.Machine{}, all, builder.WithPredicates(predicate.AnnotationChangedPredicate{}))
+	}
 	if r.Linstor != nil {
-		findings, err := r.newProbes().setupWithManager(mgr, sources)
+		findings, err := r.newProbes().setupWithManager(mgr, withClusterAPI, sources)
 		if err != nil {
 			return err
 		}
@@ -181,5 +221,7 @@ func (r *PolicyReconciler) SetupWithManager(mgr ctrl.Manager, sources ...source.
 
 func (r *PolicyReconciler) newProbes() *probeReconciler {
 	r.prober = &connect.Prober{Connector: r.Linstor, Clock: r.Clock}
-	return &probeReconciler{client: r.Client, watchFilter: r.WatchFilter, prober: r.prober, outdated: make(chan event.GenericEvent, parallelProbes)}
+	return &probeReconciler{
+		client: r.Client, clusters: r.clusters(), watchFilter: r.WatchFilter, prober: r.prober, outdated: make(chan event.GenericEvent, parallelProbes),
+	}
 }

@@ -2,9 +2,7 @@ package controllers
 
 import (
 	"context"
-	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -27,6 +25,7 @@ const parallelProbes = 256
 // the PolicyReconciler, so that no policy waits for a workload cluster.
 type probeReconciler struct {
 	client      client.Reader
+	clusters    policy.Clusters
 	watchFilter string
 	prober      *connect.Prober
 	// outdated takes the policies whose status lacks a finding.
@@ -34,12 +33,13 @@ type probeReconciler struct {
 }
 
 func (r *probeReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	cluster := &clusterv1.Cluster{}
-	if err := r.client.Get(ctx, req.NamespacedName, cluster); apierrors.IsNotFound(err) {
+	cluster, err := r.clusters.Get(ctx, req.NamespacedName)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	if cluster == nil {
 		r.prober.Forget(req.NamespacedName)
 		return ctrl.Result{}, nil
-	} else if err != nil {
-		return ctrl.Result{}, fmt.Errorf("reading the Cluster: %w", err)
 	}
 	policies, err := policy.List(ctx, r.client, req.Namespace)
 	if err != nil {
@@ -62,12 +62,14 @@ func (r *probeReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl
 }
 
 // setupWithManager returns the source of the policies to reconcile.
-func (r *probeReconciler) setupWithManager(mgr ctrl.Manager, sources []source.Source) (source.Source, error) {
+func (r *probeReconciler) setupWithManager(mgr ctrl.Manager, withClusterAPI bool, sources []source.Source) (source.Source, error) {
 	b := ctrl.NewControllerManagedBy(mgr).
 		Named("probe").
-		For(&clusterv1.Cluster{}, builder.WithPredicates(clusterChanged())).
-		Watches(&v1alpha1.EvacuationPolicy{}, inNamespace(r.client, &clusterv1.ClusterList{}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.EvacuationPolicy{}, clustersInNamespace(r.clusters), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WithOptions(controller.Options{MaxConcurrentReconciles: parallelProbes})
+	if withClusterAPI {
+		b = b.For(&clusterv1.Cluster{}, builder.WithPredicates(clusterChanged()))
+	}
 	for _, s := range sources {
 		b = b.WatchesRawSource(s)
 	}

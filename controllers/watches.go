@@ -13,7 +13,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
+	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/maintenance"
+	"github.com/decant-project/decant/internal/policy"
 )
 
 // watched goes by the Cluster's label alone: a cluster has one budget, so it cannot be split between managers.
@@ -27,6 +30,29 @@ func clusterOf(_ context.Context, object client.Object) []ctrl.Request {
 		return nil
 	}
 	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: name}}}
+}
+
+func clusterOfRequest(_ context.Context, object client.Object) []ctrl.Request {
+	request, ok := object.(*v1alpha1.NodeMaintenance)
+	if !ok || maintenance.ClusterOf(request) == "" {
+		return nil
+	}
+	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: request.Namespace, Name: maintenance.ClusterOf(request)}}}
+}
+
+// clustersInNamespace enqueues every cluster, the local one too, in the namespace of the object that changed.
+func clustersInNamespace(clusters policy.Clusters) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, changed client.Object) []ctrl.Request {
+		list, err := clusters.List(ctx, changed.GetNamespace())
+		if err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "Could not find the clusters that a change concerns")
+		}
+		requests := make([]ctrl.Request, 0, len(list))
+		for i := range list {
+			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&list[i])})
+		}
+		return requests
+	})
 }
 
 // inNamespace enqueues every object of a kind in the namespace of the one that changed.
@@ -71,4 +97,14 @@ func machineChanged() predicate.Predicate {
 		return a.Deleting() != b.Deleting() || a.NodeName() != b.NodeName() || a.DrainOver() != b.DrainOver() ||
 			!maps.Equal(a.Annotations, b.Annotations) || !maps.Equal(a.Labels, b.Labels)
 	}}
+}
+
+// requestChanged lets through what a requestor writes, which includes one condition.
+func requestChanged() predicate.Predicate {
+	failed := func(object client.Object) bool {
+		request, ok := object.(*v1alpha1.NodeMaintenance)
+		return ok && meta.IsStatusConditionTrue(request.Status.Conditions, v1alpha1.RequestorFailedCondition)
+	}
+	return predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{},
+		predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return failed(e.ObjectOld) != failed(e.ObjectNew) }})
 }

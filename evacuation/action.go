@@ -90,12 +90,12 @@ func (p *Plan) actionFor(r *removal, v *volume) (PVEvacuationAction, *finding) {
 func mayDelete(r *removal, v *volume) bool {
 	staysInUse := slices.ContainsFunc(v.pods, func(pod *corev1.Pod) bool {
 		if pod.Spec.NodeName == r.nodeName() {
-			return !terminating(pod) && (survivesDrain(pod) || r.machine.DrainOver())
+			return !terminating(pod) && (survivesDrain(pod) || r.subject.DrainOver())
 		}
 		return pod.Spec.NodeName != ""
 	})
 	shipsSnapshots := r.settings.Snapshots == v1alpha1.SnapshotsMove && len(v.snapshots) > 0
-	return len(v.pvs) == 1 && reclaimedByDeletion(v.pvs[0]) && !staysInUse && !shipsSnapshots && !v.record.Move.Open()
+	return r.maintenance == nil && len(v.pvs) == 1 && reclaimedByDeletion(v.pvs[0]) && !staysInUse && !shipsSnapshots && !v.record.Move.Open()
 }
 
 // discard deletes the claim and the PV of a volume with the action Delete, and waits for a doomed volume to go.
@@ -118,7 +118,7 @@ func (p *Plan) discard(r *removal, t *task) outcome {
 		}
 	}
 	// Here the deletion cannot end before the node has gone.
-	if r.dead || r.machine.DrainOver() && len(r.podsOf(t.volume)) > 0 {
+	if r.dead || r.subject.DrainOver() && len(r.podsOf(t.volume)) > 0 {
 		return finishedOutcome()
 	}
 	if stuck := p.stuckDeletion(r, t.volume); stuck != nil {

@@ -4,16 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/nodes"
 )
 
 const defaultParallelCalls = 8
@@ -76,7 +76,7 @@ func (a actor) emit(v *volume, events []event) {
 
 // track keeps what is stored about a Machine in line with what is seen of it, admitted or not.
 func (a actor) track(ctx context.Context, r *removal) error {
-	if !r.machine.Held() || r.machine.Paused() || errors.Is(r.progressErr, ledger.ErrNewerFormat) {
+	if !r.subject.Held() || r.subject.Paused() || errors.Is(r.progressErr, ledger.ErrNewerFormat) {
 		return nil
 	}
 	return a.storeProgress(ctx, r, r.nextProgress(a.plan.now))
@@ -96,19 +96,27 @@ func (a actor) storeProgress(ctx context.Context, r *removal, progress ledger.Pr
 		return nil
 	}
 	a.plan.recheckIn(recheckAtOnce)
-	if err := a.MachineClient.Annotate(ctx, r.machine, progress.Annotations()); err != nil {
-		return err
+	var err error
+	if r.maintenance != nil {
+		err = nodes.Edit(ctx, a.Client, r.kube, func(node *corev1.Node) { nodes.Annotate(node, progress.Annotations()) })
+	} else {
+		err = a.MachineClient.Annotate(ctx, r.machine, progress.Annotations())
 	}
-	r.progress = progress
-	return nil
+	if err == nil {
+		r.progress = progress
+	}
+	return err
 }
 
 func (a actor) releaseDrain(ctx context.Context, r *removal) error {
-	if !r.machine.HoldsDrain() && !r.progress.DrainReleased.IsZero() {
+	if !r.subject.HoldsDrain() && !r.progress.DrainReleased.IsZero() {
 		return nil
 	}
 	progress := r.progress
 	progress.DrainReleased = a.plan.now
+	if r.maintenance != nil {
+		return a.storeProgress(ctx, r, progress)
+	}
 	if err := a.MachineClient.ReleaseDrain(ctx, r.machine, progress.Annotations()); err != nil {
 		return err
 	}
@@ -120,26 +128,21 @@ func (a actor) releaseDrain(ctx context.Context, r *removal) error {
 
 // closeNode keeps new replicas and new pods off the node. It is done again if anybody undoes it.
 func (a actor) closeNode(ctx context.Context, r *removal) error {
-	if r.host == nil || r.delegated() {
+	if r.host == nil || r.delegated() || r.staysOpen() {
 		return nil
 	}
 	if err := a.storeClosure(ctx, r, r.host.closure != nil && r.host.closure.Proved); err != nil {
 		return err
 	}
-	if r.kube == nil || r.kube.Spec.Unschedulable {
+	if r.kube == nil || r.maintenance != nil {
 		return nil
 	}
-	cordoned := r.kube.DeepCopy()
-	cordoned.Spec.Unschedulable = true
-	if err := a.Client.Patch(ctx, cordoned, client.MergeFromWithOptions(r.kube, client.MergeFromWithOptimisticLock{})); err != nil {
-		return fmt.Errorf("cordoning node %s: %w", r.kube.Name, err)
-	}
-	return nil
+	return nodes.Edit(ctx, a.Client, r.kube, func(node *corev1.Node) { node.Spec.Unschedulable = true })
 }
 
 // noteProof tells the later tidying that whatever records remain on the node may be dropped.
 func (a actor) noteProof(ctx context.Context, r *removal) error {
-	if r.host == nil || r.delegated() {
+	if r.host == nil || r.delegated() || r.maintenance != nil {
 		return nil
 	}
 	return a.storeClosure(ctx, r, true)
@@ -152,6 +155,7 @@ func (a actor) storeClosure(ctx context.Context, r *removal, proved bool) error 
 		closure = *h.closure
 	}
 	closure.Cluster, closure.NodeName, closure.Proved = a.plan.request.Cluster.String(), r.nodeName(), proved
+	closure.Maintenance = r.maintenance != nil
 	if r.kube != nil && r.kube.UID != closure.NodeUID {
 		closure.NodeUID, closure.Proved = r.kube.UID, false // any earlier proof was about another host of this name
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/nodes"
 )
 
 const (
@@ -45,7 +46,9 @@ func (p *Plan) leavesNowhereElse(r *removal, v *volume, pv *corev1.PersistentVol
 		return false
 	}
 	if len(v.pods) == 0 {
-		return !slices.ContainsFunc(p.staying, func(node *corev1.Node) bool { return schedulable(node) && admits(pv, node) })
+		return !slices.ContainsFunc(p.staying, func(node *corev1.Node) bool {
+			return node.Name != r.nodeName() && nodes.Schedulable(node) && admits(pv, node)
+		})
 	}
 	return slices.ContainsFunc(v.movablePods(), func(pod *corev1.Pod) bool {
 		return (pod.Spec.NodeName == r.nodeName() || unscheduled(pod)) && !p.hasSomewhereToGo(pod)
@@ -70,7 +73,7 @@ func (p *Plan) pvsOf(pod *corev1.Pod) []*corev1.PersistentVolume {
 
 // overridesDue returns the PVs whose affinity has to be lifted before the drain, and has not been yet.
 func overridesDue(r *removal, t *task) []*corev1.PersistentVolume {
-	if t.action != PVEvacuationActionAffinityOverride || t.waived || r.liveOf(t.volume) == nil {
+	if t.action != PVEvacuationActionAffinityOverride || t.stays || t.waived || r.liveOf(t.volume) == nil {
 		return nil
 	}
 	return filter(t.pvs, func(pv *corev1.PersistentVolume) bool {
@@ -117,7 +120,7 @@ func (p *Plan) frozenAffinity(r *removal, t *task) *finding {
 
 // awaitAffinity waits for the affinity controller, and takes its silence for its absence in the end.
 func (p *Plan) awaitAffinity(r *removal, t *task, pv *corev1.PersistentVolume) outcome {
-	departure, _ := t.record.Departure(r.machine.UID)
+	departure, _ := t.record.Departure(r.uid())
 	since := slices.MaxFunc([]time.Time{departure.Since, departure.Retired, t.record.Move.Since}, time.Time.Compare)
 	if p.now.Sub(since) < affinityPatience {
 		return waiting(recheckSoon, "waiting for the affinity controller to update PV %s", pv.Name)
@@ -138,7 +141,7 @@ func (p *Plan) restoreAffinity(r *removal, t *task) outcome {
 	if len(calls) > 0 {
 		return t.step(calls...).removing("restoring its affinity")
 	}
-	_, moved := t.record.Departure(r.machine.UID)
+	_, moved := t.record.Departure(r.uid())
 	if stranded := p.stranded(r, t.volume); moved && len(stranded) > 0 && !t.doomed() && !t.waived {
 		return p.awaitAffinity(r, t, stranded[0])
 	}

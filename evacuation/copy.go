@@ -75,7 +75,7 @@ func (p *Plan) troubleOf(v *volume, target *linstor.Replica) (trouble string, pa
 	switch {
 	case h == nil || h.leaving():
 		return "is leaving", 0
-	case v.doomed() || source != nil && !source.leaving():
+	case v.doomed() || source != nil && !p.movesOff(v, source.Name):
 		return "the copy was no longer needed", 0
 	case target != nil && (target.Deleting() || target.Diskful() && !target.Stored()):
 		return "the copy was deleted by someone else", 0
@@ -117,10 +117,11 @@ func (p *Plan) mayBeUsedUnseen(v *volume, h *host) bool {
 func (p *Plan) finishMove(v *volume, target *linstor.Replica) *step {
 	record := v.record
 	if source := v.on(record.Move.From); source != nil && v.isLive(source) && len(v.live()) > v.wanted() {
-		if !p.hostByName[source.Node].leaving() && target.Idle() && len(v.good(target.Node)) >= v.wanted() {
-			return v.step(removeReplica{node: target.Node, need: v.wanted()}) // the removal was called off
-		}
-		if p.hostByName[source.Node].leaving() {
+		if !p.movesOff(v, source.Node) {
+			if s := p.dropSurplus(v, target, source); s != nil || !source.UpToDate() {
+				return s
+			}
+		} else {
 			if record.Move.Failure == "" && record.Move.Troubled.IsZero() {
 				return nil
 			}
@@ -130,6 +131,23 @@ func (p *Plan) finishMove(v *volume, target *linstor.Replica) *step {
 	}
 	record.Move, record.Refusals = ledger.Move{}, nil
 	return v.write(record)
+}
+
+// movesOff reports whether a volume is still meant to leave a node. A removal or a maintenance can be called off.
+func (p *Plan) movesOff(v *volume, node string) bool {
+	h := p.hostByName[node]
+	return h.leaving() && (!h.removal.keeps() || h.removal.answersForMove(v))
+}
+
+// dropSurplus removes the first of these replicas that no pod needs, after a move that was called off.
+func (p *Plan) dropSurplus(v *volume, candidates ...*linstor.Replica) *step {
+	for _, replica := range candidates {
+		_, refused := v.record.Refused(replica.Node, p.now)
+		if replica.Idle() && !refused && !v.neededOn(v.hosts[replica.Node]) && len(v.good(replica.Node)) >= v.wanted() {
+			return v.step(removeReplica{node: replica.Node, need: v.wanted()})
+		}
+	}
+	return nil
 }
 
 // dropTarget removes what a failed target has left, and then frees the volume to try another.

@@ -29,14 +29,14 @@ func (p *Plan) evacuate(r *removal) decision {
 	for _, t := range r.tasks {
 		volumes = append(volumes, t.volume)
 	}
-	next := decision{steps: p.upkeepAll(volumes), drainable: !r.needsSlot() || p.readyForDrain(r)}
+	next := decision{steps: p.upkeepAll(volumes), drainable: r.maintenance == nil && !r.needsSlot() || r.dead || p.readyForDrain(r)}
 
 	r.acceptedLosses = nil
 	for _, t := range r.tasks {
 		t.outcome = new(p.advance(r, t))
 	}
 	unfinished := func(t *task) bool { return !t.outcome.done }
-	if !slices.ContainsFunc(r.tasks, unfinished) {
+	if !r.keeps() && !slices.ContainsFunc(r.tasks, unfinished) {
 		for _, t := range r.tasks {
 			swept := p.sweep(r, t)
 			swept.warnings = append(t.outcome.warnings, swept.warnings...)
@@ -57,12 +57,18 @@ func (p *Plan) evacuate(r *removal) decision {
 
 func (p *Plan) readyForDrain(r *removal) bool {
 	return len(r.findings()) == 0 && !slices.ContainsFunc(r.tasks, func(t *task) bool {
-		return p.prepare(r, t) != nil || len(overridesDue(r, t)) > 0 || t.rebinding()
+		return p.prepare(r, t) != nil || len(overridesDue(r, t)) > 0 || !t.stays && t.rebinding()
 	})
 }
 
 // advance takes one volume through its stages, and stops at the first that is not over.
 func (p *Plan) advance(r *removal, t *task) outcome {
+	switch {
+	case t.stays && t.obstacle != nil:
+		return t.obstacle.outcome()
+	case t.stays:
+		return finishedOutcome()
+	}
 	if s := p.prepare(r, t); s != nil {
 		return s.as(v1alpha1.VolumeWaiting, "being prepared")
 	}
@@ -87,14 +93,14 @@ func (p *Plan) advance(r *removal, t *task) outcome {
 }
 
 func (p *Plan) moveDisk(r *removal, t *task) outcome {
-	_, departed := t.record.Departure(r.machine.UID)
+	_, departed := t.record.Departure(r.uid())
 	here := r.diskOf(t.volume)
 	switch {
 	case t.waived:
 		return finishedOutcome()
 	case t.obstacle != nil:
 		return t.obstacle.outcome()
-	case t.rebinding() && r.machine.HoldsDrain():
+	case t.rebinding() && r.subject.HoldsDrain():
 		return waiting(recheckSoon, "waiting for its claim to be bound to the replaced PV; if that lasts, look at the claim's events")
 	case r.dead && r.liveOf(t.volume) != nil:
 		return p.awaitGrace(r)
@@ -118,13 +124,17 @@ func (p *Plan) awaitGrace(r *removal) outcome {
 // prepare fixes a volume's wanted count, notes whether it has a pod to follow, and asks for its overrides.
 func (p *Plan) prepare(r *removal, t *task) *step {
 	here := r.diskOf(t.volume)
-	if here == nil || !here.Stored() || t.lockedBy != nil || t.inFlux() || t.doomed() || t.action == PVEvacuationActionDelete {
+	if here == nil || !here.Stored() || t.stays || t.lockedBy != nil || t.inFlux() || t.doomed() || t.action == PVEvacuationActionDelete {
 		return nil
 	}
 	s := t.step()
-	if _, noted := t.record.Departure(r.machine.UID); !noted {
-		s = t.write(t.opened().WithDeparture(ledger.Departure{Machine: r.machine.UID, Since: p.now, Pod: podState(r, t.volume)}))
-		s.recordEvents = []event{normalEvent(VolumeEvacuatingReason, "Moving off node %s, whose Machine is being deleted", r.nodeName())}
+	if _, noted := t.record.Departure(r.uid()); !noted {
+		departure, why := ledger.Departure{Machine: r.uid(), Since: p.now, Pod: podState(r, t.volume)}, "whose Machine is being deleted"
+		if r.maintenance != nil {
+			departure.Node, why = r.satellite(), "which is wanted for maintenance"
+		}
+		s = t.write(t.opened().WithDeparture(departure))
+		s.recordEvents = []event{normalEvent(VolumeEvacuatingReason, "Moving off node %s, %s", r.nodeName(), why)}
 	}
 	for _, pv := range overridesDue(r, t) {
 		if !overridden(r, pv) && t.obstacle == nil {

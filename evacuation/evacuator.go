@@ -1,8 +1,8 @@
-// Package evacuation moves LINSTOR volumes off the nodes of deleted Machines, and proves that it is safe to let them go.
+// Package evacuation moves LINSTOR volumes off nodes that are removed or maintained, and proves that it is safe to let them go.
 //
 // The work is done in passes. A pass makes one [Plan] with [Evacuator.Plan], calls [Evacuator.Settle], and then
 // calls [Evacuator.EvacuateSatellite] for each node that it admits. No call waits for data and none remembers
-// anything: what must survive is stored on the Machines and in LINSTOR.
+// anything: what must survive is stored on the Machines, on the Nodes and in LINSTOR.
 package evacuation
 
 import (
@@ -43,7 +43,7 @@ type Evacuator struct {
 
 // Request says what to plan.
 type Request struct {
-	// Cluster names the Cluster.
+	// Cluster names the Cluster. With the name v1alpha1.LocalCluster, there is none, and there are no Machines.
 	Cluster client.ObjectKey
 	// Policy says whether there is a LINSTOR, and limits the copies that belong to no removal.
 	Policy v1alpha1.EvacuationPolicySpec
@@ -51,12 +51,16 @@ type Request struct {
 	Machines []clusterapi.Machine
 	// Removals are those of them that leave. They must have a Node.
 	Removals []Removal
+	// Maintenances are the nodes that are wanted for maintenance, are in it, or are returning from it.
+	Maintenances []Maintenance
 }
 
 // Removal is a Machine that leaves, and the policy that it leaves under.
 type Removal struct {
 	Machine clusterapi.Machine
 	Policy  v1alpha1.EvacuationPolicySpec
+	// HoldDrain keeps the pre-drain hook on for a reason of the caller's, such as a VM that has yet to leave.
+	HoldDrain bool
 }
 
 // Plan observes the cluster, and works out where each volume goes and what stands in the way. It changes nothing.
@@ -84,33 +88,39 @@ func (e *Evacuator) Plan(ctx context.Context, request Request) (*Plan, error) {
 // when the time has come. It is called with each new plan, and returns true once a second look has proved that
 // nothing depends on the node's disks. The caller then records that, and releases the Machine.
 func (e *Evacuator) EvacuateSatellite(ctx context.Context, plan *Plan, machine clusterapi.Machine) (bool, error) {
-	r, err := plan.removalOf(machine)
-	if err != nil || !r.mayProceed() {
+	r, err := plan.removalOf(machine.UID)
+	if err != nil {
 		return false, err
 	}
-	act := actor{Evacuator: e, plan: plan}
-	if err := act.admit(ctx, r); err != nil {
+	return actor{Evacuator: e, plan: plan}.serve(ctx, r)
+}
+
+func (a actor) serve(ctx context.Context, r *removal) (bool, error) {
+	if !r.mayProceed() {
+		return false, nil
+	}
+	if err := a.admit(ctx, r); err != nil {
 		return false, err
 	}
-	if err := act.closeNode(ctx, r); err != nil {
+	if err := a.closeNode(ctx, r); err != nil {
 		return false, err
 	}
 
-	next := plan.evacuate(r)
-	err = act.apply(ctx, next.steps)
-	if next.drainable {
-		err = errors.Join(err, act.releaseDrain(ctx, r))
+	next := a.plan.evacuate(r)
+	err := a.apply(ctx, next.steps)
+	if r.drainable = next.drainable; r.drainable && !r.holdDrain {
+		err = errors.Join(err, a.releaseDrain(ctx, r))
 	}
-	if err != nil || !next.done {
+	if err != nil || !next.done || r.holdDrain || r.at(MaintenanceAdmitted) {
 		return false, err
 	}
-	return act.prove(ctx, r)
+	return a.prove(ctx, r)
 }
 
 // PrepareSatellite closes a node that was drained before its turn, and lets its Pending pods run elsewhere.
 // It takes no slot and copies nothing.
 func (e *Evacuator) PrepareSatellite(ctx context.Context, plan *Plan, machine clusterapi.Machine) error {
-	r, err := plan.removalOf(machine)
+	r, err := plan.removalOf(machine.UID)
 	if err != nil || !r.mayProceed() {
 		return err
 	}
@@ -145,7 +155,7 @@ func (a actor) prove(ctx context.Context, r *removal) (bool, error) {
 	if err != nil {
 		return false, fmt.Errorf("proving that %s may go: %w", r.nodeName(), err)
 	}
-	again, err := fresh.removalOf(r.machine)
+	again, err := fresh.removalOf(r.uid())
 	if err != nil {
 		return false, err
 	}
@@ -161,11 +171,14 @@ func (a actor) prove(ctx context.Context, r *removal) (bool, error) {
 }
 
 func (a actor) reread(ctx context.Context, request Request) (Request, error) {
+	if request.Cluster.Name == v1alpha1.LocalCluster {
+		return request, nil
+	}
 	machines, err := a.MachineClient.List(ctx, request.Cluster)
 	if err != nil {
 		return Request{}, err
 	}
-	fresh := Request{Cluster: request.Cluster, Policy: request.Policy, Machines: machines}
+	fresh := Request{Cluster: request.Cluster, Policy: request.Policy, Machines: machines, Maintenances: request.Maintenances}
 	for _, removal := range request.Removals {
 		for _, machine := range machines {
 			if machine.UID == removal.Machine.UID && machine.Held() {

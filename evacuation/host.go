@@ -24,6 +24,8 @@ type host struct {
 	closedByOthers bool
 	// managed says that the Piraeus operator still has a LinstorSatellite for a departed host.
 	managed bool
+	// returning says that it is coming back from maintenance.
+	returning bool
 }
 
 // leaving reports whether the host is on its way out, so that nothing may be placed on it.
@@ -35,7 +37,7 @@ func (h *host) leaving() bool {
 // departed reports whether the host was closed for a Machine that has since been let go.
 func (h *host) departed() bool {
 	switch {
-	case h.closure == nil || h.removal != nil:
+	case h.closure == nil || h.closure.Maintenance || h.removal != nil:
 		return false
 	case h.machine != nil:
 		return h.machine.Deleting() && !h.machine.Held()
@@ -44,16 +46,16 @@ func (h *host) departed() bool {
 	}
 }
 
-// backInService reports whether a closed host stays after all: a new Node has taken its name,
+// backInService reports whether a closed host stays after all: its maintenance is over, a new Node has taken its name,
 // or its Machine is live and a person has lifted the cordon.
 func (h *host) backInService() bool {
-	return h.closure != nil && !h.leaving() && h.kube != nil &&
-		(h.kube.UID != h.closure.NodeUID || !h.kube.Spec.Unschedulable)
+	return h.closure != nil && !h.leaving() &&
+		(h.closure.Maintenance || h.kube != nil && (h.kube.UID != h.closure.NodeUID || !h.kube.Spec.Unschedulable))
 }
 
 // counts reports whether a replica here can stand in for one that is removed.
 func (h *host) counts() bool {
-	return h.Online() && !h.departed() && !h.closedByOthers && (h.machine == nil || protected(*h.machine))
+	return h.Online() && !h.away() && !h.departed() && !h.closedByOthers && (h.machine == nil || protected(*h.machine))
 }
 
 // protected reports whether a Machine's host cannot be destroyed without decant's consent.

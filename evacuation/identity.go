@@ -11,6 +11,7 @@ import (
 	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/nodes"
 	"github.com/decant-project/decant/internal/policy"
 )
 
@@ -60,9 +61,11 @@ func (seen *observation) matchMachines() {
 
 	for _, wish := range seen.request.Removals {
 		r := &removal{
-			machine:  wish.Machine,
-			settings: policy.SettingsOf(&wish.Policy),
-			accepted: parseAcceptedLosses(wish.Machine.Annotations[v1alpha1.AcceptDataLossAnnotation]),
+			subject:   wish.Machine,
+			machine:   wish.Machine,
+			holdDrain: wish.HoldDrain,
+			settings:  policy.SettingsOf(&wish.Policy),
+			accepted:  parseAcceptedLosses(wish.Machine.Annotations[v1alpha1.AcceptDataLossAnnotation]),
 		}
 		r.progress, r.progressErr = ledger.ReadProgress(r.machine.Annotations)
 		if h := namesake[r.machine.Name]; h != nil && h.machine != nil && h.machine.UID == r.machine.UID {
@@ -108,7 +111,7 @@ func supersedes(a, b clusterapi.Machine) bool {
 
 // isDead needs three witnesses: Kubernetes, LINSTOR and DRBD. A node that only some of them have lost may still write.
 func (seen *observation) isDead(h *host) bool {
-	if h == nil || ready(h.kube) || !h.Offline() {
+	if h == nil || nodes.Ready(h.kube) || !h.Offline() {
 		return false
 	}
 	// A controller that has just started calls every satellite offline.

@@ -20,7 +20,7 @@ const removalPatience = 2 * time.Minute
 
 // replace gets a working node's replica a successor, and then retires it.
 func (p *Plan) replace(r *removal, t *task) outcome {
-	if due := overridesDue(r, t); len(due) > 0 && r.machine.HoldsDrain() {
+	if due := overridesDue(r, t); len(due) > 0 && r.subject.HoldsDrain() {
 		if lifting := p.awaitAffinity(r, t, due[0]); lifting.blocker != nil || podState(r, t.volume) != "" {
 			return lifting
 		}
@@ -42,7 +42,7 @@ func (p *Plan) replace(r *removal, t *task) outcome {
 }
 
 func (p *Plan) startMove(r *removal, t *task) outcome {
-	departure, _ := t.record.Departure(r.machine.UID)
+	departure, _ := t.record.Departure(r.uid())
 	events, wait := p.followPod(r, t, departure)
 	if wait != "" {
 		return waiting(recheckSoon, "%s", wait)
@@ -70,7 +70,7 @@ func (p *Plan) openMove(v *volume, record ledger.Volume, from string, target pla
 
 // followsPod reports whether the volume's pod has to leave the node, or had to.
 func (v *volume) followsPod(r *removal) bool {
-	departure, _ := v.record.Departure(r.machine.UID)
+	departure, _ := v.record.Departure(r.uid())
 	return cmp.Or(departure.Pod, podState(r, v)) != ""
 }
 
@@ -98,7 +98,7 @@ func (p *Plan) followPod(r *removal, t *task, departure ledger.Departure) (event
 	if state == ledger.PodPending {
 		timeout = r.settings.AttachTimeout
 	}
-	stays := r.machine.DrainOver() && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return r.host.runs(pod) })
+	stays := r.subject.DrainOver() && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return r.host.runs(pod) })
 	// Without an override such a pod cannot move before its data has.
 	pinned := t.action == PVEvacuationActionNone && len(pods) > 0 && !slices.ContainsFunc(pods, p.hasSomewhereToGo)
 	switch released := r.progress.DrainReleased; {
@@ -124,7 +124,7 @@ func (p *Plan) retire(r *removal, t *task, floor int) outcome {
 	if snapshots := p.settleSnapshots(r, t); !snapshots.done {
 		return snapshots
 	}
-	departure, _ := t.record.Departure(r.machine.UID)
+	departure, _ := t.record.Departure(r.uid())
 	departure.Retired, departure.Floor = p.now, floor
 	record := t.opened().WithDeparture(departure)
 	record.Move, record.Refusals = ledger.Move{}, nil
@@ -137,9 +137,9 @@ func awaitIdle(r *removal, v *volume, here *linstor.Replica) outcome {
 		return held.outcome()
 	}
 	switch pods := r.podsOf(v); {
-	case here.Used() && r.machine.DrainOver():
+	case here.Used() && r.subject.DrainOver():
 		return finishedWith("%s is whole elsewhere, but still in use on %s after the drain", v.label(), r.nodeName())
-	case len(pods) > 0 && !v.exported() && !r.machine.DrainOver():
+	case len(pods) > 0 && !v.exported() && !r.subject.DrainOver():
 		return waiting(recheckSoon, "waiting for the drain to evict pod %s", nameOf(pods[0]))
 	case !here.Idle() && !here.LostDisk():
 		return waiting(recheckSoon, "waiting for it to be detached from %s", r.nodeName())
@@ -202,7 +202,7 @@ func (p *Plan) awaitRemoval(r *removal, v *volume) outcome {
 		}
 	}
 
-	departure, _ := v.record.Departure(r.machine.UID)
+	departure, _ := v.record.Departure(r.uid())
 	since := slices.MaxFunc([]time.Time{departure.Since, departure.Retired}, time.Time.Compare)
 	refusal, refused := v.record.Refused(here.Node, p.now)
 	switch {

@@ -32,6 +32,8 @@ type observation struct {
 	hosts      []*host
 	hostByName map[string]*host
 	removals   []*removal
+	// bystanders are the maintenances that are requested or returning.
+	bystanders []*removal
 	volumes    []*volume // the largest first
 }
 
@@ -55,7 +57,7 @@ func (o observer) observe(ctx context.Context, request Request, now time.Time) (
 		}
 	}
 	closed := slices.ContainsFunc(seen.hosts, func(h *host) bool { return h.closure != nil || h.closureErr != nil })
-	if len(request.Removals) == 0 && len(recorded) == 0 && !closed {
+	if len(request.Removals)+len(request.Maintenances) == 0 && len(recorded) == 0 && !closed {
 		return seen, nil
 	}
 
@@ -63,6 +65,7 @@ func (o observer) observe(ctx context.Context, request Request, now time.Time) (
 		return nil, err
 	}
 	seen.matchMachines()
+	seen.matchMaintenances()
 	if err := o.readPVs(ctx, seen); err != nil {
 		return nil, err
 	}
@@ -116,7 +119,7 @@ func (o observer) checkIdentity(ctx context.Context, seen *observation) error {
 	known := slices.ContainsFunc(seen.volumes, func(v *volume) bool {
 		return v.record.Wanted > 0 && len(seen.hosts) > 0 || len(v.replicas) > 0 && len(seen.pvs[linstor.Key(v.Name)]) > 0
 	})
-	if known || len(seen.removals) == 0 {
+	if known || len(seen.removals)+len(seen.bystanders) == 0 {
 		return nil
 	}
 	if len(seen.pvs) == 0 {
@@ -136,8 +139,12 @@ func (o observer) checkIdentity(ctx context.Context, seen *observation) error {
 // resourcesOnLeavingHosts returns the resources that have a replica or a snapshot on them.
 func (o observer) resourcesOnLeavingHosts(ctx context.Context, seen *observation) (onLeavingHosts, error) {
 	var nodes []string
+	concerned := map[*host]bool{}
+	for _, r := range slices.Concat(seen.removals, seen.bystanders) {
+		concerned[cmp.Or(r.host, r.successor)] = true
+	}
 	for _, h := range seen.hosts {
-		if h.removal != nil || h.departed() || slices.ContainsFunc(seen.removals, func(r *removal) bool { return r.successor == h }) {
+		if concerned[h] || h.departed() {
 			nodes = append(nodes, h.Name)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/paging"
 )
 
 var linstorSatelliteKind = schema.GroupVersionKind{Group: "piraeus.io", Version: "v1", Kind: "LinstorSatellite"}
@@ -33,7 +34,7 @@ type workload struct {
 
 func (o observer) readNodes(ctx context.Context, seen *observation) error {
 	seen.nodes = map[string]*corev1.Node{}
-	err := each(ctx, o.kube, &corev1.NodeList{}, func(node *corev1.Node) {
+	err := paging.Each(ctx, o.kube, &corev1.NodeList{}, func(node *corev1.Node) {
 		node.Status = corev1.NodeStatus{Conditions: node.Status.Conditions}
 		seen.nodes[node.Name] = node
 	})
@@ -42,7 +43,7 @@ func (o observer) readNodes(ctx context.Context, seen *observation) error {
 	}
 
 	seen.csiNodeIDs = map[string]string{}
-	err = each(ctx, o.kube, &storagev1.CSINodeList{}, func(node *storagev1.CSINode) {
+	err = paging.Each(ctx, o.kube, &storagev1.CSINodeList{}, func(node *storagev1.CSINode) {
 		for _, driver := range node.Spec.Drivers {
 			if driver.Name == csiDriver {
 				seen.csiNodeIDs[node.Name] = driver.NodeID
@@ -57,7 +58,7 @@ func (o observer) readNodes(ctx context.Context, seen *observation) error {
 
 func (o observer) readPVs(ctx context.Context, seen *observation) error {
 	var pvs []corev1.PersistentVolume
-	if err := each(ctx, o.kube, &corev1.PersistentVolumeList{}, func(pv *corev1.PersistentVolume) { pvs = append(pvs, *pv) }); err != nil {
+	if err := paging.Each(ctx, o.kube, &corev1.PersistentVolumeList{}, func(pv *corev1.PersistentVolume) { pvs = append(pvs, *pv) }); err != nil {
 		return fmt.Errorf("listing PersistentVolumes: %w", err)
 	}
 	seen.pvs = PVsByLinstorResource(pvs)
@@ -113,7 +114,7 @@ func (o observer) readUsers(ctx context.Context, seen *observation) error {
 
 func (o observer) readAttachments(ctx context.Context, volumeOfPV map[string]*volume) error {
 	var inPlay []storagev1.VolumeAttachment
-	err := each(ctx, o.kube, &storagev1.VolumeAttachmentList{}, func(attachment *storagev1.VolumeAttachment) {
+	err := paging.Each(ctx, o.kube, &storagev1.VolumeAttachmentList{}, func(attachment *storagev1.VolumeAttachment) {
 		if pv := attachment.Spec.Source.PersistentVolumeName; pv != nil && volumeOfPV[*pv] != nil {
 			inPlay = append(inPlay, *attachment)
 		}
@@ -129,7 +130,7 @@ func (o observer) readAttachments(ctx context.Context, volumeOfPV map[string]*vo
 
 func (o observer) readNamespace(ctx context.Context, namespace string, volumeOfPV map[string]*volume) error {
 	volumeOfClaim := map[client.ObjectKey]*volume{}
-	err := each(ctx, o.kube, &corev1.PersistentVolumeClaimList{}, func(claim *corev1.PersistentVolumeClaim) {
+	err := paging.Each(ctx, o.kube, &corev1.PersistentVolumeClaimList{}, func(claim *corev1.PersistentVolumeClaim) {
 		v := volumeOfPV[claim.Spec.VolumeName]
 		if v != nil && slices.ContainsFunc(v.pvs, func(pv *corev1.PersistentVolume) bool { return boundTo(pv, claim) }) {
 			v.claims = append(v.claims, claim)
@@ -140,7 +141,7 @@ func (o observer) readNamespace(ctx context.Context, namespace string, volumeOfP
 		return fmt.Errorf("listing the claims of namespace %s: %w", namespace, err)
 	}
 
-	err = each(ctx, o.kube, &corev1.PodList{}, func(pod *corev1.Pod) {
+	err = paging.Each(ctx, o.kube, &corev1.PodList{}, func(pod *corev1.Pod) {
 		for _, claim := range claimsOf(pod) {
 			if v := volumeOfClaim[claim]; v != nil && !finished(pod) && !slices.Contains(v.pods, pod) {
 				v.pods = append(v.pods, pod)
@@ -162,7 +163,7 @@ func boundTo(pv *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) b
 // readLeavingNodes finds out who else has a say in the leaving nodes: an earlier drain, and the Piraeus operator.
 func (o observer) readLeavingNodes(ctx context.Context, seen *observation) (err error) {
 	for _, r := range seen.removals {
-		if r.host == nil {
+		if r.host == nil || r.maintenance != nil {
 			continue
 		}
 		if r.drained, err = o.drained(ctx, r); err != nil {
@@ -185,14 +186,14 @@ func (o observer) readLeavingNodes(ctx context.Context, seen *observation) (err 
 }
 
 func (o observer) drained(ctx context.Context, r *removal) (bool, error) {
-	if r.machine.Held() && !r.machine.HoldsDrain() || r.machine.DrainOver() {
+	if r.subject.Held() && !r.subject.HoldsDrain() || r.subject.DrainOver() {
 		return true, nil
 	}
 	if r.holdsSlot() || r.kube == nil || !r.kube.Spec.Unschedulable {
 		return false, nil
 	}
 	drained := true
-	err := each(ctx, o.kube, &corev1.PodList{}, func(pod *corev1.Pod) {
+	err := paging.Each(ctx, o.kube, &corev1.PodList{}, func(pod *corev1.Pod) {
 		drained = drained && (finished(pod) || terminating(pod) || survivesDrain(pod))
 	}, client.MatchingFields{"spec.nodeName": r.nodeName()})
 	if err != nil {

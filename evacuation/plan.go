@@ -9,12 +9,14 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/nodes"
 	"github.com/decant-project/decant/internal/policy"
 	"github.com/decant-project/decant/internal/text"
 )
@@ -53,14 +55,11 @@ func newPlan(seen *observation, storage *linstor.Client) *Plan {
 
 	for _, r := range p.removals {
 		r.dead = p.isDead(r.host)
-		r.writtenOff = r.dead && p.now.Sub(r.deadSince(p.now)) >= r.settings.OfflineGrace && !r.progress.Dead.IsZero()
+		r.writtenOff = r.dead && r.mayBeWrittenOff() && p.now.Sub(r.deadSince(p.now)) >= r.settings.OfflineGrace && !r.progress.Dead.IsZero()
 	}
 	slices.SortStableFunc(p.removals, byPrecedence)
 	for _, r := range p.removals {
-		r.tasks = p.tasksOf(r)
-		r.inDoubt = p.inDoubt(r)
-		r.lossesDue = !r.inDoubt || !p.now.Before(r.doubtEnds(p.now))
-		r.obstacle = cmp.Or(p.obstacle, p.checkNode(r))
+		p.assess(r)
 	}
 
 	space := newPlanner(p)
@@ -68,7 +67,19 @@ func newPlan(seen *observation, storage *linstor.Client) *Plan {
 	for _, r := range p.removals {
 		space.planRemoval(r)
 	}
+	for _, r := range p.bystanders {
+		r.dead, r.lossesDue = p.isDead(r.host), true
+		space.planBystander(r)
+	}
 	return p
+}
+
+// assess finds a removal's volumes, and what stands in the way of its node as a whole.
+func (p *Plan) assess(r *removal) {
+	r.tasks = p.tasksOf(r)
+	r.inDoubt = p.inDoubt(r)
+	r.lossesDue = !r.inDoubt || !p.now.Before(r.doubtEnds(p.now))
+	r.obstacle = cmp.Or(p.obstacle, p.checkNode(r))
 }
 
 // byPrecedence serves the dead, then those under way, then those whose pods have left, then the longest deleted.
@@ -85,7 +96,7 @@ func byPrecedence(a, b *removal) int {
 }
 
 func deletionTime(m clusterapi.Machine) time.Time {
-	if m.DeletionTimestamp == nil {
+	if m.Machine == nil || m.DeletionTimestamp == nil {
 		return time.Time{}
 	}
 	return m.DeletionTimestamp.Time
@@ -131,11 +142,11 @@ func (p *Plan) checkNode(r *removal) *finding {
 			"Node %s no longer has the Machine's providerID, and no other Machine claims it, so it is unknown whose disks its satellite has; "+
 				"if the old host is gone, annotate the Machine with %s", r.nodeName(), v1alpha1.SkipAnnotation)
 	}
-	if r.host == nil || r.delegated() {
+	if r.host == nil || r.delegated() || r.at(MaintenanceHandedOver) {
 		return nil
 	}
 	stores := slices.ContainsFunc(r.tasks, func(t *task) bool {
-		return (r.diskOf(t.volume) != nil && !r.givesUp(t.volume)) || len(snapshotsOn(r, t.volume)) > 0
+		return !t.stays && (r.diskOf(t.volume) != nil && !r.givesUp(t.volume) || len(snapshotsOn(r, t.volume)) > 0)
 	})
 	switch {
 	case r.host.closedByOthers && r.host.closureErr != nil:
@@ -153,7 +164,7 @@ func (p *Plan) checkNode(r *removal) *finding {
 
 func (p *Plan) signOfLife(r *removal) string {
 	switch peer := p.connectedPeer(r.host); {
-	case ready(r.kube):
+	case nodes.Ready(r.kube):
 		return "its Node is Ready"
 	case peer != "":
 		return peer + " still has a DRBD connection to it"
@@ -183,12 +194,12 @@ func (p *Plan) stayingNodes() []*corev1.Node {
 func (p *Plan) tasksOf(r *removal) []*task {
 	var tasks []*task
 	for _, v := range p.volumes {
-		_, departed := v.record.Departure(r.machine.UID)
+		_, departed := v.record.Departure(r.uid())
 		if !departed && v.on(r.satellite()) == nil && len(snapshotsOn(r, v)) == 0 && !inheritedBySuccessor(r, v) {
 			continue
 		}
-		t := &task{volume: v, action: PVEvacuationActionNone}
-		if here := r.diskOf(v); here != nil && here.Stored() {
+		t := &task{volume: v, action: PVEvacuationActionNone, stays: r.staysOn(v)}
+		if here := r.diskOf(v); here != nil && here.Stored() && !t.stays {
 			t.action, _ = p.actionFor(r, v) // the preflight reports an invalid one
 		}
 		v.discarded = v.discarded || r.dead && t.action == PVEvacuationActionDelete
@@ -206,13 +217,13 @@ func inheritedBySuccessor(r *removal, v *volume) bool {
 	return replica != nil && replica.Stored() && !replica.UpToDate()
 }
 
-func (p *Plan) removalOf(machine clusterapi.Machine) (*removal, error) {
+func (p *Plan) removalOf(uid types.UID) (*removal, error) {
 	for _, r := range p.removals {
-		if r.machine.UID == machine.UID {
+		if r.uid() == uid {
 			return r, nil
 		}
 	}
-	return nil, fmt.Errorf("the plan has no removal for Machine %s", machine.Name)
+	return nil, fmt.Errorf("the plan has no admitted maintenance and no Machine with the UID %s", uid)
 }
 
 func (p *Plan) recheckIn(d time.Duration) {

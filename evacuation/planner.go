@@ -126,8 +126,8 @@ func lacksTarget(t *task) bool {
 func (pl *planner) planTasks(r *removal) {
 	var needy []*task
 	for _, t := range r.tasks {
-		*t = task{volume: t.volume, action: t.action}
-		if t.obstacle = pl.check(r, t); t.obstacle == nil && pl.needsTarget(r, t) {
+		*t = task{volume: t.volume, action: t.action, stays: r.staysOn(t.volume)}
+		if t.obstacle = pl.check(r, t); t.obstacle == nil && !t.stays && pl.needsTarget(r, t) {
 			needy = append(needy, t)
 		}
 	}
@@ -146,12 +146,17 @@ func (pl *planner) planTasks(r *removal) {
 		if t.obstacle.blocks() && t.lockedBy == nil && r.givesUp(t.volume) {
 			t.obstacle, t.waived = nil, true
 		}
-		if t.obstacle == nil && !r.dead {
+		if t.obstacle.blocks() && r.prefersMove(t.volume) && !r.answersForMove(t.volume) {
+			t.stays, t.obstacle = true, nil
+		}
+		if t.obstacle == nil && !r.dead && !t.stays {
 			pl.vacate(t.volume, r.host)
 		}
-		t.fates = pl.planSnapshots(r, t)
+		if !r.keeps() {
+			t.fates = pl.planSnapshots(r, t)
+		}
 	}
-	pl.emptied[r.satellite()] = true
+	pl.emptied[r.satellite()] = !r.keeps()
 }
 
 // needsTarget reports whether the node's replica must be replaced by a copy that has not been started.

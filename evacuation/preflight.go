@@ -13,6 +13,7 @@ import (
 	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/nodes"
 )
 
 const (
@@ -26,6 +27,8 @@ const (
 func (p *Plan) check(r *removal, t *task) *finding {
 	v := t.volume
 	switch {
+	case t.stays:
+		return checkAbsence(r, v)
 	case v.lockedBy != nil:
 		return v.lockedBy
 	case v.inFlux():
@@ -116,44 +119,35 @@ func unhealthyPeer(r *removal, v *volume) *finding {
 	var wait *finding
 	for _, peer := range v.live() {
 		h := v.hosts[peer.Node]
-		switch {
-		case h == r.host, peer.UpToDate() && h.counts(), v.copying() && peer.Node == v.record.Move.To:
-		case h.removal != nil && h.removal.dead:
-			wait = waitFor(v.label(), "%s must first be rebuilt without dead node %s", v.label(), h.Name)
-		case peer.Receiving && h.counts():
-			wait = waitFor(v.label(), "the replica of %s on %s is catching up; if it does not advance, look at drbdsetup status there", v.label(), h.Name)
-		default:
-			return blockedBy(v1alpha1.BlockerPeerUnhealthy, v.label(), "%s needs its replica on %s, %s", v.label(), h.Name, peerTrouble(h, peer))
+		if h == r.host || peer.UpToDate() && h.counts() || v.copying() && peer.Node == v.record.Move.To {
+			continue
+		}
+		if wait = awaitPeer(v, peer); wait.blocks() {
+			break
 		}
 	}
 	return wait
 }
 
-// voteNeeded holds a healthy node whose diskless vote keeps a volume in quorum.
-func voteNeeded(r *removal, v *volume) *finding {
-	if here := v.on(r.satellite()); r.dead || here == nil || !votes(here) || !v.hasSource() {
-		return nil
-	}
-	if v.refill.Node != nil || v.copying() && v.record.Move.From == "" {
-		return waitFor(v.label(), "%s must first get back its missing replica", v.label())
-	}
-	voters := filter(v.replicas, func(peer *linstor.Replica) bool { return peer.Stored() || votes(peer) })
-	left := filter(voters, func(peer *linstor.Replica) bool { return peer.Node != r.satellite() && v.inTouch(peer) })
-	absent := filter(v.live(), func(peer *linstor.Replica) bool { return !v.inTouch(peer) })
-	if len(absent) == 0 || 2*len(left) > len(voters) {
-		return nil
-	}
-	h := v.hosts[absent[0].Node]
-	if h.removal != nil && h.removal.dead {
+// awaitPeer says why a replica that is needed cannot be relied on.
+func awaitPeer(v *volume, peer *linstor.Replica) *finding {
+	switch h := v.hosts[peer.Node]; {
+	case h.away() || h.returning && !h.Online():
+		return waitFor(v.label(), "%s needs its replica on %s, which must first be back from maintenance", v.label(), h.Name)
+	case h.removal != nil && h.removal.dead:
 		return waitFor(v.label(), "%s must first be rebuilt without dead node %s", v.label(), h.Name)
+	case h.departed() && !peer.Diskful():
+		return waitFor(v.label(), "%s must first get back the tiebreaker that it had on %s", v.label(), h.Name)
+	case h.counts() && (peer.Receiving || h.returning && !peer.LostDisk() || peer.Node == v.record.Move.To):
+		return waitFor(v.label(), "the replica of %s on %s is catching up; if it does not advance, look at drbdsetup status there", v.label(), h.Name)
+	default:
+		return blockedBy(v1alpha1.BlockerPeerUnhealthy, v.label(), "%s needs its replica on %s, %s", v.label(), h.Name, peerTrouble(h, peer))
 	}
-	return blockedBy(v1alpha1.BlockerPeerUnhealthy, v.label(),
-		"without the vote of %s, %s needs its replica on %s, %s", r.nodeName(), v.label(), h.Name, peerTrouble(h, absent[0]))
 }
 
 func peerTrouble(h *host, peer *linstor.Replica) string {
 	switch {
-	case !h.Online() && ready(h.kube):
+	case !h.Online() && nodes.Ready(h.kube):
 		return "whose satellite is not online although its Node is Ready; bring the satellite back, or power the host off"
 	case !h.Online():
 		return fmt.Sprintf("whose satellite is not online; bring it back, delete its Machine, or run: linstor node lost %s", h.Name)
@@ -182,6 +176,9 @@ func heldByWorkload(r *removal, v *volume) *finding {
 
 // joining returns a Machine, newer than the leaving one, that is about to bring a satellite; empty if there is none.
 func (p *Plan) joining(r *removal) string {
+	if r.maintenance != nil {
+		return ""
+	}
 	for _, m := range p.request.Machines {
 		newer := !m.Deleting() && m.CreationTimestamp.After(r.machine.CreationTimestamp.Time)
 		if newer && (!isControlPlane(m) || isControlPlane(r.machine)) && p.bringsSatellite(m) {

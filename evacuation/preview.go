@@ -28,6 +28,9 @@ func (e *Evacuator) Preview(ctx context.Context, request Request, rollout *previ
 		result.Obstacle = &preview.Blocker{Reason: found.reason, Subject: found.subject, Message: found.message}
 	}
 
+	for _, r := range filter(first.bystanders, func(r *removal) bool { return r.at(MaintenanceRequested) }) {
+		result.Maintenances = append(result.Maintenances, preview.Maintenance{Turn: first.turnOf(r, nil), Outages: r.outages()})
+	}
 	pods := map[string][]*corev1.Pod{}
 	for _, r := range first.removals {
 		if pods[r.nodeName()], err = e.podsOn(ctx, r.nodeName()); err != nil {
@@ -101,7 +104,10 @@ func (p *Plan) turnOf(r *removal, pods []*corev1.Pod) preview.Turn {
 		foreseeHolder(r, t)
 	}
 	report := p.report(r)
-	turn := preview.Turn{Node: r.nodeName(), Machine: r.machine.Name, Dead: r.dead, Waits: report.Waits, Warnings: report.Warnings}
+	turn := preview.Turn{Node: r.nodeName(), Dead: r.dead, Waits: report.Waits, Warnings: report.Warnings}
+	if r.maintenance == nil {
+		turn.Machine = r.machine.Name
+	}
 	for _, blocker := range report.Blockers {
 		found := preview.Blocker{Reason: blocker.Reason, Subject: blocker.Subject, Message: blocker.Message}
 		if !slices.Contains(turn.Blockers, found) {
@@ -125,7 +131,7 @@ func (p *Plan) turnOf(r *removal, pods []*corev1.Pod) preview.Turn {
 
 // foreseeHolder brings forward a blocker that a real removal meets only after its copy.
 func foreseeHolder(r *removal, t *task) {
-	if r.obstacle != nil || r.delegated() || t.obstacle != nil || t.waived || r.diskOf(t.volume) == nil {
+	if r.obstacle != nil || r.delegated() || t.obstacle != nil || t.waived || t.stays || r.diskOf(t.volume) == nil {
 		return
 	}
 	if held := heldByWorkload(r, t.volume); held != nil {
@@ -194,6 +200,8 @@ func fateOf(r *removal, t *task) preview.Fate {
 		return preview.Waiting
 	case !r.answersFor(t.volume):
 		return ""
+	case t.stays:
+		return preview.Keep
 	case r.obstacle != nil:
 		return preview.Blocked
 	case r.delegated():
@@ -215,7 +223,7 @@ func (t *task) blockedBySnapshot() bool {
 
 // answersFor reports whether the node has a disk of the volume, or had one when it was admitted.
 func (r *removal) answersFor(v *volume) bool {
-	_, departed := v.record.Departure(r.machine.UID)
+	_, departed := v.record.Departure(r.uid())
 	return departed || r.diskOf(v) != nil || inheritedBySuccessor(r, v)
 }
 

@@ -42,9 +42,9 @@ type rehearsal struct {
 func newRehearsal(first *Plan, rollout *preview.Rollout, pods map[string][]*corev1.Pod) *rehearsal {
 	s := &rehearsal{observation: first.observation, storage: first.storage, pods: pods, rollout: rollout, deletedHere: map[*removal]bool{}}
 	all := s.removals
-	s.removals = nil
+	s.removals, s.bystanders = nil, nil
 	for _, wish := range s.request.Removals {
-		r := all[slices.IndexFunc(all, func(r *removal) bool { return r.machine.UID == wish.Machine.UID })]
+		r := all[slices.IndexFunc(all, func(r *removal) bool { return r.uid() == wish.Machine.UID })]
 		if s.replaces(r) {
 			s.models = append(s.models, r)
 			metav1.SetMetaDataAnnotation(&r.machine.ObjectMeta, clusterv1.DeleteMachineAnnotation, "") // it is outgoing from the start

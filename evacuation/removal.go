@@ -6,11 +6,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/nodes"
 	"github.com/decant-project/decant/internal/placement"
 	"github.com/decant-project/decant/internal/policy"
 )
@@ -21,9 +23,26 @@ var piraeusHooks = []string{
 	clusterv1.PreTerminateDeleteHookAnnotationPrefix + "/linstor-wait-for-complete-evacuation",
 }
 
-// removal is one leaving Machine: what was seen of it, and what is planned for it.
+// subject is what a node is taken out of service for.
+type subject interface {
+	GetUID() types.UID
+	NodeName() string
+	Paused() bool
+	// Held reports whether the node waits for decant, HoldsDrain whether its drain does.
+	Held() bool
+	HoldsDrain() bool
+	DrainOver() bool
+}
+
+// removal is one node that leaves, for good or for maintenance: what was seen of it, and what is planned for it.
 type removal struct {
+	subject subject
+	// One of these is the subject.
 	machine     clusterapi.Machine
+	maintenance *Maintenance
+	// holdDrain is the caller's wish; drainable says that the volumes are ready for the drain.
+	holdDrain, drainable bool
+
 	settings    policy.Settings
 	progress    ledger.Progress
 	progressErr error
@@ -55,6 +74,8 @@ type task struct {
 	*volume
 	action   PVEvacuationAction
 	obstacle *finding
+	// stays says that the node keeps what it has of the volume during its maintenance.
+	stays bool
 	// waived says that a person has accepted the loss of a volume that could not be moved.
 	waived bool
 	// target is where the replacement is planned, if one is needed and none is under way.
@@ -66,7 +87,9 @@ type task struct {
 	outcome *outcome
 }
 
-func (r *removal) nodeName() string { return r.machine.NodeName() }
+func (r *removal) nodeName() string { return r.subject.NodeName() }
+
+func (r *removal) uid() types.UID { return r.subject.GetUID() }
 
 func (r *removal) satellite() string {
 	if r.host == nil {
@@ -98,6 +121,9 @@ func (r *removal) podsOf(v *volume) []*corev1.Pod {
 
 // delegated reports whether the Piraeus operator is evacuating the node, so that decant only watches.
 func (r *removal) delegated() bool {
+	if r.maintenance != nil {
+		return false
+	}
 	for key := range r.machine.Annotations {
 		if slices.Contains(piraeusHooks, key) {
 			return true
@@ -109,7 +135,9 @@ func (r *removal) delegated() bool {
 // needsSlot reports whether the removal disturbs a working storage node.
 func (r *removal) needsSlot() bool { return r.host != nil && !r.dead && !r.delegated() }
 
-func (r *removal) holdsSlot() bool { return !r.progress.Admitted.IsZero() }
+func (r *removal) holdsSlot() bool {
+	return !r.progress.Admitted.IsZero() || r.maintenance != nil && r.subject.Held()
+}
 
 // findings returns all that the preflight has found in the way.
 func (r *removal) findings() []*finding {
@@ -139,13 +167,16 @@ func (t *task) findings() []*finding {
 // mayProceed reports whether anything may be done to the node. One that cannot go is left untouched;
 // once it has begun, a volume's obstacle holds up that volume alone.
 func (r *removal) mayProceed() bool {
-	return r.obstacle == nil && (r.holdsSlot() || !r.needsSlot() || len(r.findings()) == 0)
+	return r.obstacle == nil && (r.holdsSlot() || r.maintenance == nil && !r.needsSlot() || len(r.findings()) == 0)
 }
+
+// mayBeWrittenOff is false for a node that is expected to go down and come back.
+func (r *removal) mayBeWrittenOff() bool { return !r.keeps() && !r.at(MaintenanceHandedOver) }
 
 // deadSince is when the grace period of a dead node began. Its Node tells if it was back
 // while nobody looked, as during a pause.
 func (r *removal) deadSince(now time.Time) time.Time {
-	if changed := readinessChanged(r.kube); changed.After(r.progress.Dead) && !changed.After(now) {
+	if changed := nodes.ReadinessChanged(r.kube); changed.After(r.progress.Dead) && !changed.After(now) {
 		return now
 	}
 	return cmp.Or(r.progress.Dead, now)
@@ -158,7 +189,7 @@ func (r *removal) nextProgress(now time.Time) ledger.Progress {
 		progress.Satellite = r.host.Name
 	}
 	progress.Dead, progress.Doubted = time.Time{}, time.Time{}
-	if r.dead && r.obstacle == nil && !r.delegated() {
+	if r.dead && r.obstacle == nil && !r.delegated() && r.mayBeWrittenOff() {
 		progress.Dead = r.deadSince(now)
 	}
 	if r.inDoubt {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/decant-project/decant/api/v1alpha1"
@@ -14,6 +15,7 @@ import (
 
 // Report says where one removal stands. Before the node is admitted, that is its preflight.
 type Report struct {
+	// Machine is unset for a maintenance.
 	Machine clusterapi.Machine
 
 	// Ready says that EvacuateSatellite would act on the node. If it is false, Blockers or Waits say why.
@@ -24,6 +26,12 @@ type Report struct {
 	HoldsSlot bool
 	// Drained says that the node's pods have left already.
 	Drained bool
+	// Drainable says that the node's volumes are ready for its pods to leave.
+	Drainable bool
+	// Closed says that decant has closed the node to new replicas.
+	Closed bool
+	// Outages are the claims whose only replica stays on a node during its maintenance.
+	Outages []string
 
 	// Blockers have no Since.
 	Blockers []v1alpha1.Blocker
@@ -43,25 +51,31 @@ type Report struct {
 	LastProgress time.Time
 }
 
-// Reports returns one report for each removal, in the order in which they are to be served.
+// Reports returns one report for each Machine, in the order in which they are to be served.
 // They take in what has been done with the plan so far.
 func (p *Plan) Reports() []Report {
 	reports := make([]Report, 0, len(p.removals))
 	for _, r := range p.removals {
-		reports = append(reports, p.report(r))
+		if r.maintenance == nil {
+			reports = append(reports, p.report(r))
+		}
 	}
 	return reports
 }
 
 // Recheck returns how soon the next plan should be made; 0 if nothing is under way and nothing is owed.
 func (p *Plan) Recheck() time.Duration {
-	pending := len(p.removals) > 0 ||
+	// A node that is handed over waits for its requestor, whose word brings a pass.
+	pending := len(p.bystanders) > 0 || slices.ContainsFunc(p.removals, func(r *removal) bool { return !r.at(MaintenanceHandedOver) }) ||
 		slices.ContainsFunc(p.volumes, func(v *volume) bool { return !v.record.Empty() }) ||
 		slices.ContainsFunc(p.hosts, (*host).departed)
 	if !pending {
 		return p.recheck
 	}
 	recheck := cmp.Or(p.recheck, recheckBlocked)
+	if slices.ContainsFunc(p.bystanders, func(r *removal) bool { return r.at(MaintenanceReturning) }) {
+		recheck = min(recheck, recheckReturning)
+	}
 	for _, r := range p.removals {
 		switch found := r.findings(); {
 		case slices.ContainsFunc(found, (*finding).blocks):
@@ -77,6 +91,7 @@ func (p *Plan) report(r *removal) Report {
 	report := Report{
 		Machine: r.machine, Ready: r.mayProceed(), NeedsSlot: r.needsSlot(), HoldsSlot: r.holdsSlot(), Drained: r.drained,
 		AcceptedLosses: r.acceptedLosses, Warnings: r.warnings(p.now), LastProgress: p.lastProgress(r),
+		Drainable: r.drainable || !r.progress.DrainReleased.IsZero(), Closed: r.host != nil && r.host.closure != nil, Outages: r.outages(),
 	}
 	findings := r.findings()
 	for _, t := range r.tasks {
@@ -87,7 +102,7 @@ func (p *Plan) report(r *removal) Report {
 	}
 	for _, found := range findings {
 		if found.blocks() {
-			report.Blockers = append(report.Blockers, v1alpha1.Blocker{Reason: found.reason, Subject: found.subject, Message: found.message})
+			report.Blockers = append(report.Blockers, v1alpha1.Blocker{Reason: found.reason, Subject: found.subject, Message: r.phrase(found.subject, found.message)})
 		} else {
 			report.Waits = append(report.Waits, found.message)
 		}
@@ -100,6 +115,14 @@ func (p *Plan) report(r *removal) Report {
 	return report
 }
 
+// phrase fits a remedy to the subject. A maintenance has no Machine on which to accept a loss.
+func (r *removal) phrase(subject, message string) string {
+	if r.maintenance == nil {
+		return message
+	}
+	return strings.Replace(message, orAccept(subject), "or withdraw the request", 1)
+}
+
 // lastProgress goes by the stored times, so that a restart does not hide a stall.
 func (p *Plan) lastProgress(r *removal) time.Time {
 	times := []time.Time{r.progress.Admitted, r.progress.DrainReleased, r.progress.Dead}
@@ -108,7 +131,7 @@ func (p *Plan) lastProgress(r *removal) time.Time {
 		if target := t.on(move.To); t.copying() && target != nil && target.Percent != move.Percent {
 			return p.now
 		}
-		departure, _ := t.record.Departure(r.machine.UID)
+		departure, _ := t.record.Departure(r.uid())
 		times = append(times, departure.Since, departure.Retired, lastAdvance(move), t.record.Shipment.Since)
 	}
 	return slices.MaxFunc(times, time.Time.Compare)
@@ -154,13 +177,16 @@ func (r *removal) warnings(now time.Time) []string {
 		if t.outcome != nil {
 			warnings = append(warnings, t.outcome.warnings...)
 		}
+		if t.stays && t.obstacle == nil && isSole(r, t.volume) {
+			warnings = append(warnings, fmt.Sprintf("%s is unavailable while %s is down", t.label(), r.nodeName()))
+		}
 	}
 	return warnings
 }
 
 func (report *Report) addTask(r *removal, t *task) {
-	_, departed := t.record.Departure(r.machine.UID)
-	hadDisk := departed || r.diskOf(t.volume) != nil
+	_, departed := t.record.Departure(r.uid())
+	hadDisk := !t.stays && (departed || r.diskOf(t.volume) != nil)
 	now := t.standing(hadDisk)
 	if hadDisk {
 		report.VolumesTotal++
@@ -170,7 +196,7 @@ func (report *Report) addTask(r *removal, t *task) {
 		return
 	}
 
-	status := v1alpha1.VolumeStatus{Resource: t.Name, Claims: t.claimNames(), Bytes: t.data(), State: now.state, Message: now.message}
+	status := v1alpha1.VolumeStatus{Resource: t.Name, Claims: t.claimNames(), Bytes: t.data(), State: now.state, Message: r.phrase(t.label(), now.message)}
 	if target := cmp.Or(t.target.Node, t.refill.Node); target != nil {
 		status.Target = target.Name
 	}

@@ -23,11 +23,12 @@ const (
 
 // LINSTOR and the workload cluster are polled, at a pace that suits what is awaited.
 const (
-	recheckAtOnce  = 100 * time.Millisecond
-	recheckSoon    = 2 * time.Second
-	recheckLater   = 10 * time.Second
-	recheckBlocked = 30 * time.Second
-	recheckCopying = time.Minute
+	recheckAtOnce    = 100 * time.Millisecond
+	recheckSoon      = 2 * time.Second
+	recheckReturning = 5 * time.Second
+	recheckLater     = 10 * time.Second
+	recheckBlocked   = 30 * time.Second
+	recheckCopying   = time.Minute
 )
 
 // finding is something in the way. With a reason it is a blocker, which a person must resolve; without, it passes by itself.

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/nodes"
 	"github.com/decant-project/decant/internal/placement"
 	"github.com/decant-project/decant/internal/text"
 )
@@ -108,7 +109,7 @@ func (pl *planner) offerOf(v *volume, request *placement.Request, h *host, exclu
 		stays:            !h.outgoing(),
 		runsPod:          slices.ContainsFunc(pods, h.runs),
 		canRunPods:       !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !canRun(pod, h.kube) }),
-		schedulable:      schedulable(h.kube),
+		schedulable:      nodes.Schedulable(h.kube),
 		nearSource:       request.NearSource(h.Node),
 	}}
 }

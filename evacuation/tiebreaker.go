@@ -21,7 +21,7 @@ func (p *Plan) sweep(r *removal, t *task) outcome {
 	if !here.Tiebreaker() && r.host.Online() {
 		_, refused := v.record.Refused(here.Node, p.now)
 		switch needed := v.neededOn(r.host) || !here.Idle(); {
-		case needed && !r.machine.DrainOver():
+		case needed && !r.subject.DrainOver():
 			return waiting(recheckSoon, "waiting for it to be detached from %s", r.nodeName())
 		case !needed && !refused:
 			return v.step(removeDiskless{node: here.Node, keepTiebreaker: p.autoTiebreaker(v)}).removing("removing its diskless replica")
@@ -63,8 +63,8 @@ func (p *Plan) autoTiebreaker(v *volume) bool {
 func (p *Plan) lacksTiebreaker(v *volume) bool {
 	replicas := len(v.live())
 	// LINSTOR turns quorum off by itself when the vote is missing; only a person's choice counts here.
-	quorumOff := strings.EqualFold(v.group.Props["DrbdOptions/Resource/quorum"], "off") ||
-		strings.EqualFold(v.Props["DrbdOptions/Resource/quorum"], "off") && slices.ContainsFunc(v.replicas, votes)
+	quorumOff := strings.EqualFold(v.group.Props[quorumProp], "off") ||
+		strings.EqualFold(v.Props[quorumProp], "off") && slices.ContainsFunc(v.replicas, votes)
 	return replicas >= 2 && replicas%2 == 0 && p.autoTiebreaker(v) && !quorumOff && !v.doomed() &&
 		!slices.ContainsFunc(v.replicas, func(r *linstor.Replica) bool { return votes(r) && !p.closed(r.Node) })
 }
@@ -72,7 +72,7 @@ func (p *Plan) lacksTiebreaker(v *volume) bool {
 // closed reports whether a node's removal has begun.
 func (p *Plan) closed(node string) bool {
 	h := p.hostByName[node]
-	return h.closure != nil && h.leaving()
+	return h.closure != nil && h.leaving() && !h.removal.keeps()
 }
 
 // tendTiebreaker places an owed tiebreaker, once the volume's disks have stopped changing.

@@ -32,7 +32,7 @@ func (p *Plan) upkeepAll(volumes []*volume) []*step {
 
 func (p *Plan) upkeep(v *volume) *step {
 	for _, decide := range []func(*volume) *step{
-		dropStrayRecord, adoptLeftovers, forgive, p.retireFailed, p.tendMove, p.tendShipment, p.removeRetired, p.refill, p.closeRecord, p.tendTiebreaker,
+		dropStrayRecord, adoptLeftovers, forgive, p.retireFailed, p.tendMove, p.tendShipment, p.removeRetired, p.trimCalledOff, p.refill, p.closeRecord, p.tendTiebreaker,
 	} {
 		if s := decide(v); s != nil {
 			return s
@@ -78,12 +78,12 @@ func forgive(v *volume) *step {
 func (p *Plan) retireFailed(v *volume) *step {
 	for _, replica := range filter(v.live(), (*linstor.Replica).LostDisk) {
 		r := v.hosts[replica.Node].removal
-		if r == nil || !r.machine.Held() || !v.hasSource() || replica.Node == v.record.Move.To ||
-			!slices.ContainsFunc(v.record.Departures, func(d ledger.Departure) bool { return d.Machine != r.machine.UID && d.Retired.IsZero() }) {
+		if r == nil || r.maintenance != nil || !r.subject.Held() || !v.hasSource() || replica.Node == v.record.Move.To ||
+			!slices.ContainsFunc(v.record.Departures, func(d ledger.Departure) bool { return d.Machine != r.uid() && d.Retired.IsZero() }) {
 			continue
 		}
-		departure, _ := v.record.Departure(r.machine.UID)
-		departure.Machine, departure.Since, departure.Retired = r.machine.UID, cmp.Or(departure.Since, p.now), p.now
+		departure, _ := v.record.Departure(r.uid())
+		departure.Machine, departure.Since, departure.Retired = r.uid(), cmp.Or(departure.Since, p.now), p.now
 		return v.write(v.record.WithDeparture(departure))
 	}
 	return nil
@@ -97,7 +97,7 @@ func (v *volume) enoughWithout(r *removal) int {
 	if r.writtenOff || r.host == nil {
 		return 1
 	}
-	if departure, _ := v.record.Departure(r.machine.UID); departure.Floor > 0 {
+	if departure, _ := v.record.Departure(r.uid()); departure.Floor > 0 {
 		return departure.Floor
 	}
 	return v.wanted()
@@ -122,6 +122,22 @@ func (p *Plan) removeRetired(v *volume) *step {
 	return nil
 }
 
+// outlived reports whether the maintenance of a departure ended between the retirement of a replica and its removal.
+func (v *volume) outlived(d ledger.Departure) bool {
+	replica := v.on(d.Node)
+	return replica != nil && !d.Retired.IsZero() && v.isLive(replica) && len(v.live()) > v.wanted() && !v.doomed()
+}
+
+// trimCalledOff takes such a volume back to its wanted count, unless the node is leaving again and sees to that.
+func (p *Plan) trimCalledOff(v *volume) *step {
+	for _, d := range filter(v.record.Departures, v.outlived) {
+		if !v.hosts[d.Node].leaving() && !v.record.Move.Open() {
+			return p.dropSurplus(v, append([]*linstor.Replica{v.on(d.Node)}, v.live()...)...)
+		}
+	}
+	return nil
+}
+
 func (p *Plan) refill(v *volume) *step {
 	if v.refill.Node == nil || v.shipping() {
 		return nil
@@ -139,7 +155,8 @@ func (p *Plan) closeRecord(v *volume) *step {
 		return nil
 	}
 	record.Departures = filter(record.Departures, func(d ledger.Departure) bool {
-		return slices.ContainsFunc(p.request.Machines, func(m clusterapi.Machine) bool { return m.UID == d.Machine && m.Held() })
+		return v.outlived(d) || slices.ContainsFunc(p.removals, func(r *removal) bool { return r.maintenance != nil && r.uid() == d.Machine }) ||
+			slices.ContainsFunc(p.request.Machines, func(m clusterapi.Machine) bool { return m.UID == d.Machine && m.Held() })
 	})
 	live := v.live()
 	whole := !record.Move.Open() && (len(live) >= record.Wanted || v.doomed())

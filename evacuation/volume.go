@@ -100,7 +100,7 @@ func (v *volume) retired(h *host) bool {
 	if h.removal == nil {
 		return h.departed()
 	}
-	departure, _ := v.record.Departure(h.removal.machine.UID)
+	departure, _ := v.record.Departure(h.removal.uid())
 	return h.removal.writtenOff || !departure.Retired.IsZero()
 }
 
@@ -126,13 +126,6 @@ func (v *volume) good(except string) []*linstor.Replica {
 // hasSource reports whether there is anything to copy from.
 func (v *volume) hasSource() bool {
 	return slices.ContainsFunc(v.replicas, func(r *linstor.Replica) bool { return r.UpToDate() && v.hosts[r.Node].Online() })
-}
-
-// inTouch reports whether a replica takes part in the quorum, which it can while its satellite is offline.
-func (v *volume) inTouch(replica *linstor.Replica) bool {
-	return v.hosts[replica.Node].Online() || slices.ContainsFunc(v.replicas, func(peer *linstor.Replica) bool {
-		return slices.Contains(peer.ConnectedTo, linstor.Key(replica.Node))
-	})
 }
 
 // copying reports whether a move is open and its target is not UpToDate.
@@ -229,6 +222,3 @@ func (v *volume) opened() ledger.Volume {
 	}
 	return record
 }
-
-// votes reports whether a replica is a diskless member of the quorum.
-func votes(r *linstor.Replica) bool { return !r.Diskful() && !r.Deleting() && !r.Client }

@@ -15,3 +15,18 @@ const (
 	// that no longer block the Machine's removal.
 	AcceptDataLossAnnotation = "decant.cluster.x-k8s.io/accept-data-loss"
 )
+
+// Annotations on a Node.
+const (
+	// DrainRetryAnnotation starts a failed drain again. decant takes it off when it does.
+	DrainRetryAnnotation = "decant.cluster.x-k8s.io/drain-retry"
+
+	// IgnoreTriggersAnnotation keeps every trigger away from the Node. Any value but "false" counts.
+	IgnoreTriggersAnnotation = "decant.cluster.x-k8s.io/ignore-triggers"
+
+	// MaintainStatusAnnotation is "running" from the admission of a maintenance, and "completed" once no VM is left.
+	MaintainStatusAnnotation = "decant.cluster.x-k8s.io/maintain-status"
+
+	// PromoteStatusAnnotation is "running", then "complete", "failed" or "unknown". The last two stop all promotion until it is removed.
+	PromoteStatusAnnotation = "decant.cluster.x-k8s.io/promote-status"
+)

@@ -58,3 +58,39 @@ const (
 	// BlockerShipmentFailed: a snapshot could not be shipped, or was lost on the way.
 	BlockerShipmentFailed BlockerReason = "ShipmentFailed"
 )
+
+// Blockers of a maintenance.
+const (
+	// BlockerInvalidRequest: a selector, expression or annotation in the request cannot be read.
+	BlockerInvalidRequest BlockerReason = "InvalidRequest"
+	// BlockerNodeNotFound: the cluster has no Node of that name.
+	BlockerNodeNotFound BlockerReason = "NodeNotFound"
+	// BlockerLastReplica: the node has a volume's only replica.
+	BlockerLastReplica BlockerReason = "LastReplica"
+	// BlockerNoQuorum: a volume would lose its quorum without the node.
+	BlockerNoQuorum BlockerReason = "NoQuorum"
+	// BlockerPodNotEvictable: the drain's rules say that a pod blocks it.
+	BlockerPodNotEvictable BlockerReason = "PodNotEvictable"
+	// BlockerDrainFailed: a pod has not gone in time.
+	BlockerDrainFailed BlockerReason = "DrainFailed"
+)
+
+// Blockers that concern VMs. A VM whose LiveMigratable condition is false blocks with that condition's reason.
+const (
+	// BlockerLastHealthyReplica: the node has the only good replica of a running VM's disk, and it is not moved.
+	BlockerLastHealthyReplica BlockerReason = "LastHealthyReplica"
+	// BlockerCDRomOrContainerDiskPresent: the VM has a disk that older versions of KubeVirt cannot migrate.
+	BlockerCDRomOrContainerDiskPresent BlockerReason = "CDRomOrContainerDiskPresent"
+	// BlockerNodeSchedulingRequirementsNotMet: no node that stays can run the VM.
+	BlockerNodeSchedulingRequirementsNotMet BlockerReason = "NodeSchedulingRequirementsNotMet"
+	// BlockerNotMigratable: KubeVirt does not call the VM migratable, and gives no other reason.
+	BlockerNotMigratable BlockerReason = "NotMigratable"
+	// BlockerEvictionShutsDown: the VM's eviction strategy is None.
+	BlockerEvictionShutsDown BlockerReason = "EvictionShutsDown"
+	// BlockerMigrationFailed: the VM's migration has failed too often.
+	BlockerMigrationFailed BlockerReason = "MigrationFailed"
+	// BlockerNoVirtualMachine: a VMI would have to be stopped, but has no VM to start it again.
+	BlockerNoVirtualMachine BlockerReason = "NoVirtualMachine"
+	// BlockerInvalidStrategy: the VM's maintain-mode-strategy is not one of the four.
+	BlockerInvalidStrategy BlockerReason = "InvalidStrategy"
+)

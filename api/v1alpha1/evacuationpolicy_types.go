@@ -14,6 +14,8 @@ const (
 	NoClusterSelectedReason = "NoClusterSelected"
 	OverruledReason         = "Overruled"
 	InvalidSelectorReason   = "InvalidSelector"
+	InvalidSpecReason       = "InvalidSpec"
+	WrongNamespaceReason    = "WrongNamespace"
 	DeletingReason          = "Deleting"
 )
 
@@ -44,14 +46,25 @@ const (
 	SnapshotsDiscard SnapshotPolicy = "Discard"
 )
 
+// LocalCluster stands for a Cluster's name where the cluster is that of a local policy. No Cluster can be named so.
+const LocalCluster = "Local"
+
 // EvacuationPolicySpec selects clusters and says how their nodes are emptied.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.clusterSelector) != (has(self.local) && self.local)",message="set either clusterSelector or local",fieldPath=".clusterSelector"
 type EvacuationPolicySpec struct {
 	// clusterSelector selects Clusters in this namespace; {} selects all of them.
 	// If two policies select one Cluster, the older one governs it.
 	//
-	// +required
+	// +optional
 	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, (has(e.values) && size(e.values) > 0) ? e.operator in ['In', 'NotIn'] : e.operator in ['Exists', 'DoesNotExist'])",message="operator must be In or NotIn with values, or Exists or DoesNotExist without"
 	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
+
+	// local governs the cluster that decant runs in, which needs no Cluster API, in place of clusterSelector.
+	// It is honoured only in the manager's own namespace.
+	//
+	// +optional
+	Local bool `json:"local,omitempty"`
 
 	// machineSelector selects the Machines to protect. Left out, all are protected.
 	//
@@ -65,14 +78,29 @@ type EvacuationPolicySpec struct {
 	// +optional
 	Linstor LinstorAccess `json:"linstor,omitempty,omitzero"`
 
-	// maxConcurrentEvacuations is how many nodes of a cluster are emptied at once: a count, or a percentage
-	// of its protected Machines, rounded up. 0 is unlimited. The default is 1.
+	// maxConcurrentEvacuations is how many nodes of a cluster are out for removal or maintenance at once: a count, or
+	// a percentage of its protected Machines (if local, of its Nodes), rounded up. 0 is unlimited. The default is 1.
 	//
 	// +optional
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? (self >= 0 && self <= 2147483647) : self.matches('^(100|[1-9][0-9]?)%$')",message="must be a count of 0 or more, or a percentage from 1% to 100%"
 	// +kubebuilder:default=1
 	MaxConcurrentEvacuations *intstr.IntOrString `json:"maxConcurrentEvacuations,omitempty"`
+
+	// maxUnavailable is how many Nodes may be unavailable, counting those that are down or that others have cordoned:
+	// a count, or a percentage of all Nodes, rounded down. 0 admits only nodes that are unavailable already. Left out, there is no limit.
+	//
+	// +optional
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? (self >= 0 && self <= 2147483647) : self.matches('^(100|[1-9]?[0-9])%$')",message="must be a count of 0 or more, or a percentage up to 100%"
+	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
+
+	// windows are the times in which nodes are admitted. What has begun goes on when one closes. Left out, any time will do.
+	//
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Windows []Window `json:"windows,omitempty"`
 
 	// maxConcurrentSyncs is how many copies decant runs at once in a cluster. 0 is unlimited. The default is 8.
 	//
@@ -133,14 +161,43 @@ type EvacuationPolicySpec struct {
 	// +kubebuilder:default=Hold
 	Snapshots SnapshotPolicy `json:"snapshots,omitempty"`
 
-	// paused keeps every hook in place and changes nothing in the workload cluster or in LINSTOR.
-	// Copies that have begun run to their end.
+	// maintenanceExpiry is how long a NodeMaintenance may be Ready before it is deleted. One whose requestor has failed,
+	// that others share, or whose Node is not Ready, is kept. Left out, none expires.
+	//
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('0s'))",message="must be a duration such as 30s or 5m"
+	MaintenanceExpiry *metav1.Duration `json:"maintenanceExpiry,omitempty"`
+
+	// triggers request maintenance for nodes by their conditions. Left out, there are none.
+	//
+	// +optional
+	Triggers Triggers `json:"triggers,omitempty,omitzero"`
+
+	// virtualMachines says how KubeVirt VMs leave a node.
+	//
+	// +optional
+	VirtualMachines VirtualMachineSettings `json:"virtualMachines,omitempty,omitzero"`
+
+	// nodeDown lets the VMs and chosen pods of a node that is down start elsewhere. Left out, it is off.
+	//
+	// +optional
+	NodeDown *NodeDown `json:"nodeDown,omitempty"`
+
+	// promotion turns workers into control-plane nodes while there are too few. Left out, it is off.
+	//
+	// +optional
+	Promotion *Promotion `json:"promotion,omitempty"`
+
+	// paused keeps every hook in place and changes nothing in the workload cluster or in LINSTOR, except to uncordon
+	// a node whose maintenance is withdrawn. Copies that have begun run to their end.
 	//
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 
-	// observeOnly takes the hooks off live Machines and only reports what a removal would do.
-	// A Machine that is already held finishes its removal.
+	// observeOnly takes the hooks off live Machines and only reports what a removal or a maintenance would do.
+	// One that has begun is finished.
 	//
 	// +optional
 	ObserveOnly bool `json:"observeOnly,omitempty"`
@@ -257,7 +314,7 @@ type EvacuationPolicyStatus struct {
 
 // GovernedCluster is a Cluster that a policy governs.
 type GovernedCluster struct {
-	// name is the Cluster's name.
+	// name is the Cluster's name, or Local.
 	Name string `json:"name"`
 
 	// linstorVersion is the version of its LINSTOR controller, while that is reachable.
@@ -266,6 +323,7 @@ type GovernedCluster struct {
 	LinstorVersion string `json:"linstorVersion,omitempty"`
 
 	// conditions has the type LinstorReachable, which is checked every two minutes. Its message gives the cause of a failure.
+	// With promotion, it also has PromotionAllowed.
 	//
 	// +optional
 	// +listType=map

@@ -17,7 +17,7 @@ var GroupVersion = schema.GroupVersion{Group: "decant.cluster.x-k8s.io", Version
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&EvacuationPolicy{}, &EvacuationPolicyList{},
-		&NodeEvacuation{}, &NodeEvacuationList{},
+		&NodeEvacuation{}, &NodeEvacuationList{}, &NodeMaintenance{}, &NodeMaintenanceList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

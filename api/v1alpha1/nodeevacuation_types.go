@@ -26,23 +26,29 @@ const (
 	InProgressReason = "InProgress"
 	// ErrorReason says that something could not be read or written. The hooks stay, and decant tries again.
 	ErrorReason = "Error"
-	// CompletedReason says that the Machine may go.
+	// CompletedReason says that the Machine may go, or that the node is handed over for maintenance.
 	CompletedReason = "Completed"
 	// SkippedReason says that the Machine went without proof that its volumes are safe.
 	SkippedReason = "Skipped"
+	// EndedReason says that a maintenance is over, or was withdrawn.
+	EndedReason = "Ended"
 )
 
 // Intent says what is to become of a node.
 //
-// +kubebuilder:validation:Enum=Remove
+// +kubebuilder:validation:Enum=Remove;Maintain
 type Intent string
 
-// IntentRemove says that the node and its disks will not come back.
-const IntentRemove Intent = "Remove"
+const (
+	// IntentRemove says that the node and its disks will not come back.
+	IntentRemove Intent = "Remove"
+	// IntentMaintain says that they will.
+	IntentMaintain Intent = "Maintain"
+)
 
 // NodeEvacuationSpec says which node is taken out of service, and for whom.
 type NodeEvacuationSpec struct {
-	// clusterName is the name of the Cluster, in this namespace.
+	// clusterName is the name of the Cluster, in this namespace, or Local.
 	//
 	// +kubebuilder:validation:MinLength=1
 	ClusterName string `json:"clusterName"`
@@ -66,7 +72,7 @@ type NodeEvacuationSpec struct {
 
 // Requestor is an object that asks for an evacuation.
 type Requestor struct {
-	// kind is the object's kind, such as Machine.
+	// kind is the object's kind, Machine or NodeMaintenance.
 	Kind string `json:"kind"`
 	// name is the object's name.
 	Name string `json:"name"`
@@ -131,12 +137,18 @@ type NodeEvacuationStatus struct {
 	// +listType=atomic
 	Volumes []VolumeStatus `json:"volumes,omitempty"`
 
+	// virtualMachines are the KubeVirt VMs that the evacuation concerns, at most 50.
+	//
+	// +optional
+	// +listType=atomic
+	VirtualMachines []VirtualMachineStatus `json:"virtualMachines,omitempty"`
+
 	// policy is the EvacuationPolicy that the removal runs under. It is cleared when nothing is left to tidy up.
 	//
 	// +optional
 	Policy string `json:"policy,omitempty"`
 
-	// finishedAt is when decant let the Machine go. The record is deleted 7 days later.
+	// finishedAt is when decant let the Machine go, or the maintenance ended. The record is deleted 7 days later.
 	//
 	// +optional
 	FinishedAt *metav1.Time `json:"finishedAt,omitempty"`
@@ -147,7 +159,7 @@ type Blocker struct {
 	// reason is a stable name for the kind of obstacle.
 	Reason BlockerReason `json:"reason"`
 
-	// subject is the claim (NAMESPACE/CLAIM), resource or snapshot (RESOURCE@SNAPSHOT) concerned, if there is one.
+	// subject is the claim (NAMESPACE/CLAIM), resource, snapshot (RESOURCE@SNAPSHOT), pod or VM concerned, if there is one.
 	//
 	// +optional
 	Subject string `json:"subject,omitempty"`
@@ -213,6 +225,7 @@ type VolumeStatus struct {
 // +kubebuilder:resource:categories=cluster-api
 // +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.clusterName`
 // +kubebuilder:printcolumn:name="Node",type=string,JSONPath=`.spec.nodeName`
+// +kubebuilder:printcolumn:name="Intent",type=string,priority=1,JSONPath=`.spec.intent`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.conditions[?(@.type=="SatelliteEvacuated")].reason`
 // +kubebuilder:printcolumn:name="Volumes",type=string,JSONPath=`.status.progress`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`

@@ -1,33 +1,39 @@
-// Command manager runs decant's controllers in a Cluster API management cluster.
+// Command manager runs decant's controllers in a Cluster API management cluster, or in a plain one.
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/go-logr/zapr"
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
+	virtv1 "kubevirt.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	capiflags "sigs.k8s.io/cluster-api/util/flags"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/controllers"
 	"github.com/decant-project/decant/internal/connect"
+	"github.com/decant-project/decant/internal/workloads"
 )
 
 const (
@@ -92,14 +98,14 @@ func newManager(o *options) (ctrl.Manager, error) {
 	config.UserAgent, config.QPS, config.Burst = userAgent, o.qps, o.burst
 
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), clusterv1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), clusterv1.AddToScheme(scheme), virtv1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return nil, fmt.Errorf("registering kinds: %w", err)
 	}
 	_, metrics, err := capiflags.GetManagerOptions(o.manager)
 	if err != nil {
 		return nil, fmt.Errorf("reading the diagnostics flags: %w", err)
 	}
-	caching := cache.Options{SyncPeriod: &o.syncPeriod, DefaultTransform: cache.TransformStripManagedFields()}
+	caching := cache.Options{SyncPeriod: &o.syncPeriod, DefaultTransform: cache.TransformStripManagedFields(), ByObject: workloads.NodeCaching()}
 	if o.namespace != "" {
 		caching.DefaultNamespaces = map[string]cache.Config{o.namespace: {}}
 	}
@@ -128,24 +134,61 @@ func leaseName(o *options) string {
 
 func addControllers(ctx context.Context, mgr ctrl.Manager, o *options) error {
 	kube, live, now := mgr.GetClient(), mgr.GetAPIReader(), clock.RealClock{}
-	workloads, err := clustercache.SetupWithManager(ctx, mgr, clustercache.Options{
-		SecretClient:     live,
-		WatchFilterValue: o.watchFilter,
-		Client:           clustercache.ClientOptions{UserAgent: userAgent, QPS: o.qps, Burst: o.burst},
-	}, controller.Options{MaxConcurrentReconciles: 10})
+	own := cmp.Or(os.Getenv("POD_NAMESPACE"), o.leaderElectNamespace)
+	withClusterAPI, err := clusterapi.Installed(mgr.GetRESTMapper())
 	if err != nil {
 		return err
 	}
-	itself := func(_ context.Context, cluster client.Object) []ctrl.Request {
-		return []ctrl.Request{{NamespacedName: client.ObjectKeyFromObject(cluster)}}
+	var remote clustercache.ClusterCache
+	if withClusterAPI {
+		remote, err = addClusterAPI(ctx, mgr, o)
+	} else {
+		err = mgr.Add(awaitClusterAPI{mgr.GetRESTMapper()})
 	}
-	linstor := &connect.Pool{Management: live, Workload: workloads.GetRESTConfig, Clock: now}
+	if err != nil {
+		return err
+	}
+	clusters, err := workloads.New(mgr, remote)
+	if err != nil {
+		return err
+	}
+	linstor := &connect.Pool{Management: live, Workload: clusters.GetRESTConfig, Clock: now}
 
 	return errors.Join(
-		(&controllers.PolicyReconciler{Client: kube, APIReader: live, Clock: now, Linstor: linstor, WatchFilter: o.watchFilter}).
-			SetupWithManager(mgr, workloads.GetClusterSource("probe", itself)),
-		(&controllers.MachineReconciler{Client: kube, APIReader: live, Clock: now, WatchFilter: o.watchFilter}).SetupWithManager(mgr),
-		(&controllers.ClusterReconciler{Client: kube, APIReader: live, Clock: now, Workloads: workloads, Linstor: linstor, WatchFilter: o.watchFilter}).
-			SetupWithManager(mgr, workloads.GetClusterSource("evacuation", itself)),
+		(&controllers.PolicyReconciler{Client: kube, APIReader: live, Clock: now, Linstor: linstor, WatchFilter: o.watchFilter, LocalNamespace: own}).
+			SetupWithManager(mgr, clusters.Connections("probe")...),
+		(&controllers.NodeMaintenanceReconciler{Client: kube, APIReader: live, Clock: now, LocalNamespace: own}).SetupWithManager(mgr),
+		(&controllers.ClusterReconciler{
+			Client: kube, APIReader: live, Clock: now, Workloads: clusters, Linstor: linstor, WatchFilter: o.watchFilter, LocalNamespace: own,
+		}).SetupWithManager(mgr, append(clusters.Connections("evacuation"), clusters.NodeChanges())...),
 	)
+}
+
+// addClusterAPI adds what needs Cluster API's kinds.
+func addClusterAPI(ctx context.Context, mgr ctrl.Manager, o *options) (clustercache.ClusterCache, error) {
+	hooks := &controllers.MachineReconciler{Client: mgr.GetClient(), APIReader: mgr.GetAPIReader(), Clock: clock.RealClock{}, WatchFilter: o.watchFilter}
+	if err := hooks.SetupWithManager(mgr); err != nil {
+		return nil, err
+	}
+	return clustercache.SetupWithManager(ctx, mgr, clustercache.Options{
+		SecretClient:     mgr.GetAPIReader(),
+		WatchFilterValue: o.watchFilter,
+		Client:           clustercache.ClientOptions{UserAgent: userAgent, QPS: o.qps, Burst: o.burst},
+		Cache:            clustercache.CacheOptions{ByObject: workloads.NodeCaching()},
+	}, controller.Options{MaxConcurrentReconciles: 10})
+}
+
+// awaitClusterAPI stops the manager when Cluster API is installed after it, so that the next one hooks the Machines.
+type awaitClusterAPI struct{ mapper meta.RESTMapper }
+
+func (a awaitClusterAPI) Start(ctx context.Context) error {
+	ctrl.Log.Info("Cluster API is not installed, so only a local policy is served")
+	err := wait.PollUntilContextCancel(ctx, 10*time.Second, false, func(context.Context) (bool, error) {
+		installed, _ := clusterapi.Installed(a.mapper)
+		return installed, nil
+	})
+	if wait.Interrupted(err) {
+		return nil
+	}
+	return errors.New("restarting, since Cluster API has been installed")
 }

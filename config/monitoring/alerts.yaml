@@ -15,7 +15,7 @@ spec:
           labels:
             severity: warning
           annotations:
-            summary: A Machine's deletion is blocked until a person acts.
+            summary: A Machine's deletion or a node's maintenance is blocked until a person acts.
             description: >-
               Cluster {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} has the blocker {{ $labels.reason }}.
               "kubectl describe nodeevacuations -n {{ $labels.cluster_namespace }}" gives the remedy.
@@ -56,6 +56,17 @@ spec:
             description: >-
               A Machine of Cluster {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} stays held because of an error.
               "kubectl get nodeevacuations -n {{ $labels.cluster_namespace }}" shows it.
+
+        - alert: DecantTriggersHalted
+          expr: max by (cluster_namespace, cluster_name) (last_over_time(decant_triggers_halted[3m])) > 0
+          for: 1m
+          labels:
+            severity: warning
+          annotations:
+            summary: So many nodes match a trigger that none is taken out.
+            description: >-
+              The nodes of Cluster {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} probably have a common problem.
+              Their condition DrainScheduled names the rule.
 
         - alert: DecantReplicasOwed
           expr: max by (cluster_namespace, cluster_name) (last_over_time(decant_owed_replicas[10m])) > 0

@@ -41,6 +41,7 @@ rules:
   resources:
   - machines
   verbs:
+  - delete
   - get
   - list
   - patch
@@ -70,6 +71,7 @@ rules:
   resources:
   - evacuationpolicies/status
   - nodeevacuations/status
+  - nodemaintenances/status
   verbs:
   - update
 - apiGroups:
@@ -80,4 +82,14 @@ rules:
   - create
   - delete
   - list
+  - watch
+- apiGroups:
+  - decant.cluster.x-k8s.io
+  resources:
+  - nodemaintenances
+  verbs:
+  - create
+  - delete
+  - list
+  - patch
   - watch

@@ -1,12 +1,24 @@
-// Package budget decides which nodes of a cluster may go now.
+// Package budget decides which nodes of a cluster may go now, be it for removal or for maintenance.
 package budget
 
-import "k8s.io/apimachinery/pkg/types"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/decant-project/decant/internal/text"
+)
 
 // Claim is one node's wish to go.
 type Claim struct {
 	ID   types.UID
 	Node string
+	// Requestor is empty for a removal.
+	Requestor string
+	Since     time.Time
 	// Slots is the limit that this node's policy sets; 0 is unlimited.
 	Slots int
 	// Holder says that the node has a slot already. The slot is taken until that is no longer on record.
@@ -17,38 +29,85 @@ type Claim struct {
 	Stuck bool
 }
 
+func (c Claim) isRemoval() bool { return c.Requestor == "" }
+
 // Grant is the answer to a claim.
 type Grant struct {
 	Admitted bool
 	// Position is the place in the queue, from 1; 0 for a node that is not queued.
 	Position int
+	// Wait names the limit that a queued node waits for.
+	Wait string
 }
 
-// Admit answers claims, which are given in the order in which they are to be served.
-// It also returns the nodes that then hold slots.
-func Admit(claims []Claim) (map[types.UID]Grant, []string) {
+// Admit answers claims. Removals are served in the order given.
+func Admit(cluster Cluster, claims []Claim) map[types.UID]Grant {
 	grants := make(map[types.UID]Grant, len(claims))
 	var holders []string
 	for _, claim := range claims {
-		if claim.Holder {
+		if claim.Holder && !slices.Contains(holders, claim.Node) {
 			holders = append(holders, claim.Node)
 		}
 	}
 
-	queued := 0
-	for _, claim := range claims {
+	// A maintenance is checked against the nodes that are out, so it cannot be admitted together with another node.
+	var admitted []Claim
+	queued, slotsGone := 0, false
+	for _, claim := range inFairOrder(claims) {
+		takesOver := claim.isRemoval() && !claim.Stuck && slices.Contains(holders, claim.Node)
+		if claim.Exempt || claim.Holder || takesOver || claim.Stuck {
+			grants[claim.ID] = Grant{Admitted: claim.Exempt || claim.Holder || takesOver}
+			continue
+		}
+		slotsGone = slotsGone || claim.Slots > 0 && len(holders) >= claim.Slots
+		wait := cmp.Or(cluster.Closed, cluster.objection(claim, holders))
 		switch {
-		case claim.Exempt, claim.Holder:
-			grants[claim.ID] = Grant{Admitted: true}
-		case claim.Stuck:
-			grants[claim.ID] = Grant{}
-		case queued == 0 && (claim.Slots == 0 || len(holders) < claim.Slots):
-			grants[claim.ID] = Grant{Admitted: true}
-			holders = append(holders, claim.Node)
-		default:
+		case cluster.Closed == "" && slotsGone && !slices.Contains(holders, claim.Node):
+			wait = fmt.Sprintf("behind %s (maxConcurrentEvacuations)", text.List(holders))
+		case wait == "" && len(admitted) > 0 && (!claim.isRemoval() || !admitted[0].isRemoval()):
+			wait = fmt.Sprintf("behind %s, which is being admitted", admitted[0].Node)
+		}
+		if wait != "" {
 			queued++
-			grants[claim.ID] = Grant{Position: queued}
+			grants[claim.ID] = Grant{Position: queued, Wait: wait}
+			continue
+		}
+		grants[claim.ID] = Grant{Admitted: true}
+		if admitted = append(admitted, claim); !slices.Contains(holders, claim.Node) {
+			holders = append(holders, claim.Node)
 		}
 	}
-	return grants, holders
+	return grants
+}
+
+// inFairOrder lets a requestor that has begun go on, then serves the one that asks for the fewest nodes, then
+// the longest waiting. Cluster API is one requestor.
+func inFairOrder(claims []Claim) []Claim {
+	active, waiting := map[string]bool{}, map[string]int{}
+	var firstRemoval time.Time
+	for _, claim := range claims {
+		active[claim.Requestor] = active[claim.Requestor] || claim.Holder
+		if claim.Holder || claim.Exempt || claim.Stuck {
+			continue
+		}
+		waiting[claim.Requestor]++
+		if claim.isRemoval() && (firstRemoval.IsZero() || claim.Since.Before(firstRemoval)) {
+			firstRemoval = claim.Since
+		}
+	}
+	rank := func(c Claim) int {
+		if active[c.Requestor] {
+			return waiting[c.Requestor] - len(claims)
+		}
+		return waiting[c.Requestor]
+	}
+	since := func(c Claim) time.Time {
+		if c.isRemoval() {
+			return firstRemoval
+		}
+		return c.Since
+	}
+	ordered := slices.Clone(claims)
+	slices.SortStableFunc(ordered, func(a, b Claim) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), since(a).Compare(since(b))) })
+	return ordered
 }

@@ -17,9 +17,14 @@ func admit(claims []budget.Claim) (grants []budget.Grant, holders []string) {
 		claims[i].Node = fmt.Sprint("n", i+1)
 		claims[i].ID = types.UID("uid-" + claims[i].Node)
 	}
-	byID, holders := budget.Admit(claims)
+	byID := budget.Admit(budget.Cluster{}, claims)
 	for _, claim := range claims {
-		grants = append(grants, byID[claim.ID])
+		grant := byID[claim.ID]
+		if grant.Admitted && (claim.Holder || !claim.Exempt) {
+			holders = append(holders, claim.Node)
+		}
+		Expect(grant.Wait != "").To(Equal(grant.Position > 0))
+		grants = append(grants, budget.Grant{Admitted: grant.Admitted, Position: grant.Position})
 	}
 	return grants, holders
 }

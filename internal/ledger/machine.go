@@ -9,7 +9,7 @@ import (
 const (
 	// PolicyAnnotation names the policy that the Machine was last hooked under.
 	PolicyAnnotation = "decant.cluster.x-k8s.io/policy"
-	// ProgressAnnotation holds a Progress.
+	// ProgressAnnotation holds a Progress. During a maintenance, the Node has it.
 	ProgressAnnotation = "decant.cluster.x-k8s.io/progress"
 )
 

@@ -22,6 +22,8 @@ type Closure struct {
 	NodeUID  types.UID `json:"nodeUID,omitempty"`
 	// AutoplaceTarget is the node's own setting from before.
 	AutoplaceTarget string `json:"autoplaceTarget,omitempty"`
+	// Maintenance says that the node is to be opened again, not deleted.
+	Maintenance bool `json:"maintenance,omitempty"`
 	// Proved says that nothing depended on the node when its Machine was let go.
 	Proved bool `json:"proved,omitempty"`
 }

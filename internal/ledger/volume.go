@@ -52,10 +52,13 @@ const (
 	PodPending PodState = "Pending"
 )
 
-// Departure ties a volume to a Machine that is leaving, until that Machine is let go.
+// Departure ties a volume to a Machine that is leaving, until that Machine is let go; or to a maintenance, until it is over.
 type Departure struct {
+	// Machine is the UID of the Machine, or of the maintenance.
 	Machine types.UID `json:"machine"`
-	Since   time.Time `json:"since"`
+	// Node is the satellite, for a maintenance.
+	Node  string    `json:"node,omitempty"`
+	Since time.Time `json:"since"`
 	// Pod outlives the pod, which does not exist between its eviction and its replacement.
 	Pod PodState `json:"pod,omitempty"`
 	// Followed says that the wait for the pod is over.

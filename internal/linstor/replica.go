@@ -22,6 +22,8 @@ type Replica struct {
 	ConnectedTo []string // peers, as keys
 	// Client says that a diskless replica has no vote in the quorum.
 	Client bool
+	// MayPromote says that DRBD would let the replica be written to now.
+	MayPromote bool
 }
 
 // Diskful reports whether the replica is meant to hold data.
@@ -93,6 +95,7 @@ type wireLayer struct {
 	Children []wireLayer `json:"children"`
 	DRBD     struct {
 		Flags       []string `json:"flags"`
+		MayPromote  bool     `json:"may_promote"`
 		Connections map[string]struct {
 			Connected bool `json:"connected"`
 		} `json:"connections"`
@@ -133,6 +136,7 @@ func (r *Replica) addLayer(layer *wireLayer) {
 		r.Layers = append(r.Layers, layer.Type)
 	}
 	r.Client = r.Client || hasAny(layer.DRBD.Flags, "CLIENT")
+	r.MayPromote = r.MayPromote || layer.DRBD.MayPromote
 	for peer, connection := range layer.DRBD.Connections {
 		if connection.Connected {
 			r.ConnectedTo = append(r.ConnectedTo, Key(peer))

@@ -23,8 +23,12 @@ const (
 var (
 	evacuationsDesc = newDesc("decant_evacuations",
 		"Deleted Machines that decant holds, by state.", "state")
+	maintenancesDesc = newDesc("decant_maintenances",
+		"Nodes that are wanted for maintenance, are in it or are returning from it, by state.", "state")
+	triggersHaltedDesc = newDesc("decant_triggers_halted",
+		"Whether so many nodes match a trigger that none starts (1) or not (0).")
 	blockersDesc = newDesc("decant_evacuation_blockers",
-		"Blockers of the held Machines, by reason.", "reason")
+		"Blockers of the held Machines and of maintenances, by reason.", "reason")
 	remainingDesc = newDesc("decant_evacuation_remaining_bytes",
 		"Data that is still to be copied off the held Machines.")
 	progressDesc = newDesc("decant_evacuation_last_progress_timestamp_seconds",
@@ -46,6 +50,9 @@ var clusters = &collector{findings: map[types.NamespacedName]Findings{}}
 
 func init() {
 	ctrlmetrics.Registry.MustRegister(clusters, requestDuration, requestErrors)
+	for _, counter := range nodeCounters {
+		ctrlmetrics.Registry.MustRegister(counter)
+	}
 }
 
 func newDesc(name, help string, labels ...string) *prometheus.Desc {
@@ -55,7 +62,10 @@ func newDesc(name, help string, labels ...string) *prometheus.Desc {
 // Findings are what one pass has learnt of a cluster. Whatever is nil or zero is unknown.
 type Findings struct {
 	// States counts the held Machines by the reason of their SatelliteEvacuated condition.
-	States          map[string]int
+	States map[string]int
+	// Maintenances counts those likewise.
+	Maintenances    map[string]int
+	TriggersHalted  *bool
 	Blockers        map[v1alpha1.BlockerReason]int
 	RemainingBytes  *int64
 	LastProgress    time.Time
@@ -81,6 +91,9 @@ func Forget(cluster types.NamespacedName) {
 	labels := prometheus.Labels{namespaceLabel: cluster.Namespace, nameLabel: cluster.Name}
 	requestDuration.DeletePartialMatch(labels)
 	requestErrors.DeletePartialMatch(labels)
+	for _, counter := range nodeCounters {
+		counter.DeletePartialMatch(labels)
+	}
 }
 
 // collector makes the gauges when it is scraped, so that no scrape sees half of a pass.
@@ -92,6 +105,7 @@ type collector struct {
 func (c *collector) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		evacuationsDesc, blockersDesc, remainingDesc, progressDesc, owedReplicasDesc, owedTiebreakersDesc, observationDesc, linstorUpDesc,
+		maintenancesDesc, triggersHaltedDesc,
 	} {
 		descs <- desc
 	}
@@ -114,6 +128,14 @@ func (f *Findings) each(gauge func(desc *prometheus.Desc, value float64, labels 
 		for _, state := range states {
 			gauge(evacuationsDesc, float64(f.States[state]), state)
 		}
+	}
+	if f.Maintenances != nil {
+		for _, state := range append([]string{v1alpha1.CompletedReason}, states...) {
+			gauge(maintenancesDesc, float64(f.Maintenances[state]), state)
+		}
+	}
+	if f.TriggersHalted != nil {
+		gauge(triggersHaltedDesc, oneIf(*f.TriggersHalted))
 	}
 	for reason, count := range f.Blockers {
 		gauge(blockersDesc, float64(count), string(reason))

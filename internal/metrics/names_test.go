@@ -126,9 +126,9 @@ var _ = Describe("The names of metrics and labels", Ordered, ContinueOnFailure, 
 		exported exports
 	)
 
-	// A stalled copy is the one state in which every metric has a series.
+	// With a stalled copy, after a trigger, every metric has a series.
 	BeforeAll(func() {
-		stalledWorld()
+		stall(triggeredWorld())
 		gathered = families()
 		exported = exportsOf(gathered)
 	})

@@ -115,8 +115,22 @@ func blockedWorld() *rig.Rig {
 	return r
 }
 
-func stalledWorld() *rig.Rig {
+// triggeredWorld has seen a trigger take a node out and bring it back.
+func triggeredWorld() *rig.Rig {
 	r := rig.Parse(GinkgoT(), slowCopy)
+	r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) {
+		spec.Triggers.Rules = []v1alpha1.TriggerRule{{Name: "kernel", Conditions: []string{"KernelDeadlock"}, LastReplica: v1alpha1.LastReplicaAllow}}
+	})
+	r.SetNodeCondition("n2", "KernelDeadlock", "True")
+	r.RunUntil(r.HandedOver("n2"))
+	r.SetNodeCondition("n2", "KernelDeadlock", "False")
+	r.Run(time.Minute)
+	return r
+}
+
+func stalledWorld() *rig.Rig { return stall(rig.Parse(GinkgoT(), slowCopy)) }
+
+func stall(r *rig.Rig) *rig.Rig {
 	r.Linstor.InjectSyncFault(linstorsim.SyncFault{Kind: linstorsim.SyncStuck, AtPercent: 25})
 	r.DeleteMachine("n1")
 	r.RunUntil(func() bool { return len(r.Blockers("n1")) > 0 })

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/decant-project/decant/api/v1alpha1"
-	"github.com/decant-project/decant/internal/ledger"
 )
 
 // takeExits settles the removals that need no look at LINSTOR.
@@ -80,20 +78,4 @@ func policyMissing() *verdict {
 		reason: v1alpha1.BlockedReason, message: message,
 		blockers: []v1alpha1.Blocker{{Reason: v1alpha1.BlockerPolicyMissing, Message: message}},
 	}
-}
-
-// holdAll reports that nothing could be observed. A node cannot be seen dead meanwhile, so its grace period starts again.
-func (p *pass) holdAll(ctx context.Context, cause error) error {
-	var errs []error
-	for _, r := range p.removals {
-		if r.verdict != nil {
-			continue
-		}
-		r.verdict = failed(cause)
-		if progress, err := ledger.ReadProgress(r.machine.Annotations); err == nil && !progress.Dead.IsZero() && !r.machine.Paused() {
-			progress.Dead = time.Time{}
-			errs = append(errs, p.capi.Annotate(ctx, r.machine, progress.Annotations()))
-		}
-	}
-	return errors.Join(errs...)
 }

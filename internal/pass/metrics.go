@@ -22,13 +22,10 @@ func (p *pass) measureRequests(ctx context.Context) context.Context {
 	return linstor.WithTrace(ctx, p.measured.requests.Record)
 }
 
-// measurePlan notes how the look at the cluster went. The plan is nil if it failed.
+// measurePlan notes that the look at the cluster went well.
 func (p *pass) measurePlan(plan *evacuation.Plan) {
 	found := &p.measured.findings
-	found.Observed = new(plan != nil)
-	if plan == nil {
-		return
-	}
+	found.Observed = new(true)
 	if replicas, tiebreakers, known := plan.Owed(); known {
 		found.OwedReplicas, found.OwedTiebreakers = &replicas, &tiebreakers
 	}
@@ -36,7 +33,7 @@ func (p *pass) measurePlan(plan *evacuation.Plan) {
 
 // publishIdle publishes the metrics of a pass that ended before it had read the Machines: it failed, or the Cluster is paused.
 func (p *pass) publishIdle(err error) {
-	if p.cluster == nil || err == nil {
+	if err == nil {
 		metrics.Forget(p.key)
 		return
 	}
@@ -72,6 +69,17 @@ func (p *pass) publishMetrics() {
 			found.LastProgress = at
 		}
 	}
+	if p.site != nil {
+		found.Maintenances = map[string]int{}
+		for _, v := range p.visits {
+			if v.verdict != nil && v.recorded() {
+				found.Maintenances[v.verdict.reason]++
+				for _, blocker := range v.verdict.blockers {
+					found.Blockers[blocker.Reason]++
+				}
+			}
+		}
+	}
 	if sized {
 		found.RemainingBytes = &remaining
 	}
@@ -91,7 +99,7 @@ func (p *pass) blockersOf(r *removal) []v1alpha1.Blocker {
 	if r.verdict != nil && (r.verdict.planned || r.verdict.reason != v1alpha1.ErrorReason) {
 		return r.verdict.blockers
 	}
-	if record := p.recordOf(r.machine); record != nil {
+	if record := p.recordOf(r.machine.NodeName(), r.machine.UID); record != nil {
 		return record.Status.Blockers
 	}
 	return nil

@@ -20,8 +20,8 @@ import (
 	"github.com/decant-project/decant/evacuation"
 	"github.com/decant-project/decant/internal/budget"
 	"github.com/decant-project/decant/internal/connect"
-	"github.com/decant-project/decant/internal/events"
 	"github.com/decant-project/decant/internal/policy"
+	"github.com/decant-project/decant/internal/virt"
 )
 
 const (
@@ -37,8 +37,12 @@ type Runner struct {
 	Client    client.Client
 	APIReader client.Reader
 	Clock     clock.PassiveClock
+	// LocalNamespace is where a local policy is honoured.
+	LocalNamespace string
 	// Workload returns an uncached client for a cluster.
 	Workload func(ctx context.Context, cluster client.ObjectKey) (client.Client, error)
+	// WatchNodes sees to it that changes to a cluster's Nodes bring a pass.
+	WatchNodes func(ctx context.Context, cluster client.ObjectKey) error
 	// Linstor may be nil. The policy's URL is then reached over LinstorTransport.
 	Linstor          connect.Connector
 	LinstorTransport http.RoundTripper
@@ -55,23 +59,29 @@ type pass struct {
 	machines  []clusterapi.Machine
 	policies  policy.Set
 	governing *v1alpha1.EvacuationPolicy
-	records   []*v1alpha1.NodeEvacuation
-	removals  []*removal
-	recheck   time.Duration
-	// settled says that a plan found nothing under way, owed or left to tidy.
+	// under is the policy for all that belongs to no one Machine; nil if there is none.
+	under    *v1alpha1.EvacuationPolicy
+	records  []*v1alpha1.NodeEvacuation
+	requests []*v1alpha1.NodeMaintenance
+	removals []*removal
+
+	// site is nil until the workload cluster has been observed.
+	*site
+	// failure is why the pass could not see all that it needs.
+	failure error
+	recheck time.Duration
+	// settled says that nothing is under way, owed or left to tidy.
 	settled  bool
 	measured measurement
 }
 
-// removal is one deleted Machine, and what this pass has to say about it.
-type removal struct {
-	machine clusterapi.Machine
-	policy  *v1alpha1.EvacuationPolicy // nil if it is gone
-	report  evacuation.Report
-	grant   budget.Grant
-	done    bool
-	err     error
-	// verdict is set as soon as the pass is through with the Machine.
+// turn is what a pass has to say about a node that leaves, for good or for a while.
+type turn struct {
+	report evacuation.Report
+	vms    *virt.Plan // nil if no VM was planned
+	grant  budget.Grant
+	err    error
+	// verdict is set as soon as the pass is through with the node.
 	verdict *verdict
 }
 
@@ -86,60 +96,55 @@ func (r *Runner) Run(ctx context.Context, key client.ObjectKey) (time.Duration, 
 	ctx = p.measureRequests(ctx)
 	exitErr := p.takeExits(ctx)
 	workErr := p.work(ctx)
-	reportErr := p.unlessOutdated(errors.Join(p.publish(ctx), p.retireRecords(ctx)))
+	reportErr := p.unlessOutdated(errors.Join(p.publishRemovals(ctx), p.publishMaintenances(ctx), p.retireRecords(ctx)))
 	return p.recheck, errors.Join(exitErr, workErr, reportErr)
 }
 
-// work observes, admits, and evacuates each admitted node.
+// work observes the cluster, sees to what needs no plan, and then plans, admits and serves each node.
 func (p *pass) work(ctx context.Context) error {
-	request, under := p.request()
-	if under == nil {
+	if p.under = p.policyInForce(); !p.hasWork() {
+		p.settled = p.under != nil
 		return nil
 	}
-	evacuator, plan, err := p.plan(ctx, request)
-	p.measurePlan(plan)
-	if err != nil && p.atRest() {
-		// Nothing waits for this cluster, so it is not asked more often for being down. The policy's status has the cause.
-		log.FromContext(ctx).Info("Could not look at a cluster that is at rest", "cause", err.Error())
-		return nil
+	if err := p.observe(ctx); err != nil {
+		return p.holdAll(ctx, err)
 	}
+	nodeErr := p.unlessOutdated(errors.Join(p.applyTriggers(ctx), p.tendMaintenances(ctx), p.restoreVMs(ctx), p.recoverNodes(ctx)))
+	if !p.needsPlan() {
+		p.settled = p.under != nil && !p.under.Spec.Paused && !p.restoring
+		p.judgeMaintenances(nil)
+		return nodeErr
+	}
+
+	evacuator, plan, err := p.plan(ctx)
 	if err != nil {
-		return errors.Join(err, p.holdAll(ctx, err))
+		return errors.Join(nodeErr, p.holdAll(ctx, err))
 	}
 	var settleErr error
-	if p.writesUnder(under) {
+	if p.writes() {
 		settleErr = p.unlessOutdated(evacuator.Settle(ctx, plan))
 	}
-	queue, holders, err := p.admit(plan.Reports())
-	if err != nil {
-		return errors.Join(err, p.holdAll(ctx, err))
+	if err := p.admit(plan); err != nil {
+		return errors.Join(nodeErr, p.holdAll(ctx, err))
 	}
-	for _, r := range queue {
-		r.done, err = r.serve(ctx, evacuator, plan)
-		r.err = p.unlessOutdated(err)
-	}
+	serveErr := errors.Join(p.serveRemovals(ctx, evacuator, plan), p.serveMaintenances(ctx, evacuator, plan))
 
-	errs := []error{settleErr}
-	for _, report := range plan.Reports() {
-		r := p.removalOf(report.Machine)
-		r.report = report
-		r.verdict = r.judge(errors.Join(r.err, settleErr), holders)
-		errs = append(errs, r.err)
-	}
+	p.judgeRemovals(plan, settleErr)
+	p.judgeMaintenances(settleErr)
 	p.recheckIn(plan.Recheck())
-	p.settled = plan.Recheck() == 0
-	return errors.Join(errs...)
+	p.settled = plan.Recheck() == 0 && !p.restoring
+	return errors.Join(nodeErr, settleErr, serveErr)
 }
 
-func (r *removal) serve(ctx context.Context, evacuator *evacuation.Evacuator, plan *evacuation.Plan) (done bool, err error) {
-	switch {
-	case r.standstill() != "":
-	case r.grant.Admitted:
-		return evacuator.EvacuateSatellite(ctx, plan, r.machine)
-	case r.report.Drained:
-		return false, evacuator.PrepareSatellite(ctx, plan, r.machine)
+// holdAll reports that the cluster could not be observed.
+func (p *pass) holdAll(ctx context.Context, cause error) error {
+	p.failure, p.measured.findings.Observed = cause, new(false)
+	if p.atRest() {
+		// Nothing waits for this cluster, so it is not asked more often for being down. The policy's status has the cause.
+		log.FromContext(ctx).Info("Could not look at a cluster that is at rest", "cause", cause.Error())
+		return nil
 	}
-	return false, nil
+	return errors.Join(cause, p.holdRemovals(ctx, cause), p.holdMaintenances(ctx, cause))
 }
 
 // unlessOutdated drops an error that only says that an object changed under the pass. The next pass reads it anew.
@@ -159,68 +164,14 @@ func outdated(err error) bool {
 	return apierrors.IsConflict(err) || errors.Is(err, clusterapi.ErrMachineChanged)
 }
 
-func (p *pass) plan(ctx context.Context, request evacuation.Request) (*evacuation.Evacuator, *evacuation.Plan, error) {
-	workload, err := p.workload(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	address, transport, err := p.linstor(ctx, request.Policy.Linstor)
-	if err != nil {
-		return nil, nil, err
-	}
-	evacuator := &evacuation.Evacuator{
-		Client: workload, Recorder: events.NewRecorder(ctx, workload, p.Clock), MachineClient: p.capi,
-		LinstorURL: address, LinstorTransport: transport, Clock: p.Clock, ParallelCalls: p.ParallelCalls,
-	}
-	plan, err := evacuator.Plan(ctx, request)
-	return evacuator, plan, err
-}
-
-// admit hands out the slots, and returns the removals in the order in which they are served.
-func (p *pass) admit(reports []evacuation.Report) (queue []*removal, holders []string, err error) {
-	claims := make([]budget.Claim, 0, len(reports))
-	for _, report := range reports {
-		r := p.removalOf(report.Machine)
-		r.report = report
-		slots, err := policy.Slots(r.spec(), p.protectedBy(r.policy))
-		if err != nil {
-			return nil, nil, err
-		}
-		stuck := !report.Ready || r.standstill() != ""
-		claims = append(claims, budget.Claim{
-			ID: r.machine.UID, Node: r.machine.NodeName(), Slots: slots,
-			Holder: report.HoldsSlot, Exempt: !report.NeedsSlot && !stuck, Stuck: stuck,
-		})
-		queue = append(queue, r)
-	}
-	grants, holders := budget.Admit(claims)
-	for _, r := range queue {
-		r.grant = grants[r.machine.UID]
-	}
-	return queue, holders, nil
-}
-
-func (p *pass) protectedBy(under *v1alpha1.EvacuationPolicy) int {
-	count := 0
-	for _, m := range p.machines {
-		if under != nil && policy.SelectsMachine(under, m.Machine) {
-			count++
-		}
-	}
-	return count
-}
-
-func (p *pass) removalOf(m clusterapi.Machine) *removal {
-	for _, r := range p.removals {
-		if r.machine.UID == m.UID {
-			return r
-		}
-	}
-	return nil
-}
-
 func (p *pass) recheckIn(d time.Duration) {
 	if d > 0 && (p.recheck == 0 || d < p.recheck) {
 		p.recheck = d
+	}
+}
+
+func (p *pass) recheckAt(t time.Time) {
+	if !t.IsZero() {
+		p.recheckIn(max(t.Sub(p.now), time.Millisecond))
 	}
 }

@@ -1,37 +1,36 @@
 package pass
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
-	"github.com/decant-project/decant/evacuation"
-	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/maintenance"
 	"github.com/decant-project/decant/internal/policy"
 )
 
 // read loads what the management cluster says, past the cache: a stale slot or policy could break a limit.
 func (p *pass) read(ctx context.Context) (active bool, err error) {
-	p.cluster = &clusterv1.Cluster{}
-	switch err := p.APIReader.Get(ctx, p.key, p.cluster); {
-	case apierrors.IsNotFound(err):
-		p.cluster = nil
-	case err != nil:
-		return false, fmt.Errorf("reading the Cluster: %w", err)
-	case clusterapi.ClusterPaused(p.cluster):
-		return false, nil
+	p.cluster, err = policy.Clusters{Reader: p.APIReader, LocalNamespace: p.LocalNamespace}.Get(ctx, p.key)
+	if err != nil || p.cluster != nil && clusterapi.ClusterPaused(p.cluster) {
+		return false, err
 	}
 	if p.policies, err = policy.List(ctx, p.APIReader, p.key.Namespace); err != nil {
 		return false, err
 	}
-	if p.machines, err = p.capi.List(ctx, p.key); err != nil {
+	if p.key.Name != v1alpha1.LocalCluster {
+		if p.machines, err = p.capi.List(ctx, p.key); err != nil && !meta.IsNoMatchError(err) {
+			return false, err
+		}
+	}
+	if p.requests, err = maintenance.Requests(ctx, p.APIReader, p.key); err != nil {
 		return false, err
 	}
 	var records v1alpha1.NodeEvacuationList
@@ -54,110 +53,56 @@ func (p *pass) read(ctx context.Context) (active bool, err error) {
 	return true, nil
 }
 
-// removalFor returns nil for a Machine that is none of this pass's business.
-func (p *pass) removalFor(m clusterapi.Machine) *removal {
-	switch {
-	case !m.Deleting() || m.Skipped():
-		return nil
-	case m.Held():
-		// A held Machine finishes under the policy that hooked it, even one that no longer selects it.
-		if last := p.policies.Named(m.Annotations[ledger.PolicyAnnotation]); last != nil {
-			return &removal{machine: m, policy: last}
-		}
-		return &removal{machine: m, policy: p.governing}
-	case p.governing != nil && p.governing.Spec.ObserveOnly && policy.SelectsMachine(p.governing, m.Machine) && m.NodeName() != "":
-		if record := p.recordOf(m); record == nil || record.Status.FinishedAt == nil {
-			return &removal{machine: m, policy: p.governing}
-		}
-	}
-	return nil
-}
-
-func (r *removal) spec() *v1alpha1.EvacuationPolicySpec {
-	if r.policy == nil {
-		return &v1alpha1.EvacuationPolicySpec{}
-	}
-	return &r.policy.Spec
-}
-
-// standstill says why nothing may be done for a removal; empty if it may go on.
-func (r *removal) standstill() string {
-	switch {
-	case r.policy == nil:
-		return "it has no policy"
-	case !r.machine.Held():
-		return fmt.Sprintf("EvacuationPolicy %s only observes", r.policy.Name)
-	case r.machine.Paused():
-		return "the Machine is paused"
-	case r.policy.Spec.Paused:
-		return fmt.Sprintf("EvacuationPolicy %s is paused", r.policy.Name)
-	}
-	return ""
-}
-
-// request returns what to plan, and the policy that says how to reach LINSTOR; nil if there is nothing to plan.
-func (p *pass) request() (evacuation.Request, *v1alpha1.EvacuationPolicy) {
-	request := evacuation.Request{Cluster: p.key, Machines: p.machines}
+// policyInForce prefers a policy under which something has begun. It says, among other things, how to reach LINSTOR.
+func (p *pass) policyInForce() *v1alpha1.EvacuationPolicy {
 	var candidates []*v1alpha1.EvacuationPolicy
-	for _, r := range p.removals {
-		if r.verdict == nil {
-			request.Removals = append(request.Removals, evacuation.Removal{Machine: r.machine, Policy: *r.spec()})
-			candidates = append(candidates, r.policy)
-		}
+	for _, r := range p.openRemovals() {
+		candidates = append(candidates, r.policy)
 	}
 	for _, record := range p.records {
 		candidates = append(candidates, p.policies.Named(record.Status.Policy))
 	}
-	candidates = append(candidates, p.governing)
-
-	i := slices.IndexFunc(candidates, func(c *v1alpha1.EvacuationPolicy) bool { return c != nil })
-	if i < 0 || p.cluster == nil || !p.cluster.DeletionTimestamp.IsZero() {
-		return request, nil
+	if under := cmp.Or(append(candidates, p.governing)...); under != nil && p.alive() {
+		p.recheckIn(restInterval)
+		return under
 	}
-	under := candidates[i]
-	p.recheckIn(restInterval)
-	if len(request.Removals) == 0 && (!p.writesUnder(under) || under.Spec.Linstor.Disabled || !p.reachable()) {
-		p.settled = !under.Spec.Paused
-		return request, nil
-	}
-	request.Policy = under.Spec
-	return request, under
+	return nil
 }
 
-// writesUnder reports whether work that belongs to no one node may be done.
-func (p *pass) writesUnder(under *v1alpha1.EvacuationPolicy) bool {
-	unfinished := slices.ContainsFunc(p.removals, func(r *removal) bool { return r.machine.Held() }) ||
-		slices.ContainsFunc(p.records, func(record *v1alpha1.NodeEvacuation) bool { return record.Status.Policy != "" })
-	return !under.Spec.Paused && (!under.Spec.ObserveOnly || unfinished)
+func (p *pass) alive() bool { return p.cluster != nil && p.cluster.DeletionTimestamp.IsZero() }
+
+// hasWork reports whether the workload cluster is worth a look. With no policy, a request can still be withdrawn.
+func (p *pass) hasWork() bool {
+	withdrawn := slices.ContainsFunc(p.requests, func(request *v1alpha1.NodeMaintenance) bool { return !request.DeletionTimestamp.IsZero() })
+	if p.under == nil {
+		return p.alive() && withdrawn
+	}
+	return len(p.openRemovals())+len(p.requests) > 0 || p.reachable()
 }
 
-// atRest reports whether no removal is known to be under way, or to have left something to do.
+// needsPlan is false if there is no node to plan for, and nothing that could be done for a volume.
+func (p *pass) needsPlan() bool {
+	return p.under != nil && (len(p.openRemovals())+len(p.plannedVisits()) > 0 || p.writes() && !p.under.Spec.Linstor.Disabled)
+}
+
+// writes reports whether work that belongs to no one node may be done.
+func (p *pass) writes() bool {
+	unfinished := slices.ContainsFunc(p.removals, func(r *removal) bool { return r.machine.Held() }) || p.unfinishedRecords() ||
+		slices.ContainsFunc(p.visits, func(v *visit) bool { return v.Slot != nil })
+	return p.under != nil && !p.under.Spec.Paused && (!p.under.Spec.ObserveOnly || unfinished)
+}
+
+// atRest reports whether nothing is known to be under way, or to have left something to do.
 func (p *pass) atRest() bool {
-	return len(p.removals) == 0 && !slices.ContainsFunc(p.records, func(record *v1alpha1.NodeEvacuation) bool { return record.Status.Policy != "" })
+	return len(p.removals)+len(p.requests) == 0 && !p.unfinishedRecords() && (p.site != nil || !p.followsNodes())
+}
+
+func (p *pass) unfinishedRecords() bool {
+	return slices.ContainsFunc(p.records, func(record *v1alpha1.NodeEvacuation) bool { return record.Status.Policy != "" })
 }
 
 // reachable reports whether the workload cluster has ever had an API server.
 func (p *pass) reachable() bool {
 	initialized := p.cluster.Status.Initialization.ControlPlaneInitialized
 	return initialized != nil && *initialized || slices.ContainsFunc(p.machines, func(m clusterapi.Machine) bool { return m.NodeName() != "" })
-}
-
-func (p *pass) workload(ctx context.Context) (client.Client, error) {
-	workload, err := p.Workload(ctx, p.key)
-	if err != nil {
-		return nil, fmt.Errorf("reaching the workload cluster: %w", err)
-	}
-	return workload, nil
-}
-
-func (p *pass) linstor(ctx context.Context, access v1alpha1.LinstorAccess) (string, http.RoundTripper, error) {
-	if p.Linstor == nil || access.Disabled {
-		return access.URL, p.LinstorTransport, nil
-	}
-	address, transport, err := p.Linstor.Connect(ctx, p.key, access)
-	if err != nil {
-		p.measured.findings.LinstorUp = new(false)
-		return "", nil, fmt.Errorf("LINSTOR is unreachable: %w", err)
-	}
-	return address, transport, nil
 }

@@ -1,6 +1,7 @@
 package pass
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -15,7 +16,8 @@ import (
 const maxListed = 50
 
 // statusOf brings a status up to date. The same state gives the same bytes, so that a wait causes no writes.
-func statusOf(r *removal, previous *v1alpha1.NodeEvacuationStatus, now metav1.Time) v1alpha1.NodeEvacuationStatus {
+// policy is the one to keep for it; empty leaves that as it is.
+func statusOf(r *turn, policy string, previous *v1alpha1.NodeEvacuationStatus, now metav1.Time) v1alpha1.NodeEvacuationStatus {
 	status := *previous.DeepCopy()
 	v := r.verdict
 	setCondition(&status.Conditions, evacuatedCondition(v, now))
@@ -30,9 +32,7 @@ func statusOf(r *removal, previous *v1alpha1.NodeEvacuationStatus, now metav1.Ti
 	}
 	setCondition(&status.Conditions, admitted)
 
-	if r.policy != nil && r.machine.Held() {
-		status.Policy = r.policy.Name
-	}
+	status.Policy = cmp.Or(policy, status.Policy)
 	if v.planned {
 		addReport(&status, r)
 	}
@@ -48,10 +48,10 @@ func statusOf(r *removal, previous *v1alpha1.NodeEvacuationStatus, now metav1.Ti
 	return status
 }
 
-func addReport(status *v1alpha1.NodeEvacuationStatus, r *removal) {
+func addReport(status *v1alpha1.NodeEvacuationStatus, r *turn) {
 	report := &r.report
 	status.QueuePosition = int32(r.grant.Position) //nolint:gosec // a count of Machines
-	status.Volumes = capped(report.Volumes)
+	status.Volumes, status.VirtualMachines = capped(report.Volumes), r.vmStatuses()
 	status.Warnings = capped(report.Warnings)
 
 	total, bytes := int32(report.VolumesTotal), report.BytesTotal //nolint:gosec // a count of volumes
@@ -62,6 +62,13 @@ func addReport(status *v1alpha1.NodeEvacuationStatus, r *removal) {
 	status.VolumesTotal, status.VolumesDone = total, total-int32(report.VolumesLeft) //nolint:gosec // a count of volumes
 	status.BytesTotal, status.BytesDone = bytes, bytes-report.BytesLeft
 	status.Progress = fmt.Sprintf("%d/%d", status.VolumesDone, status.VolumesTotal)
+}
+
+func (t *turn) vmStatuses() []v1alpha1.VirtualMachineStatus {
+	if t.vms == nil {
+		return nil
+	}
+	return capped(t.vms.Statuses)
 }
 
 func evacuatedCondition(v *verdict, now metav1.Time) metav1.Condition {

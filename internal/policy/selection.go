@@ -59,6 +59,9 @@ func (s Set) Governing(cluster *clusterv1.Cluster) *v1alpha1.EvacuationPolicy {
 
 // SelectsCluster reports whether a policy's selector matches a Cluster.
 func SelectsCluster(policy *v1alpha1.EvacuationPolicy, cluster *clusterv1.Cluster) bool {
+	if policy.Spec.Local || cluster.Name == v1alpha1.LocalCluster {
+		return policy.Spec.Local && cluster.Name == v1alpha1.LocalCluster
+	}
 	return matches(policy.Spec.ClusterSelector, cluster.Labels)
 }
 

@@ -48,3 +48,15 @@ func Slots(spec *v1alpha1.EvacuationPolicySpec, machines int) (int, error) {
 	}
 	return slots, nil
 }
+
+// MaxUnavailable returns how many of that many Nodes may be unavailable; nil if there is no limit.
+func MaxUnavailable(spec *v1alpha1.EvacuationPolicySpec, nodes int) *int {
+	if spec.MaxUnavailable == nil {
+		return nil
+	}
+	count, err := intstr.GetScaledValueFromIntOrPercent(spec.MaxUnavailable, nodes, false)
+	if err != nil {
+		return new(0)
+	}
+	return &count
+}

@@ -18,6 +18,9 @@ type Result struct {
 	// Restores are the copies that give owed replicas back on the way.
 	Restores []Volume
 
+	// Maintenances are the requested ones, each as if it were admitted now.
+	Maintenances []Maintenance
+
 	// Obstacle is what holds up every removal in the cluster, if anything does.
 	Obstacle *Blocker
 	// Debts are as they are now, before any turn.
@@ -48,6 +51,13 @@ type Turn struct {
 	BytesToCopy int64    `json:"bytesToCopy"`
 }
 
+// Maintenance is what the maintenance of one node means for its volumes.
+type Maintenance struct {
+	Turn
+	// Outages are the claims whose only replica stays on the node.
+	Outages []string
+}
+
 // Blocker is one thing that a person has to resolve.
 type Blocker struct {
 	Reason  v1alpha1.BlockerReason `json:"reason"`
@@ -70,6 +80,8 @@ const (
 	Short Fate = "Short"
 	// Abandon leaves it on the node, as a person has accepted its loss.
 	Abandon Fate = "Abandon"
+	// Keep leaves it on the node, which comes back.
+	Keep Fate = "Keep"
 	// Blocked and Waiting say that it has no fate yet.
 	Blocked Fate = "Blocked"
 	Waiting Fate = "Waiting"

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/controllers"
 	"github.com/decant-project/decant/test/rig/kube"
 )
@@ -22,6 +23,9 @@ const (
 	lastRetry  = 30 * time.Second
 )
 
+// ownNamespace is where the manager takes itself to run. A local policy there governs the workload cluster.
+const ownNamespace = "default"
+
 // controller names one of decant's reconcilers.
 type controller string
 
@@ -29,6 +33,7 @@ const (
 	machineController controller = "machine"
 	policyController  controller = "policy"
 	clusterController controller = "cluster"
+	requestController controller = "request"
 )
 
 // work is a key in a controller's queue.
@@ -54,6 +59,8 @@ type manager struct {
 	// staleView is what the cache shows, or nil while it follows the API server.
 	staleView    client.Reader
 	disconnected bool
+	// nodeWatchers are the clusters whose passes have asked to hear of their Nodes.
+	nodeWatchers []client.ObjectKey
 }
 
 // start builds new reconcilers, so that nothing is carried over, and lists everything as a new process would.
@@ -64,9 +71,10 @@ func (m *manager) start() {
 	cached := cachedClient{Client: live, cache: m.cache}
 	m.reconcilers = map[controller]reconcile.Reconciler{
 		machineController: &controllers.MachineReconciler{Client: cached, APIReader: live, Clock: r.clock},
-		policyController:  &controllers.PolicyReconciler{Client: cached, APIReader: live, Clock: r.clock},
+		policyController:  &controllers.PolicyReconciler{Client: cached, APIReader: live, Clock: r.clock, LocalNamespace: ownNamespace},
+		requestController: &controllers.NodeMaintenanceReconciler{Client: cached, APIReader: live, Clock: r.clock, LocalNamespace: ownNamespace},
 		clusterController: &controllers.ClusterReconciler{
-			Client: cached, APIReader: live, Clock: r.clock, Workloads: m,
+			Client: cached, APIReader: live, Clock: r.clock, Workloads: m, LocalNamespace: ownNamespace,
 			LinstorTransport: gatedTransport{gate: r.gate, next: r.Linstor.Transport()}, ParallelCalls: 1,
 		},
 	}
@@ -74,7 +82,7 @@ func (m *manager) start() {
 }
 
 func (m *manager) stop() {
-	m.reconcilers, m.queue, m.failures = nil, nil, map[work]int{}
+	m.reconcilers, m.queue, m.nodeWatchers, m.failures = nil, nil, nil, map[work]int{}
 	m.rig.gate.crashed = false
 }
 
@@ -87,10 +95,19 @@ func (m *manager) cache() client.Reader {
 
 // GetUncachedClient stands in for Cluster API's cluster cache.
 func (m *manager) GetUncachedClient(_ context.Context, cluster client.ObjectKey) (client.Client, error) {
-	if m.disconnected || kube.Lookup[*clusterv1.Cluster](m.rig.management, cluster.Namespace, cluster.Name) == nil {
+	if m.disconnected || cluster.Name != v1alpha1.LocalCluster && kube.Lookup[*clusterv1.Cluster](m.rig.management, cluster.Namespace, cluster.Name) == nil {
 		return nil, fmt.Errorf("error getting uncached client: %w", clustercache.ErrClusterNotConnected)
 	}
 	return m.rig.gate.client(Workload, m.rig.workload), nil
+}
+
+// WatchNodes starts a watch, whose first list brings a pass.
+func (m *manager) WatchNodes(_ context.Context, cluster client.ObjectKey) error {
+	if !slices.Contains(m.nodeWatchers, cluster) {
+		m.nodeWatchers = append(m.nodeWatchers, cluster)
+		m.enqueue(work{clusterController, cluster}, m.rig.Now())
+	}
+	return nil
 }
 
 // enqueue keeps each key once, with the earliest time asked for.

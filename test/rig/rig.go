@@ -98,6 +98,7 @@ func New(t T, w *world.World) *Rig {
 	r.management.Observe(r.objectChanged)
 	r.management.Observe(r.manager.watch)
 	r.workload.Observe(r.objectChanged)
+	r.workload.Observe(r.manager.watchNodes)
 	r.Linstor.Observe(r.trace.linstorChanged)
 
 	r.must(r.standins.Seed(r.ctx))

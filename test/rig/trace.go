@@ -123,6 +123,11 @@ func describeObject(obj client.Object) description {
 		d = describeMachine(obj)
 	case *v1alpha1.NodeEvacuation:
 		d = describeEvacuation(obj)
+	case *v1alpha1.NodeMaintenance:
+		d.name = "NodeMaintenance " + obj.Name
+		for _, condition := range obj.Status.Conditions {
+			d.add(true, "%s %q", condition.Reason, condition.Message)
+		}
 	case *corev1.Node:
 		d.name = "Node " + obj.Name
 		for _, condition := range obj.Status.Conditions {

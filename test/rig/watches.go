@@ -3,11 +3,15 @@ package rig
 import (
 	"maps"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/maintenance"
+	"github.com/decant-project/decant/internal/nodes"
 	"github.com/decant-project/decant/test/rig/kube"
 )
 
@@ -17,6 +21,17 @@ import (
 func (m *manager) watch(before, after client.Object) {
 	if m.reconcilers != nil && m.staleView == nil {
 		m.enqueueFor(change{before, after})
+	}
+}
+
+// watchNodes is told of each change in the workload cluster.
+func (m *manager) watchNodes(before, after client.Object) {
+	was, wasNode := before.(*corev1.Node)
+	is, isNode := after.(*corev1.Node)
+	if !m.disconnected && (wasNode != isNode || isNode && nodes.Changed(was, is)) {
+		for _, cluster := range m.nodeWatchers {
+			m.enqueue(work{clusterController, cluster}, m.rig.Now())
+		}
 	}
 }
 
@@ -36,7 +51,7 @@ func (m *manager) enqueueFor(c change) {
 	cluster := client.ObjectKey{Namespace: own.Namespace, Name: obj.GetLabels()[clusterv1.ClusterNameLabel]}
 	now := m.rig.Now()
 
-	switch obj.(type) {
+	switch obj := obj.(type) {
 	case *clusterv1.Machine:
 		if c.ofLabels() || c.ofAnnotations() || c.ofMachineState() {
 			m.enqueue(work{machineController, own}, now)
@@ -49,16 +64,23 @@ func (m *manager) enqueueFor(c change) {
 		if c.ofGeneration() || c.ofLabels() || c.ofAnnotations() {
 			enqueueEach[*clusterv1.Machine](m, machineController)
 			m.enqueue(work{clusterController, own}, now)
-		}
-		if c.ofLabels() {
 			enqueueEach[*v1alpha1.EvacuationPolicy](m, policyController)
 		}
 	case *v1alpha1.EvacuationPolicy:
 		m.enqueue(work{policyController, own}, now)
 		enqueueEach[*clusterv1.Machine](m, machineController)
+		enqueueEach[*v1alpha1.NodeMaintenance](m, requestController)
 		if c.ofGeneration() {
 			enqueueEach[*v1alpha1.EvacuationPolicy](m, policyController)
 			enqueueEach[*clusterv1.Cluster](m, clusterController)
+			m.enqueue(work{clusterController, client.ObjectKey{Namespace: ownNamespace, Name: v1alpha1.LocalCluster}}, now)
+		}
+	case *v1alpha1.NodeMaintenance:
+		if c.ofGeneration() || c.ofLabels() || c.ofRequestorFailed() {
+			m.enqueue(work{requestController, own}, now)
+			if cluster.Name = maintenance.ClusterOf(obj); cluster.Name != "" {
+				m.enqueue(work{clusterController, cluster}, now)
+			}
 		}
 	case *v1alpha1.NodeEvacuation:
 		enqueueEach[*v1alpha1.EvacuationPolicy](m, policyController)
@@ -93,6 +115,13 @@ func (c change) ofLabels() bool {
 
 func (c change) ofAnnotations() bool {
 	return c.ofExistence() || !maps.Equal(c.before.GetAnnotations(), c.after.GetAnnotations())
+}
+
+func (c change) ofRequestorFailed() bool {
+	failed := func(obj client.Object) bool {
+		return meta.IsStatusConditionTrue(obj.(*v1alpha1.NodeMaintenance).Status.Conditions, v1alpha1.RequestorFailedCondition)
+	}
+	return c.ofExistence() || failed(c.before) != failed(c.after)
 }
 
 func (c change) ofMachineState() bool {

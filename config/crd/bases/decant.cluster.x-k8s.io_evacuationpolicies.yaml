@@ -232,6 +232,11 @@ spec:
                 - message: tlsSecretRef and tokenSecretRef need an https url
                   rule: '!has(self.url) || self.url.startsWith(''https://'') || !(has(self.tlsSecretRef)
                     || has(self.tokenSecretRef))'
+              local:
+                description: |-
+                  local governs the cluster that decant runs in, which needs no Cluster API, in place of clusterSelector.
+                  It is honoured only in the manager's own namespace.
+                type: boolean
               machineSelector:
                 description: machineSelector selects the Machines to protect. Left
                   out, all are protected.
@@ -285,14 +290,24 @@ spec:
                   rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
                     (has(e.values) && size(e.values) > 0) ? e.operator in [''In'',
                     ''NotIn''] : e.operator in [''Exists'', ''DoesNotExist''])'
+              maintenanceExpiry:
+                description: |-
+                  maintenanceExpiry is how long a NodeMaintenance may be Ready before it is deleted. One whose requestor has failed,
+                  that others share, or whose Node is not Ready, is kept. Left out, none expires.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 30s or 5m
+                  rule: self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
+                    && duration(self) >= duration('0s'))
               maxConcurrentEvacuations:
                 anyOf:
                 - type: integer
                 - type: string
                 default: 1
                 description: |-
-                  maxConcurrentEvacuations is how many nodes of a cluster are emptied at once: a count, or a percentage
-                  of its protected Machines, rounded up. 0 is unlimited. The default is 1.
+                  maxConcurrentEvacuations is how many nodes of a cluster are out for removal or maintenance at once: a count, or
+                  a percentage of its protected Machines (if local, of its Nodes), rounded up. 0 is unlimited. The default is 1.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a count of 0 or more, or a percentage from 1% to
@@ -312,6 +327,17 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
+              maxUnavailable:
+                anyOf:
+                - type: integer
+                - type: string
+                description: |-
+                  maxUnavailable is how many Nodes may be unavailable, counting those that are down or that others have cordoned:
+                  a count, or a percentage of all Nodes, rounded down. 0 admits only nodes that are unavailable already. Left out, there is no limit.
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be a count of 0 or more, or a percentage up to 100%
+                  rule: 'type(self) == int ? (self >= 0 && self <= 2147483647) : self.matches(''^(100|[1-9]?[0-9])%$'')'
               minReplicas:
                 description: |-
                   minReplicas lets a node go although no other node can take a replica, as long as this many UpToDate
@@ -320,10 +346,89 @@ spec:
                 format: int32
                 minimum: 1
                 type: integer
+              nodeDown:
+                description: nodeDown lets the VMs and chosen pods of a node that
+                  is down start elsewhere. Left out, it is off.
+                properties:
+                  after:
+                    description: after is how long the Node must have been other than
+                      Ready. The default is 1m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 30s or 5m
+                      rule: self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
+                        && duration(self) >= duration('0s'))
+                  maxDown:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      maxDown is a count, or a percentage of all Nodes rounded down. While more nodes than that are down, nothing is
+                      failed over. One is always allowed. The default is 20%.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a count of 0 or more, or a percentage up to
+                        100%
+                      rule: 'type(self) == int ? (self >= 0 && self <= 2147483647)
+                        : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                  podSelector:
+                    description: podSelector chooses the pods that are failed over
+                      as well as the VMs; {} is all that have a controller. Left out,
+                      none is.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  withoutEvidence:
+                    description: withoutEvidence fails over although the old node
+                      may still be writing. That can corrupt data.
+                    type: boolean
+                type: object
               observeOnly:
                 description: |-
-                  observeOnly takes the hooks off live Machines and only reports what a removal would do.
-                  A Machine that is already held finishes its removal.
+                  observeOnly takes the hooks off live Machines and only reports what a removal or a maintenance would do.
+                  One that has begun is finished.
                 type: boolean
               offlineGracePeriod:
                 default: 5m
@@ -338,9 +443,77 @@ spec:
                     && duration(self) >= duration('0s'))
               paused:
                 description: |-
-                  paused keeps every hook in place and changes nothing in the workload cluster or in LINSTOR.
-                  Copies that have begun run to their end.
+                  paused keeps every hook in place and changes nothing in the workload cluster or in LINSTOR, except to uncordon
+                  a node whose maintenance is withdrawn. Copies that have begun run to their end.
                 type: boolean
+              promotion:
+                description: promotion turns workers into control-plane nodes while
+                  there are too few. Left out, it is off.
+                properties:
+                  controlPlaneNodes:
+                    description: controlPlaneNodes is how many the cluster should
+                      have.
+                    format: int32
+                    maximum: 9
+                    minimum: 1
+                    type: integer
+                  jobTemplate:
+                    description: |-
+                      jobTemplate has the metadata and spec of the Job that promotes a node. Its namespace is kube-system by default.
+                      The Job's pod runs on that node, with the node's name in DECANT_NODE_NAME.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  nodeSelector:
+                    description: nodeSelector chooses the workers that may be promoted.
+                      Left out, all may.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                required:
+                - controlPlaneNodes
+                - jobTemplate
+                type: object
               snapshots:
                 default: Hold
                 description: |-
@@ -351,6 +524,279 @@ spec:
                 - Move
                 - Discard
                 type: string
+              triggers:
+                description: triggers request maintenance for nodes by their conditions.
+                  Left out, there are none.
+                properties:
+                  drainBuffer:
+                    description: drainBuffer is the least time between the admissions
+                      of two triggered nodes. The default is 10m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 30s or 5m
+                      rule: self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
+                        && duration(self) >= duration('0s'))
+                  maxMatching:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      maxMatching is a count, or a percentage of all Nodes rounded down. While more nodes than that show a rule's
+                      condition, nothing starts. One is always allowed. The default is 20%.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a count of 0 or more, or a percentage up to
+                        100%
+                      rule: 'type(self) == int ? (self >= 0 && self <= 2147483647)
+                        : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                  rules:
+                    description: rules are tried in order; the first that matches
+                      a node applies.
+                    items:
+                      description: TriggerRule ties conditions to an action.
+                      properties:
+                        action:
+                          description: action is Drain, the default; Cordon, which
+                            evicts nothing; or Replace, which deletes the node's Machine.
+                          enum:
+                          - Drain
+                          - Cordon
+                          - Replace
+                          type: string
+                        conditions:
+                          description: conditions are TYPE, which means TYPE=True,0s,
+                            or TYPE=STATUS,DURATION, such as Ready=Unknown,10m. Any
+                            one fires the rule.
+                          items:
+                            maxLength: 128
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be TYPE or TYPE=STATUS,DURATION, such
+                                as Ready=Unknown,10m
+                              rule: self.matches('^ *[^=, ]+ *(= *(?i:true|false|unknown)
+                                *, *[0-9][0-9a-z.]* *)?$')
+                          maxItems: 16
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        drainSpec:
+                          description: drainSpec is for the action Drain.
+                          properties:
+                            deleteEmptyDir:
+                              description: deleteEmptyDir evicts pods that have an
+                                emptyDir volume. pods.emptyDir overrides it.
+                              type: boolean
+                            disableEviction:
+                              description: disableEviction deletes the pods, which
+                                ignores their disruption budgets.
+                              type: boolean
+                            evictionHeadroomSeconds:
+                              description: |-
+                                evictionHeadroomSeconds is how long an evicted pod may outlast its grace period before the drain has failed.
+                                The default is 30.
+                              format: int32
+                              minimum: 0
+                              type: integer
+                            force:
+                              description: force evicts pods that have no controller.
+                                pods.unreplicated overrides it.
+                              type: boolean
+                            maxGracePeriodSeconds:
+                              description: maxGracePeriodSeconds shortens longer grace
+                                periods. Left out, each pod has its own; under a trigger,
+                                at most 480.
+                              format: int32
+                              minimum: 1
+                              type: integer
+                            onFailure:
+                              description: |-
+                                onFailure is Retry, the default, which goes on trying; or Stop, the default under a trigger, which evicts
+                                no more until the Node is annotated decant.cluster.x-k8s.io/drain-retry or this drainSpec is changed.
+                              enum:
+                              - Retry
+                              - Stop
+                              type: string
+                            podEvictionFilters:
+                              description: podEvictionFilters limit the drain to the
+                                pods that match one of them. Other pods are skipped.
+                              items:
+                                description: PodEvictionFilter matches pods.
+                                properties:
+                                  byResourceNameRegex:
+                                    description: |-
+                                      byResourceNameRegex matches a pod in which a container requests a resource whose name it matches anywhere,
+                                      such as nvidia.com/gpu. The syntax is RE2.
+                                    maxLength: 256
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - byResourceNameRegex
+                                type: object
+                              maxItems: 32
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            podSelector:
+                              description: podSelector is a label selector, such as
+                                app!=agent. Other pods are skipped.
+                              maxLength: 1024
+                              type: string
+                            pods:
+                              description: pods says how each kind of pod is handled.
+                              properties:
+                                daemonSet:
+                                  description: daemonSet is for the pods of a DaemonSet.
+                                    The default is Skip.
+                                  enum:
+                                  - Evict
+                                  - Skip
+                                  - Block
+                                  type: string
+                                emptyDir:
+                                  description: emptyDir is for pods with an emptyDir
+                                    volume. The default is Evict with deleteEmptyDir;
+                                    else Block, or Skip under a trigger.
+                                  enum:
+                                  - Evict
+                                  - Skip
+                                  - Block
+                                  type: string
+                                protected:
+                                  description: protected is for pods with one of the
+                                    protectedAnnotations. The default is Skip.
+                                  enum:
+                                  - Evict
+                                  - Skip
+                                  - Block
+                                  type: string
+                                protectedAnnotations:
+                                  description: protectedAnnotations are KEY or KEY=VALUE.
+                                    A trigger adds cluster-autoscaler.kubernetes.io/safe-to-evict=false.
+                                  items:
+                                    maxLength: 512
+                                    type: string
+                                  maxItems: 32
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                statefulSet:
+                                  description: statefulSet is for the pods of a StatefulSet.
+                                    The default is Evict; under a trigger, Skip.
+                                  enum:
+                                  - Evict
+                                  - Skip
+                                  - Block
+                                  type: string
+                                unreplicated:
+                                  description: unreplicated is for pods with no controller.
+                                    The default is Evict with force; else Block, or
+                                    Skip under a trigger.
+                                  enum:
+                                  - Evict
+                                  - Skip
+                                  - Block
+                                  type: string
+                              type: object
+                            timeoutSeconds:
+                              default: 300
+                              description: timeoutSeconds is how long evictions may
+                                be refused before the drain has failed. 0 is for ever.
+                                The default is 300.
+                              format: int32
+                              minimum: 0
+                              type: integer
+                          type: object
+                        dryRun:
+                          description: dryRun makes requests that are never admitted,
+                            so that nodes and pods stay as they are.
+                          type: boolean
+                        lastReplica:
+                          description: lastReplica is as in a NodeMaintenance, for
+                            the action Drain.
+                          enum:
+                          - Block
+                          - Move
+                          - Allow
+                          type: string
+                        name:
+                          description: name tells the rule from the others.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        nodeExpression:
+                          description: |-
+                            nodeExpression limits the rule to Nodes for which it is true, such as metadata.labels.region in ['a', 'b'].
+                            The language is expr, and a missing label reads as an empty string.
+                          maxLength: 2048
+                          type: string
+                        nodeSelector:
+                          description: nodeSelector limits the rule to Nodes with
+                            these labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        storage:
+                          description: storage is as in a NodeMaintenance, for the
+                            action Drain.
+                          enum:
+                          - Keep
+                          - Evacuate
+                          type: string
+                        uncordonOnRecovery:
+                          description: |-
+                            uncordonOnRecovery returns the node to service once each condition is gone, or has had another status for
+                            its duration. With false, a person has to. The default is true.
+                          type: boolean
+                      required:
+                      - conditions
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                type: object
               unattachedVolumeAttachTimeout:
                 default: 5m
                 description: |-
@@ -362,9 +808,63 @@ spec:
                 - message: must be a duration such as 30s or 5m
                   rule: self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
                     && duration(self) >= duration('0s'))
-            required:
-            - clusterSelector
+              virtualMachines:
+                description: virtualMachines says how KubeVirt VMs leave a node.
+                properties:
+                  forceShutdown:
+                    description: forceShutdown stops the VMs that cannot migrate,
+                      and starts them again afterwards. Without it they block.
+                    type: boolean
+                  maxMigrationAttempts:
+                    description: maxMigrationAttempts is how often a VM's migration
+                      may fail before the VM counts as unable to migrate. The default
+                      is 3.
+                    format: int32
+                    maximum: 5
+                    minimum: 1
+                    type: integer
+                  migrateCDRomsAndContainerDisks:
+                    description: migrateCDRomsAndContainerDisks says that this KubeVirt
+                      can migrate VMs that have such disks.
+                    type: boolean
+                type: object
+              windows:
+                description: windows are the times in which nodes are admitted. What
+                  has begun goes on when one closes. Left out, any time will do.
+                items:
+                  description: Window is a recurring span of time.
+                  properties:
+                    duration:
+                      description: duration is how long it stays open.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as 30s or 5m
+                        rule: self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
+                          && duration(self) >= duration('0s'))
+                    schedule:
+                      description: schedule is when it opens, as a cron expression
+                        of five fields, such as "0 22 * * mon-fri".
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                    timeZone:
+                      description: timeZone is the schedule's, such as Europe/Vienna.
+                        The default is UTC.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - duration
+                  - schedule
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .clusterSelector
+              message: set either clusterSelector or local
+              rule: has(self.clusterSelector) != (has(self.local) && self.local)
           status:
             description: EvacuationPolicyStatus reports which clusters a policy governs.
             properties:
@@ -374,9 +874,9 @@ spec:
                   description: GovernedCluster is a Cluster that a policy governs.
                   properties:
                     conditions:
-                      description: conditions has the type LinstorReachable, which
-                        is checked every two minutes. Its message gives the cause
-                        of a failure.
+                      description: |-
+                        conditions has the type LinstorReachable, which is checked every two minutes. Its message gives the cause of a failure.
+                        With promotion, it also has PromotionAllowed.
                       items:
                         description: Condition contains details for one aspect of
                           the current state of this API Resource.
@@ -441,7 +941,7 @@ spec:
                         while that is reachable.
                       type: string
                     name:
-                      description: name is the Cluster's name.
+                      description: name is the Cluster's name, or Local.
                       type: string
                   required:
                   - name

@@ -23,6 +23,10 @@ spec:
     - jsonPath: .spec.nodeName
       name: Node
       type: string
+    - jsonPath: .spec.intent
+      name: Intent
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="SatelliteEvacuated")].reason
       name: State
       type: string
@@ -64,13 +68,15 @@ spec:
               and for whom.
             properties:
               clusterName:
-                description: clusterName is the name of the Cluster, in this namespace.
+                description: clusterName is the name of the Cluster, in this namespace,
+                  or Local.
                 minLength: 1
                 type: string
               intent:
                 description: intent says what is to become of the node.
                 enum:
                 - Remove
+                - Maintain
                 type: string
               nodeName:
                 description: nodeName is the name of the Node.
@@ -83,7 +89,7 @@ spec:
                   description: Requestor is an object that asks for an evacuation.
                   properties:
                     kind:
-                      description: kind is the object's kind, such as Machine.
+                      description: kind is the object's kind, Machine or NodeMaintenance.
                       type: string
                     name:
                       description: name is the object's name.
@@ -124,8 +130,9 @@ spec:
                       format: date-time
                       type: string
                     subject:
-                      description: subject is the claim (NAMESPACE/CLAIM), resource
-                        or snapshot (RESOURCE@SNAPSHOT) concerned, if there is one.
+                      description: subject is the claim (NAMESPACE/CLAIM), resource,
+                        snapshot (RESOURCE@SNAPSHOT), pod or VM concerned, if there
+                        is one.
                       type: string
                   required:
                   - message
@@ -204,8 +211,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               finishedAt:
-                description: finishedAt is when decant let the Machine go. The record
-                  is deleted 7 days later.
+                description: finishedAt is when decant let the Machine go, or the
+                  maintenance ended. The record is deleted 7 days later.
                 format: date-time
                 type: string
               policy:
@@ -220,6 +227,29 @@ spec:
                   for a slot, from 1.
                 format: int32
                 type: integer
+              virtualMachines:
+                description: virtualMachines are the KubeVirt VMs that the evacuation
+                  concerns, at most 50.
+                items:
+                  description: VirtualMachineStatus reports on one VM.
+                  properties:
+                    message:
+                      description: message says what is planned for the VM, or what
+                        it waits for.
+                      type: string
+                    name:
+                      description: name is NAMESPACE/NAME.
+                      type: string
+                    state:
+                      description: state is Waiting, Blocked, Migrating, Migrated,
+                        Stopping or Stopped.
+                      type: string
+                  required:
+                  - name
+                  - state
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               volumes:
                 description: volumes are the unfinished volumes, at most 50, the blocked
                   ones first.

@@ -1,4 +1,5 @@
-package evacuation
+// Package paging reads long lists from an API server.
+package paging
 
 import (
 	"context"
@@ -11,8 +12,8 @@ import (
 
 const pageSize = 500
 
-// each lists a page at a time, so that memory goes only to the objects that visit keeps. The pages are one consistent snapshot.
-func each[T client.Object](ctx context.Context, kube client.Reader, kind client.ObjectList, visit func(T), options ...client.ListOption) error {
+// Each lists a page at a time, so that memory goes only to the objects that visit keeps. The pages are one consistent snapshot.
+func Each[T client.Object](ctx context.Context, kube client.Reader, kind client.ObjectList, visit func(T), options ...client.ListOption) error {
 	for next := ""; ; {
 		page, _ := kind.DeepCopyObject().(client.ObjectList)
 		if err := kube.List(ctx, page, append(options, client.Limit(pageSize), client.Continue(next))...); err != nil {

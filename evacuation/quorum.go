@@ -1,0 +1,56 @@
+package evacuation
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/decant-project/decant/internal/linstor"
+)
+
+const quorumProp = "DrbdOptions/Resource/quorum"
+
+// votes reports whether a replica is a diskless member of the quorum.
+func votes(r *linstor.Replica) bool { return !r.Diskful() && !r.Deleting() && !r.Client }
+
+// needsQuorum reports whether DRBD stops a volume's writes on a node that is cut off from the others.
+func (v *volume) needsQuorum() bool {
+	setting, _ := linstor.Lookup(quorumProp, v.Props, v.group.Props)
+	return setting != "" && !strings.EqualFold(setting, "off")
+}
+
+// hasQuorum reports whether a volume can be written to with only these replicas. Most of the disks must be
+// among them; diskless votes only break a tie.
+func (v *volume) hasQuorum(present func(*linstor.Replica) bool) bool {
+	margin := func(members []*linstor.Replica) int { return 2*len(filter(members, present)) - len(members) }
+	disks := margin(filter(v.replicas, (*linstor.Replica).Stored))
+	return !v.needsQuorum() || disks > 0 || disks == 0 && margin(filter(v.replicas, votes)) > 0
+}
+
+// inTouch reports whether a replica takes part in the quorum, which it can while its satellite is offline.
+func (v *volume) inTouch(replica *linstor.Replica) bool {
+	return v.hosts[replica.Node].Online() || slices.ContainsFunc(v.replicas, func(peer *linstor.Replica) bool {
+		return slices.Contains(peer.ConnectedTo, linstor.Key(replica.Node))
+	})
+}
+
+// voteNeeded holds a healthy node whose diskless vote keeps a volume in quorum.
+func voteNeeded(r *removal, v *volume) *finding {
+	here := v.on(r.satellite())
+	if r.dead || here == nil || !votes(here) || !v.hasSource() {
+		return nil
+	}
+	if v.refill.Node != nil || v.copying() && v.record.Move.From == "" {
+		return waitFor(v.label(), "%s must first get back its missing replica", v.label())
+	}
+	remains := func(peer *linstor.Replica) bool { return peer != here && v.inTouch(peer) && !v.hosts[peer.Node].away() }
+	absent := filter(v.live(), func(peer *linstor.Replica) bool { return !remains(peer) })
+	if len(absent) == 0 || v.hasQuorum(remains) {
+		return nil
+	}
+	found := awaitPeer(v, absent[0])
+	if found.blocks() {
+		found.message = fmt.Sprintf("without the vote of %s, %s", r.nodeName(), found.message)
+	}
+	return found
+}

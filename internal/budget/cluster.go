@@ -1,0 +1,90 @@
+package budget
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/decant-project/decant/internal/text"
+)
+
+// Cluster is what the limits beyond the count of slots go by.
+type Cluster struct {
+	Nodes []Node
+	// MaxUnavailable is nil for no limit.
+	MaxUnavailable *int
+	// Closed says why no node may be admitted now; empty if one may.
+	Closed string
+}
+
+// Node is one Kubernetes Node.
+type Node struct {
+	Name           string
+	Down, Cordoned bool
+	// Tainted says that it takes only pods with a toleration, even when it is up and not cordoned.
+	Tainted      bool
+	ControlPlane bool
+	// Leaving says that its Machine has been deleted, and Released that decant no longer holds that Machine.
+	Leaving, Released bool
+}
+
+// objection says why a node may not join those that are out; empty if it may.
+func (c Cluster) objection(claim Claim, holders []string) string {
+	i := slices.IndexFunc(c.Nodes, func(n Node) bool { return n.Name == claim.Node })
+	if i < 0 {
+		return ""
+	}
+	node := c.Nodes[i]
+	out := func(n Node) bool { return n.Down || n.Released || slices.Contains(holders, n.Name) }
+	unavailable := func(n Node) bool { return n.Cordoned || out(n) }
+
+	if wait := c.quorumObjection(claim, node, out); wait != "" || unavailable(node) {
+		return wait
+	}
+	if names := c.names(unavailable); c.MaxUnavailable != nil && len(names) >= *c.MaxUnavailable {
+		if len(names) == 0 {
+			return "maxUnavailable comes to 0 nodes; raise it"
+		}
+		return fmt.Sprintf("maxUnavailable is %d, and that is used up by %s", *c.MaxUnavailable, text.List(names))
+	}
+
+	standsIn := func(n Node) bool { return n.Name != node.Name && (node.Tainted || !n.Tainted) }
+	if len(c.names(func(n Node) bool { return standsIn(n) && !unavailable(n) })) > 0 {
+		return ""
+	}
+	// A cluster may be scaled down to nothing, so a removal waits only for nodes that can come back.
+	absent := c.names(func(n Node) bool { return standsIn(n) && !n.Leaving })
+	switch {
+	case len(absent) > 0:
+		return fmt.Sprintf("it is the last schedulable node; uncordon or bring back one of %s", text.List(absent))
+	case claim.isRemoval():
+		return ""
+	default:
+		return "it is the last schedulable node; add another"
+	}
+}
+
+// quorumObjection wants most control-plane nodes up without this one. A removal also takes it out of the count.
+func (c Cluster) quorumObjection(claim Claim, node Node, out func(Node) bool) string {
+	if !node.ControlPlane || node.Down {
+		return ""
+	}
+	other := func(n Node) bool { return n.ControlPlane && n.Name != node.Name }
+	members, up := len(c.names(other)), len(c.names(func(n Node) bool { return other(n) && !out(n) }))
+	if !claim.isRemoval() {
+		members++
+	}
+	if members == 0 || 2*up > members {
+		return ""
+	}
+	return fmt.Sprintf("without it only %d of %d control-plane nodes would be up, which is no quorum; bring back or add another", up, members)
+}
+
+func (c Cluster) names(match func(Node) bool) []string {
+	var names []string
+	for _, node := range c.Nodes {
+		if match(node) {
+			names = append(names, node.Name)
+		}
+	}
+	return names
+}

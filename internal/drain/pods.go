@@ -1,0 +1,108 @@
+package drain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	kubeVirtLabel = "kubevirt.io"
+	launcher      = "virt-launcher"
+	// hotplugDisk pods serve a disk to a running VM, and go with it.
+	hotplugDisk = "hotplug-disk"
+)
+
+// Pod is a pod, and the kind of its controller.
+type Pod struct {
+	*corev1.Pod
+	// Owner is empty if it has none, or if its DaemonSet or StatefulSet no longer exists.
+	Owner string
+}
+
+// PodsOn returns a node's pods, by name.
+func PodsOn(ctx context.Context, kube client.Reader, node string) ([]Pod, error) {
+	var list corev1.PodList
+	if err := kube.List(ctx, &list, client.MatchingFields{"spec.nodeName": node}); err != nil {
+		return nil, fmt.Errorf("listing the Pods of node %s: %w", node, err)
+	}
+	pods, owners := make([]Pod, 0, len(list.Items)), map[types.UID]string{}
+	for i := range list.Items {
+		pod := Pod{Pod: &list.Items[i]}
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+			var known bool
+			if pod.Owner, known = owners[owner.UID]; !known {
+				var err error
+				if pod.Owner, err = ownerKind(ctx, kube, pod.Namespace, owner); err != nil {
+					return nil, err
+				}
+				owners[owner.UID] = pod.Owner
+			}
+		}
+		pods = append(pods, pod)
+	}
+	slices.SortFunc(pods, func(a, b Pod) int { return strings.Compare(nameOf(a.Pod), nameOf(b.Pod)) })
+	return pods, nil
+}
+
+func ownerKind(ctx context.Context, kube client.Reader, namespace string, owner *metav1.OwnerReference) (string, error) {
+	var object client.Object
+	switch owner.APIVersion + " " + owner.Kind {
+	case "apps/v1 DaemonSet":
+		object = &appsv1.DaemonSet{}
+	case "apps/v1 StatefulSet":
+		object = &appsv1.StatefulSet{}
+	default:
+		return owner.Kind, nil
+	}
+	err := kube.Get(ctx, client.ObjectKey{Namespace: namespace, Name: owner.Name}, object)
+	if err == nil {
+		return owner.Kind, nil
+	}
+	if client.IgnoreNotFound(err) != nil {
+		return "", fmt.Errorf("reading %s %s/%s: %w", owner.Kind, namespace, owner.Name, err)
+	}
+	return "", nil
+}
+
+// Awaited reports whether a pod is one to wait for. An empty selector leaves out the pods that never end.
+func (p Pod) Awaited(selector labels.Selector) bool {
+	_, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]
+	endless := mirror || p.Owner == "DaemonSet"
+	return !finished(p.Pod) && selector.Matches(labels.Set(p.Labels)) && (!selector.Empty() || !endless)
+}
+
+// Key is NAMESPACE/NAME.
+func (p Pod) Key() string { return nameOf(p.Pod) }
+
+func nameOf(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
+
+func terminating(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }
+
+func finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+func hasEmptyDir(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil })
+}
+
+// turn orders the evictions. Every other pod needs the LINSTOR controller to get its volumes, and the drain needs decant.
+func turn(pod *corev1.Pod) int {
+	switch {
+	case pod.Labels["app.kubernetes.io/name"] == "decant":
+		return 2
+	case pod.Labels["app.kubernetes.io/component"] == "linstor-controller":
+		return 1
+	default:
+		return 0
+	}
+}

@@ -1,0 +1,59 @@
+package maintenance
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/drain"
+)
+
+// terms are a request's spec, checked and with its defaults.
+type terms struct {
+	cordon      bool
+	storage     v1alpha1.StorageMode
+	lastReplica v1alpha1.LastReplicaPolicy
+	// wait and drain are nil if they are not asked for.
+	wait        labels.Selector
+	waitTimeout time.Duration
+	drain       *drain.Rules
+	// hash changes with what Ready would mean.
+	hash string
+	// err says what is wrong with the spec. Nothing is done under such terms.
+	err error
+}
+
+func termsOf(spec *v1alpha1.NodeMaintenanceSpec) terms {
+	t := terms{
+		cordon:      ptr.Deref(spec.Cordon, true),
+		storage:     cmp.Or(spec.Storage, v1alpha1.StorageKeep),
+		lastReplica: cmp.Or(spec.LastReplica, v1alpha1.LastReplicaBlock),
+	}
+	drainSpec := spec.DrainSpec
+	if t.storage == v1alpha1.StorageEvacuate {
+		// A replica cannot be removed from under a pod.
+		t.cordon, drainSpec = true, cmp.Or(drainSpec, &v1alpha1.DrainSpec{})
+	}
+	if wait := spec.WaitForPodCompletion; wait != nil {
+		t.waitTimeout = time.Duration(wait.TimeoutSeconds) * time.Second
+		if t.wait, t.err = labels.Parse(wait.PodSelector); t.err != nil {
+			t.err = fmt.Errorf("waitForPodCompletion.podSelector: %w", t.err)
+		}
+	}
+	if drainSpec != nil && t.err == nil {
+		t.drain, t.err = drain.Compile(drainSpec)
+	}
+
+	encoded, err := json.Marshal(drainSpec)
+	t.hash, t.err = fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(encoded, t.storage, t.lastReplica))), cmp.Or(t.err, err)
+	return t
+}
+
+// Check says what is wrong with a spec, beyond what its schema can tell.
+func Check(spec *v1alpha1.NodeMaintenanceSpec) error { return termsOf(spec).err }

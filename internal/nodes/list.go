@@ -1,0 +1,47 @@
+package nodes
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/internal/paging"
+)
+
+// List returns all Nodes by name. Of their status, only the conditions are kept.
+func List(ctx context.Context, kube client.Reader) ([]*corev1.Node, error) {
+	var all []*corev1.Node
+	err := paging.Each(ctx, kube, &corev1.NodeList{}, func(node *corev1.Node) {
+		node.Status = corev1.NodeStatus{Conditions: node.Status.Conditions}
+		all = append(all, node)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing Nodes: %w", err)
+	}
+	slices.SortFunc(all, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
+	return all, nil
+}
+
+// Named returns one of the Nodes that List has returned; nil if none has that name.
+func Named(all []*corev1.Node, name string) *corev1.Node {
+	if i, found := slices.BinarySearchFunc(all, name, func(node *corev1.Node, name string) int { return cmp.Compare(node.Name, name) }); found {
+		return all[i]
+	}
+	return nil
+}
+
+// Tolerated is how many of that many nodes may be in trouble before the cause is taken to be the cluster's.
+// The default is 20%, and one is always tolerated.
+func Tolerated(limit *intstr.IntOrString, total int) int {
+	count, err := intstr.GetScaledValueFromIntOrPercent(new(ptr.Deref(limit, intstr.FromString("20%"))), total, false)
+	if err != nil {
+		return 1
+	}
+	return max(count, 1)
+}

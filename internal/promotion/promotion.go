@@ -1,0 +1,153 @@
+// Package promotion turns workers into control-plane nodes, one at a time, by running a Job that the user supplies.
+package promotion
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/nodes"
+)
+
+// Values of v1alpha1.PromoteStatusAnnotation.
+const (
+	running  = "running"
+	complete = "complete"
+	failed   = "failed"
+	unknown  = "unknown"
+)
+
+const recheckInterval = 5 * time.Second
+
+// Refusal says why no worker of a Cluster is promoted; empty if one may be.
+func Refusal(cluster *clusterv1.Cluster) string {
+	if ref := cluster.Spec.ControlPlaneRef; ref.IsDefined() {
+		return fmt.Sprintf("%s %s decides how many control-plane nodes there are; scale that instead", ref.Kind, ref.Name)
+	}
+	return ""
+}
+
+// Site is a cluster in one pass.
+type Site struct {
+	Kube     client.Client
+	Recorder events.EventRecorder
+	Nodes    []*corev1.Node
+	// Leaving are the nodes whose Machines have been deleted.
+	Leaving map[string]bool
+}
+
+// Run follows the promotion that is under way, or starts one. It returns when to run again; 0 if only a change to a Node calls for that.
+func (r *Rules) Run(ctx context.Context, site *Site) (time.Duration, error) {
+	i := slices.IndexFunc(site.Nodes, func(node *corev1.Node) bool { return node.Annotations[v1alpha1.PromoteStatusAnnotation] == running })
+	if r == nil && i < 0 {
+		return 0, nil
+	}
+	var jobs batchv1.JobList
+	if err := site.Kube.List(ctx, &jobs, client.MatchingLabels{jobLabel: "true"}); err != nil {
+		return 0, fmt.Errorf("listing Jobs: %w", err)
+	}
+	if i >= 0 {
+		return recheckInterval, site.follow(ctx, site.Nodes[i], jobOf(jobs.Items, site.Nodes[i]))
+	}
+	if swept, err := site.sweep(ctx, jobs.Items); swept || err != nil {
+		return recheckInterval, err
+	}
+	node := r.choose(site.Nodes, site.Leaving)
+	if node == nil {
+		return 0, nil
+	}
+	return recheckInterval, site.start(ctx, node, r.jobFor(node))
+}
+
+func jobOf(jobs []batchv1.Job, node *corev1.Node) *batchv1.Job {
+	if i := slices.IndexFunc(jobs, func(job batchv1.Job) bool { return ownedBy(&job, node) }); i >= 0 {
+		return &jobs[i]
+	}
+	return nil
+}
+
+func ownedBy(job *batchv1.Job, node *corev1.Node) bool {
+	return slices.ContainsFunc(job.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == node.UID })
+}
+
+// sweep deletes the Jobs whose Node is gone or has no status: those that never started, and those that a person has cleared.
+func (site *Site) sweep(ctx context.Context, jobs []batchv1.Job) (swept bool, err error) {
+	for i := range jobs {
+		job := &jobs[i]
+		if slices.ContainsFunc(site.Nodes, func(node *corev1.Node) bool {
+			return ownedBy(job, node) && metav1.HasAnnotation(node.ObjectMeta, v1alpha1.PromoteStatusAnnotation)
+		}) {
+			continue
+		}
+		if swept = true; job.DeletionTimestamp != nil {
+			continue
+		}
+		failure := site.Kube.Delete(ctx, job, client.Preconditions{UID: &job.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground))
+		if client.IgnoreNotFound(failure) != nil {
+			err = errors.Join(err, fmt.Errorf("deleting Job %s: %w", job.Name, failure))
+		}
+	}
+	return swept, err
+}
+
+func (site *Site) start(ctx context.Context, node *corev1.Node, job *batchv1.Job) error {
+	if err := site.Kube.Create(ctx, job); err != nil {
+		site.Recorder.Eventf(node, nil, corev1.EventTypeWarning, "NodePromoteNotStarted", "Promote", "Its Job could not be created: %v", err)
+		return fmt.Errorf("creating the Job that promotes node %s: %w", node.Name, err)
+	}
+	if err := site.setStatus(ctx, node, running, true); err != nil {
+		return err
+	}
+	site.Recorder.Eventf(node, nil, corev1.EventTypeNormal, "NodePromoteRunning", "Promote", "Job %s/%s promotes the node", job.Namespace, job.Name)
+	return site.follow(ctx, node, job)
+}
+
+func (site *Site) follow(ctx context.Context, node *corev1.Node, job *batchv1.Job) error {
+	const remedy = "; no node is promoted until its annotation " + v1alpha1.PromoteStatusAnnotation + " is removed"
+	end := func(status string, cordoned bool, kind, reason, message string) error {
+		err := site.setStatus(ctx, node, status, cordoned)
+		if err == nil {
+			site.Recorder.Eventf(node, nil, kind, reason, "Promote", "%s", message)
+		}
+		return err
+	}
+	switch {
+	case job != nil && ended(job, batchv1.JobComplete):
+		takenOut := site.Leaving[node.Name] || metav1.HasAnnotation(node.ObjectMeta, ledger.MaintenanceAnnotation)
+		return end(complete, takenOut && node.Spec.Unschedulable, corev1.EventTypeNormal, "NodePromoteComplete", "Its Job has completed")
+	case job != nil && ended(job, batchv1.JobFailed):
+		return end(failed, true, corev1.EventTypeWarning, "NodePromoteFailed", fmt.Sprintf("Job %s/%s has failed", job.Namespace, job.Name)+remedy)
+	case job == nil || job.DeletionTimestamp != nil:
+		return end(unknown, true, corev1.EventTypeWarning, "NodePromoteUnknown", "Its Job was deleted before it had ended"+remedy)
+	case ptr.Deref(job.Spec.Suspend, false) && job.Status.StartTime == nil:
+		resumed := job.DeepCopy()
+		resumed.Spec.Suspend = new(false)
+		if err := site.Kube.Patch(ctx, resumed, client.MergeFrom(job)); err != nil {
+			return fmt.Errorf("starting Job %s: %w", job.Name, err)
+		}
+	}
+	return nil
+}
+
+func ended(job *batchv1.Job, how batchv1.JobConditionType) bool {
+	return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == how && c.Status == corev1.ConditionTrue })
+}
+
+func (site *Site) setStatus(ctx context.Context, node *corev1.Node, status string, cordoned bool) error {
+	return nodes.Edit(ctx, site.Kube, node, func(node *corev1.Node) {
+		node.Spec.Unschedulable = cordoned
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.PromoteStatusAnnotation, status)
+	})
+}

@@ -1,0 +1,122 @@
+package trigger
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/journal"
+	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/maintenance"
+	"github.com/decant-project/decant/internal/nodes"
+)
+
+// Apply carries a decision out.
+func (d *Decision) Apply(ctx context.Context, k *maintenance.Keeper) error {
+	var errs []error
+	for _, c := range d.strays {
+		errs = append(errs, k.Delete(ctx, c, "its node is gone, or has another"))
+	}
+	for _, n := range d.subjects {
+		if c := n.present; c != nil && c.Request.DeletionTimestamp.IsZero() {
+			c.Outdated = n.wanted == nil || !n.upToDate() || n.replace.Machine != nil
+		}
+		errs = append(errs, n.apply(ctx, k))
+	}
+	return errors.Join(errs...)
+}
+
+func (n *subject) apply(ctx context.Context, k *maintenance.Keeper) error {
+	// The memory comes first. Without it, a request that a person has overruled would be made again.
+	if err := n.storeMemory(ctx, k.Workload); err != nil {
+		return err
+	}
+	var err error
+	switch {
+	case n.present == nil && n.wanted != nil:
+		err = n.create(ctx, k)
+	case n.present == nil:
+	case n.wanted == nil:
+		err = k.Delete(ctx, n.present, "no trigger wants it")
+	case !n.upToDate():
+		err = n.update(ctx, k.Management)
+	case n.replace.Machine != nil:
+		err = n.deleteMachine(ctx, k)
+	}
+	if err != nil {
+		return err
+	}
+
+	if n.condition == nil {
+		return nodes.RemoveCondition(ctx, k.Workload, n.node, v1alpha1.DrainScheduledCondition)
+	}
+	isNew, err := nodes.SetCondition(ctx, k.Workload, n.node, *n.condition, k.Now)
+	if reason := n.condition.Reason; isNew && reason != scheduledReason && reason != completedReason && reason != failedReason {
+		k.Journal.End(n.node, journal.Schedule, reason, errors.New(n.condition.Message))
+	}
+	return err
+}
+
+func (n *subject) storeMemory(ctx context.Context, kube client.Client) error {
+	_, stored := n.node.Annotations[ledger.TriggerAnnotation]
+	if empty := n.memory == (ledger.Trigger{}); empty && !stored {
+		return nil
+	} else if empty {
+		return nodes.Edit(ctx, kube, n.node, func(node *corev1.Node) { delete(node.Annotations, ledger.TriggerAnnotation) })
+	}
+	return nodes.Edit(ctx, kube, n.node, func(node *corev1.Node) { nodes.Annotate(node, n.memory.Annotations()) })
+}
+
+func (n *subject) create(ctx context.Context, k *maintenance.Keeper) error {
+	const maxPrefix = 230
+	cluster := k.Journal.Cluster
+	prefix := strings.TrimRight(n.node.Name[:min(len(n.node.Name), maxPrefix)], ".-")
+	request := &v1alpha1.NodeMaintenance{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: cluster.Namespace, Name: fmt.Sprintf("trigger-%s-%.3x", prefix, sha256.Sum256([]byte(cluster.Name+"/"+n.node.Name))),
+			Labels: map[string]string{clusterv1.ClusterNameLabel: cluster.Name, ruleLabel: n.rule.Name}, Finalizers: []string{maintenance.Finalizer},
+		},
+		Spec: *n.wanted,
+	}
+	err := k.Management.Create(ctx, request)
+	if err != nil {
+		err = fmt.Errorf("creating NodeMaintenance %s: %w", request.Name, err)
+	}
+	if !n.wanted.DryRun {
+		k.Journal.End(n.node, journal.Schedule, fmt.Sprintf("Rule %s matches %s", n.rule.Name, n.cause), err)
+	}
+	return err
+}
+
+func (n *subject) update(ctx context.Context, management client.Client) error {
+	request := n.present.Request
+	changed := request.DeepCopy()
+	if changed.Spec = n.nextSpec(); n.rule != nil {
+		metav1.SetMetaDataLabel(&changed.ObjectMeta, ruleLabel, n.rule.Name)
+	}
+	if err := management.Patch(ctx, changed, client.MergeFromWithOptions(request, client.MergeFromWithOptimisticLock{})); err != nil {
+		return fmt.Errorf("changing NodeMaintenance %s: %w", request.Name, err)
+	}
+	*request = *changed
+	return nil
+}
+
+// deleteMachine does so only while the Machine is as it was read, with its hooks.
+func (n *subject) deleteMachine(ctx context.Context, k *maintenance.Keeper) error {
+	m := n.replace
+	if err := k.Management.Delete(ctx, m.Machine, client.Preconditions{UID: &m.UID, ResourceVersion: &m.ResourceVersion}); err != nil {
+		return fmt.Errorf("deleting Machine %s: %w", m.Name, err)
+	}
+	log.FromContext(ctx).Info("Deleted a Machine, for Cluster API to replace", "Machine", m.Name, "rule", n.rule.Name)
+	k.Journal.Recorder.Eventf(n.node, nil, corev1.EventTypeNormal, "MachineReplaced", "Replace", "Deleted Machine %s, as rule %s matches %s", m.Name, n.rule.Name, n.cause)
+	return nil
+}

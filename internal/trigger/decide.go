@@ -1,0 +1,293 @@
+package trigger
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/maintenance"
+	"github.com/decant-project/decant/internal/nodes"
+)
+
+// ruleLabel, on a request, names the rule that it serves.
+const ruleLabel = "decant.cluster.x-k8s.io/trigger"
+
+// Reasons of the DrainScheduled condition.
+const (
+	scheduledReason        = "Scheduled"
+	completedReason        = "Completed"
+	failedReason           = "Failed"
+	tooManyReason          = "TooManyNodesMatch"
+	expressionFailedReason = "ExpressionFailed"
+	notReplaceableReason   = "NotReplaceable"
+)
+
+// View is what the triggers go by.
+type View struct {
+	Cluster  string
+	Nodes    []*corev1.Node
+	Cases    []*maintenance.Case
+	Machines []clusterapi.Machine
+	// DryRun makes every rule a dry run.
+	DryRun bool
+	Now    time.Time
+}
+
+// Decision is what the triggers want in one pass.
+type Decision struct {
+	// Halted says that so many nodes match that nothing starts.
+	Halted bool
+	// Wait says why no triggered request may be admitted now; empty if one may.
+	Wait string
+	// Next is when a duration elapses; zero if none is running.
+	Next time.Time
+
+	view     View
+	subjects []*subject
+	// strays are requests for no node, or second ones for a node.
+	strays []*maintenance.Case
+}
+
+// subject is one node, and what is to be done about it.
+type subject struct {
+	node    *corev1.Node
+	present *maintenance.Case // nil if no trigger has asked for it
+	memory  ledger.Trigger
+	// rule is the one that has fired, cause its condition, and showing says that one has matched, for however long.
+	rule    *rule
+	cause   string
+	showing bool
+	err     error
+
+	// wanted is the request that the node should have; nil if none.
+	wanted    *v1alpha1.NodeMaintenanceSpec
+	replace   clusterapi.Machine
+	condition *corev1.NodeCondition
+}
+
+// Decide is a pure function.
+func (s *Set) Decide(view View) *Decision {
+	d := &Decision{view: view}
+	present := map[*corev1.Node]*maintenance.Case{}
+	for _, c := range view.Cases {
+		switch other := present[c.Node]; {
+		case c.Request == nil || !c.Triggered():
+		case c.Node == nil || other != nil && c.Slot == nil:
+			d.strays = append(d.strays, c)
+		case other != nil:
+			d.strays, present[c.Node] = append(d.strays, other), c
+		default:
+			present[c.Node] = c
+		}
+	}
+
+	showing := 0
+	var lastAdmitted time.Time
+	for _, node := range view.Nodes {
+		n := &subject{node: node, present: present[node]}
+		s.remember(d, n)
+		s.match(d, n)
+		if n.showing {
+			showing++
+		}
+		if n.memory.Admitted.After(lastAdmitted) {
+			lastAdmitted = n.memory.Admitted
+		}
+		d.subjects = append(d.subjects, n)
+	}
+
+	if tolerated := nodes.Tolerated(s.maxMatching, len(view.Nodes)); showing > tolerated {
+		d.Halted, d.Wait = true, fmt.Sprintf("more than %d of %d nodes match a trigger, so none starts; find the common cause, or raise triggers.maxMatching",
+			tolerated, len(view.Nodes))
+	} else if !lastAdmitted.IsZero() {
+		d.Wait = fmt.Sprintf("waiting until %s (triggers.drainBuffer)", lastAdmitted.Add(s.buffer).UTC().Format(time.RFC3339))
+	}
+	for _, n := range d.subjects {
+		s.choose(d, n)
+		d.describe(n)
+	}
+	return d
+}
+
+// remember brings a node's memory up to date. A damaged one is dropped.
+func (s *Set) remember(d *Decision, n *subject) {
+	n.memory, _ = ledger.ReadTrigger(n.node.Annotations)
+	if slot, _ := ledger.ReadMaintenance(n.node.Annotations); slot != nil && slot.Requestor == v1alpha1.TriggerRequestor {
+		n.memory.Admitted = slot.Admitted
+	}
+	if !d.runs(n.memory.Admitted.Add(s.buffer)) {
+		n.memory.Admitted = time.Time{}
+	}
+
+	switch c := n.present; {
+	case c == nil:
+	case !c.Request.DeletionTimestamp.IsZero():
+		// decant deletes no request whose rule still fires, so a person has.
+		unaware := *n
+		if s.match(d, &unaware); unaware.rule != nil {
+			n.memory.Overruled = c.Request.DeletionTimestamp.Time
+		}
+	case c.Out() && !n.node.Spec.Unschedulable:
+		n.memory.Overruled = d.view.Now
+	}
+	overruled := slices.ContainsFunc(s.rules, func(r *rule) bool {
+		return slices.ContainsFunc(r.conditions, func(c condition) bool {
+			since, shown := c.shownBy(n.node)
+			return shown && !since.After(n.memory.Overruled)
+		})
+	})
+	if !overruled {
+		n.memory.Overruled = time.Time{}
+	}
+}
+
+// match finds the first rule that has fired for a node.
+func (s *Set) match(d *Decision, n *subject) {
+	if optedOut(n.node) {
+		return
+	}
+	for _, r := range s.rules {
+		for _, c := range r.conditions {
+			since, shown := c.shownBy(n.node)
+			if !shown || !n.memory.Overruled.IsZero() && !since.After(n.memory.Overruled) {
+				continue
+			}
+			selected, err := r.selects(n.node)
+			if err != nil {
+				n.err = err
+			}
+			if !selected {
+				break
+			}
+			if n.showing = true; !d.runs(since.Add(c.lasted)) && n.rule == nil {
+				n.rule, n.cause = r, c.String()
+			}
+		}
+	}
+}
+
+// choose decides which request a node should have.
+func (s *Set) choose(d *Decision, n *subject) {
+	c := n.present
+	if c == nil && n.rule == nil {
+		return
+	}
+	machine := d.machineOf(n.node)
+	switch {
+	case c != nil && (!c.Request.DeletionTimestamp.IsZero() || c.Out() && !n.node.Spec.Unschedulable):
+	case c != nil && c.Out() && c.Removing:
+		n.wanted = &c.Request.Spec
+	case machine.Machine != nil && machine.Deleting():
+	case n.rule != nil && (c != nil || !d.Halted):
+		n.wanted = new(n.rule.request(d.view.Cluster, n.node.Name, d.view.DryRun))
+		if c != nil && c.Out() && (d.Halted || n.wanted.DryRun) {
+			n.wanted = &c.Request.Spec // nothing more is begun
+		} else if c != nil && c.HandedOver() && n.rule.Action == v1alpha1.TriggerReplace && replaceable(machine) && n.upToDate() {
+			n.replace = machine
+		}
+	case c != nil && c.Out() && !optedOut(n.node):
+		n.wanted = s.untilRecovery(d, n)
+	}
+}
+
+// untilRecovery keeps the request of a node whose condition has passed. A drain that has not ended is stopped at once.
+func (s *Set) untilRecovery(d *Decision, n *subject) *v1alpha1.NodeMaintenanceSpec {
+	c := n.present
+	i := slices.IndexFunc(s.rules, func(r *rule) bool { return r.Name == c.Request.Labels[ruleLabel] })
+	if i < 0 {
+		return nil
+	}
+	r := s.rules[i]
+	selected, _ := r.selects(n.node)
+	unsettled := slices.ContainsFunc(r.conditions, func(cond condition) bool {
+		present := cond.of(n.node)
+		return present != nil && (present.Status == cond.status || d.runs(present.LastTransitionTime.Add(cond.lasted)))
+	})
+	switch stays := !ptr.Deref(r.UncordonOnRecovery, true); {
+	case !selected:
+		return nil
+	case c.HandedOver() && (stays || unsettled):
+		return &c.Request.Spec
+	case stays:
+		return new((&rule{TriggerRule: v1alpha1.TriggerRule{Action: v1alpha1.TriggerCordon}}).request(d.view.Cluster, n.node.Name, false))
+	default:
+		return nil
+	}
+}
+
+// describe says on the Node how its drain stands. A dry run leaves the Node as it is.
+func (d *Decision) describe(n *subject) {
+	say := func(status corev1.ConditionStatus, reason, message string) {
+		n.condition = &corev1.NodeCondition{Type: v1alpha1.DrainScheduledCondition, Status: status, Reason: reason, Message: message}
+	}
+	why := "the condition has passed"
+	if n.rule != nil {
+		why = fmt.Sprintf("rule %s matches %s", n.rule.Name, n.cause)
+	}
+	c := n.present
+	switch out := c != nil && c.Out() && n.wanted != nil; {
+	case !out && (d.view.DryRun || n.rule != nil && n.rule.DryRun):
+	case !out && n.rule != nil && d.Halted:
+		say(corev1.ConditionFalse, tooManyReason, why+", but "+d.Wait)
+	case n.wanted == nil && n.err != nil:
+		say(corev1.ConditionFalse, expressionFailedReason, n.err.Error())
+	case n.wanted == nil:
+	case out && c.Slot.Drain.Failure != "":
+		say(corev1.ConditionFalse, failedReason, why+"; "+c.Slot.Drain.Failure)
+	case out && c.HandedOver() && n.rule != nil && n.rule.Action == v1alpha1.TriggerReplace && !replaceable(d.machineOf(n.node)):
+		say(corev1.ConditionFalse, notReplaceableReason, why+", but the node has no Machine that decant protects and a controller would replace")
+	case out && (c.HandedOver() || c.Removing):
+		say(corev1.ConditionFalse, completedReason, why)
+	default:
+		say(corev1.ConditionTrue, scheduledReason, why)
+	}
+}
+
+func (n *subject) upToDate() bool {
+	request := n.present.Request
+	return equality.Semantic.DeepEqual(request.Spec, n.nextSpec()) && (n.rule == nil || request.Labels[ruleLabel] == n.rule.Name)
+}
+
+// nextSpec leaves a request to those who share it.
+func (n *subject) nextSpec() v1alpha1.NodeMaintenanceSpec {
+	spec := *n.wanted
+	spec.AdditionalRequestors, spec.ClusterName = n.present.Request.Spec.AdditionalRequestors, n.present.Request.Spec.ClusterName
+	return spec
+}
+
+// runs reports whether a timer has yet to end, and sees to a pass when it does.
+func (d *Decision) runs(end time.Time) bool {
+	if !end.After(d.view.Now) {
+		return false
+	}
+	if d.Next.IsZero() || end.Before(d.Next) {
+		d.Next = end
+	}
+	return true
+}
+
+func (d *Decision) machineOf(node *corev1.Node) clusterapi.Machine {
+	if i := slices.IndexFunc(d.view.Machines, func(m clusterapi.Machine) bool { return maintenance.Runs(m, node) }); i >= 0 {
+		return d.view.Machines[i]
+	}
+	return clusterapi.Machine{}
+}
+
+// replaceable reports whether deleting a Machine loses no volume and brings another.
+func replaceable(m clusterapi.Machine) bool {
+	return m.Machine != nil && m.HoldsDrain() && m.HoldsTermination() && !m.Skipped() && !m.Paused() && metav1.GetControllerOfNoCopy(m) != nil
+}
+
+func optedOut(node *corev1.Node) bool {
+	value, set := node.Annotations[v1alpha1.IgnoreTriggersAnnotation]
+	return set && !strings.EqualFold(strings.TrimSpace(value), "false")
+}

@@ -1,0 +1,145 @@
+// Package virt gets KubeVirt VMs off a node, by live migration or by a shutdown that it later undoes.
+//
+// It makes the migrations itself and does not leave them to an eviction, so that their number is bounded
+// and a withdrawal can cancel them.
+package virt
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	virtv1 "kubevirt.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/internal/ledger"
+)
+
+// Fleet is one look at a cluster's VMs. It is empty without KubeVirt.
+type Fleet struct {
+	// machines are by name.
+	machines   []*machine
+	migrations []*virtv1.VirtualMachineInstanceMigration
+	// evictionStrategy is for the VMs that have none of their own.
+	evictionStrategy virtv1.EvictionStrategy
+}
+
+// machine is a VM and its VMI. Either may be missing.
+type machine struct {
+	key string
+	vm  *virtv1.VirtualMachine
+	vmi *virtv1.VirtualMachineInstance
+	// stop is set while decant has it stopped; stopErr, if the note of that cannot be read.
+	stop    *ledger.Stop
+	stopErr error
+}
+
+// Observe asks for KubeVirt's kinds each time, and so notices when they appear.
+func Observe(ctx context.Context, kube client.Reader) (*Fleet, error) {
+	var instances virtv1.VirtualMachineInstanceList
+	switch err := kube.List(ctx, &instances); {
+	case meta.IsNoMatchError(err) || apierrors.IsNotFound(err):
+		return &Fleet{}, nil
+	case err != nil:
+		return nil, fmt.Errorf("listing VirtualMachineInstances: %w", err)
+	}
+	var (
+		vms           virtv1.VirtualMachineList
+		migrations    virtv1.VirtualMachineInstanceMigrationList
+		installations virtv1.KubeVirtList
+	)
+	if err := kube.List(ctx, &vms); err != nil {
+		return nil, fmt.Errorf("listing VirtualMachines: %w", err)
+	}
+	if len(instances.Items)+len(vms.Items) == 0 {
+		return &Fleet{}, nil
+	}
+	if err := kube.List(ctx, &migrations); err != nil {
+		return nil, fmt.Errorf("listing VirtualMachineInstanceMigrations: %w", err)
+	}
+	if err := kube.List(ctx, &installations); err != nil {
+		return nil, fmt.Errorf("reading KubeVirt's configuration: %w", err)
+	}
+
+	f := &Fleet{machines: pair(vms.Items, instances.Items), evictionStrategy: virtv1.EvictionStrategyNone}
+	for i := range migrations.Items {
+		f.migrations = append(f.migrations, &migrations.Items[i])
+	}
+	for i := range installations.Items {
+		if strategy := installations.Items[i].Spec.Configuration.EvictionStrategy; strategy != nil {
+			f.evictionStrategy = *strategy
+		}
+	}
+	return f, nil
+}
+
+func pair(vms []virtv1.VirtualMachine, instances []virtv1.VirtualMachineInstance) []*machine {
+	var machines []*machine
+	byKey := make(map[string]*machine, len(vms))
+	for i := range vms {
+		m := &machine{key: keyOf(&vms[i]), vm: &vms[i]}
+		if m.stop, m.stopErr = ledger.ReadStop(m.vm.Annotations); m.stop != nil && m.stop.UID != m.vm.UID {
+			m.stop = nil
+		}
+		machines, byKey[m.key] = append(machines, m), m
+	}
+	for i := range instances {
+		if m := byKey[keyOf(&instances[i])]; m != nil {
+			m.vmi = &instances[i]
+		} else {
+			machines = append(machines, &machine{key: keyOf(&instances[i]), vmi: &instances[i]})
+		}
+	}
+	slices.SortFunc(machines, func(a, b *machine) int { return cmp.Compare(a.key, b.key) })
+	return machines
+}
+
+func keyOf(object client.Object) string { return client.ObjectKeyFromObject(object).String() }
+
+// node returns where it runs; empty if it does not.
+func (m *machine) node() string {
+	if m.vmi == nil || m.vmi.IsFinal() {
+		return ""
+	}
+	return m.vmi.Status.NodeName
+}
+
+// claims returns its disks' claims, as NAMESPACE/NAME.
+func (m *machine) claims() []string {
+	var claims []string
+	for _, volume := range m.vmi.Spec.Volumes {
+		switch {
+		case volume.PersistentVolumeClaim != nil:
+			claims = append(claims, m.vmi.Namespace+"/"+volume.PersistentVolumeClaim.ClaimName)
+		case volume.DataVolume != nil:
+			claims = append(claims, m.vmi.Namespace+"/"+volume.DataVolume.Name)
+		}
+	}
+	return claims
+}
+
+// asPod has what the scheduler goes by.
+func (m *machine) asPod() *corev1.Pod {
+	spec := &m.vmi.Spec
+	return &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations}}
+}
+
+// Vacant reports whether no VM runs on a node.
+func (f *Fleet) Vacant(node string) bool {
+	return !slices.ContainsFunc(f.machines, func(m *machine) bool { return m.node() == node })
+}
+
+// Instance returns the VMI that a launcher pod runs, and whether a VM would start it again; nil if the pod runs none.
+func (f *Fleet) Instance(pod *corev1.Pod) (vmi *virtv1.VirtualMachineInstance, hasVM bool) {
+	key := pod.Namespace + "/" + pod.Annotations[virtv1.DomainAnnotation]
+	for _, m := range f.machines {
+		if m.key == key && m.node() == pod.Spec.NodeName {
+			return m.vmi, m.vm != nil
+		}
+	}
+	return nil, false
+}
