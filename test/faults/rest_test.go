@@ -45,6 +45,9 @@ func checkRest(t *trial, r *rig.Rig) string {
 	return "blocked by " + slices.Min(reasons)
 }
 
+// lossesTakeEffect allows for the two minutes in which an accepted loss waits for an offline satellite to return.
+const lossesTakeEffect = 3 * time.Minute
+
 // checkRemedies accepts each loss that a blocker offers as its way out, and fails the trial if that blocker stays.
 func checkRemedies(t *trial, r *rig.Rig) {
 	accepted := map[*clusterv1.Machine][]string{}
@@ -57,7 +60,7 @@ func checkRemedies(t *trial, r *rig.Rig) {
 	if len(accepted) == 0 {
 		return
 	}
-	r.Run(time.Minute)
+	r.Run(lossesTakeEffect)
 	mustBeEmpty(t, "promises broken after a loss was accepted", r.Verdict())
 	for machine, losses := range accepted {
 		if node := machine.Status.NodeRef.Name; r.Machine(node) != nil && r.Machine(node).UID == machine.UID {

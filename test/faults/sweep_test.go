@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -169,18 +170,24 @@ func refuseEachRead(requests []rig.Request) (all []disturbance) {
 	return all
 }
 
+var timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`)
+
 func refuseAfterEachStep(target read) disturbance {
 	return disturbance{
 		name: fmt.Sprintf("refusals of occurrence %d of %s", target.occurrence, target.request),
 		apply: func(r *rig.Rig) func() {
 			var counter readCounter
-			armed, struck := true, false
+			armed, struck, steps := true, false, map[string]bool{}
 			r.Intercept(func(q rig.Request) rig.Fault {
 				if counter.next(q) == target && armed {
 					armed, struck = false, true
 					return rig.Refuse
 				}
-				armed = armed || q.IsWrite() && (q.API != rig.Management || strings.Contains(q.Body, ".hook.machine."))
+				if q.IsWrite() && (q.API != rig.Management || strings.Contains(q.Body, ".hook.machine.")) {
+					// A retry is the same step at a later time. If it counted, a read that follows it would never be answered.
+					step := timestamp.ReplaceAllString(q.String(), "")
+					armed, steps[step] = armed || !steps[step], true
+				}
 				return rig.NoFault
 			})
 			return func() { r.RunUntil(func() bool { return struck }) }
