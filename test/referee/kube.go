@@ -7,9 +7,11 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	virtv1 "kubevirt.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -34,6 +36,7 @@ const (
 func ManagementKinds() []client.Object {
 	return []client.Object{
 		&clusterv1.Cluster{}, &clusterv1.MachineDeployment{}, &clusterv1.Machine{}, &v1alpha1.EvacuationPolicy{}, &v1alpha1.NodeEvacuation{},
+		&v1alpha1.NodeMaintenance{},
 	}
 }
 
@@ -63,6 +66,9 @@ type kubeState struct {
 	policy   v1alpha1.EvacuationPolicySpec
 	governed bool
 	records  map[string]*v1alpha1.NodeEvacuation
+	requests map[string]*v1alpha1.NodeMaintenance
+	// maintained holds the nodes that have a slot for maintenance.
+	maintained map[string]bool
 
 	nodes            map[string]*corev1.Node
 	cordonedByDecant map[string]bool
@@ -74,6 +80,11 @@ type kubeState struct {
 	pvs           map[string]*corev1.PersistentVolume
 	// everPVs keeps the last version of every PV, since one vanishes while its affinity is changed.
 	everPVs map[string]*corev1.PersistentVolume
+
+	vms       map[string]*virtv1.VirtualMachine
+	instances map[string]*virtv1.VirtualMachineInstance
+	// deletedInstances holds the VMIs that were deleted while they ran.
+	deletedInstances map[types.UID]bool
 }
 
 func newKubeState(w *world.World) kubeState {
@@ -98,6 +109,11 @@ func newKubeState(w *world.World) kubeState {
 		deletedClaims:    map[string]bool{},
 		pvs:              map[string]*corev1.PersistentVolume{},
 		everPVs:          map[string]*corev1.PersistentVolume{},
+		requests:         map[string]*v1alpha1.NodeMaintenance{},
+		maintained:       map[string]bool{},
+		vms:              map[string]*virtv1.VirtualMachine{},
+		instances:        map[string]*virtv1.VirtualMachineInstance{},
+		deletedInstances: map[types.UID]bool{},
 	}
 }
 
@@ -126,11 +142,37 @@ func (r *Referee) ObjectChanged(before, after client.Object, by Actor) {
 		}
 	case *v1alpha1.NodeEvacuation:
 		mirror(k.records, keyOf(subject), before, after)
+	case *v1alpha1.NodeMaintenance:
+		r.requestChanged(mirror(k.requests, keyOf(subject), before, after))
+	default:
+		r.workloadChanged(before, after, by)
+	}
+	r.endMaintenances()
+	r.retry()
+}
+
+func (r *Referee) workloadChanged(before, after client.Object, by Actor) {
+	k := &r.kube
+	switch subject := cmp.Or(after, before).(type) {
 	case *corev1.Node:
 		old, node := mirror(k.nodes, subject.Name, before, after)
 		r.judgeNodeChange(old, node, by)
+		if hasMaintainStatus(node) && !hasMaintainStatus(old) {
+			r.beginMaintenance(node.Name, r.opts.Clock.Now())
+		}
 	case *corev1.Pod:
-		mirror(k.pods, keyOf(subject), before, after)
+		old, pod := mirror(k.pods, keyOf(subject), before, after)
+		r.podChanged(old, pod, by)
+	case *virtv1.VirtualMachine:
+		old, vm := mirror(k.vms, keyOf(subject), before, after)
+		r.vmChanged(old, vm, by)
+	case *virtv1.VirtualMachineInstance:
+		old, vmi := mirror(k.instances, keyOf(subject), before, after)
+		r.instanceChanged(old, vmi, by)
+	case *storagev1.VolumeAttachment:
+		if by == Decant && beginsDeletion(before, after) {
+			r.judgeDetachment(subject)
+		}
 	case *appsv1.StatefulSet:
 		mirror(k.statefulSets, keyOf(subject), before, after)
 	case *corev1.PersistentVolumeClaim:
@@ -143,7 +185,6 @@ func (r *Referee) ObjectChanged(before, after client.Object, by Actor) {
 			r.judgePVChange(old, pv)
 		}
 	}
-	r.retry()
 }
 
 func isJudgedByStorage(before, after client.Object) bool {

@@ -3,6 +3,7 @@ package referee
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -30,7 +31,7 @@ func (r *Referee) judgeAddition(v volume, replica linstorsim.Replica, at time.Ti
 	}
 	r.charge(P6, at, func() string {
 		count, allowed := usable(), v.wantedAtMost
-		if count > allowed && r.leavingHolder(v) != "" {
+		if count > allowed && (r.leavingHolder(v) != "" || slices.ContainsFunc(v.DiskfulNodes(), func(node string) bool { return k.maintained[node] })) {
 			allowed++
 		}
 		if count <= allowed {
@@ -54,6 +55,9 @@ func (r *Referee) relieved(v volume) *machine {
 			leaving = append(leaving, m)
 		}
 	}
+	if slices.ContainsFunc(v.DiskfulNodes(), func(node string) bool { return r.kube.maintained[node] }) {
+		return nil
+	}
 	if len(leaving) > 1 {
 		leaving = slices.DeleteFunc(leaving, func(m *machine) bool { return !isClosed(r.linstor.node(m.node)) })
 	}
@@ -71,22 +75,30 @@ func (r *Referee) takeSlot(m *machine, at time.Time) {
 	if m.started = true; !r.holdsSlot(m) {
 		return
 	}
-	k := &r.kube
 	r.charge(P5, at, func() string {
-		var holders []string
-		for _, other := range k.machines {
-			if other == m || r.holdsSlot(other) {
-				holders = append(holders, other.node)
-			}
-		}
-		setting := cmp.Or(k.policy.MaxConcurrentEvacuations, new(intstr.FromInt32(defaultMaxEvacuations)))
-		limit, err := intstr.GetScaledValueFromIntOrPercent(setting, k.mostMachines, true)
-		if err != nil || limit == 0 || len(holders) <= limit || k.waived(m) {
+		if r.kube.waived(m) {
 			return ""
 		}
-		slices.Sort(holders)
-		return fmt.Sprintf("%d nodes were being evacuated at once (%s), and the limit is %d", len(holders), strings.Join(holders, ", "), limit)
+		return r.excess(m.node)
 	})
+}
+
+// excess says how the node limit is broken while a node has a slot, for removal or for maintenance.
+func (r *Referee) excess(node string) string {
+	k := &r.kube
+	holders := append(slices.Collect(maps.Keys(k.maintained)), node)
+	for _, m := range k.machines {
+		if r.holdsSlot(m) {
+			holders = append(holders, m.node)
+		}
+	}
+	holders = sortedSet(holders)
+	setting := cmp.Or(k.policy.MaxConcurrentEvacuations, new(intstr.FromInt32(defaultMaxEvacuations)))
+	limit, err := intstr.GetScaledValueFromIntOrPercent(setting, k.mostMachines, true)
+	if err != nil || limit == 0 || len(holders) <= limit {
+		return ""
+	}
+	return fmt.Sprintf("%d nodes were being evacuated at once (%s), and the limit is %d", len(holders), strings.Join(holders, ", "), limit)
 }
 
 func (r *Referee) holdsSlot(m *machine) bool {

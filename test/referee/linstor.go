@@ -108,6 +108,7 @@ func (r *Referee) linstorChanged(change linstorsim.Change) {
 	} else {
 		r.definitionChanged(change)
 	}
+	r.endMaintenances()
 }
 
 func (r *Referee) satelliteChanged(change linstorsim.Change) {
@@ -169,6 +170,7 @@ func (r *Referee) definitionChanged(change linstorsim.Change) {
 			r.linstor.copying[place{after.Name, replica.Node}] = false
 			r.judgeAddition(after, replica, change.Time)
 		}
+		r.judgeReserve(before.Definition, after.Definition, change.Time)
 		r.judgeSnapshotRemovals(before, after, change.Time)
 		r.judgeDefinitionProperties(before, change)
 	}

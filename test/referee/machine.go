@@ -84,7 +84,7 @@ func (k *kubeState) machineOn(node string) *machine {
 // counts reports whether a replica or snapshot on the node can be relied on.
 func (k *kubeState) counts(node string, online bool) bool {
 	m := k.machineOn(node)
-	return online && (m == nil || !m.deleting() || m.held())
+	return online && !k.handedOver(node) && (m == nil || !m.deleting() || m.held())
 }
 
 // accepts reports whether a person has accepted, on the Machine, the loss of a resource or of one of its snapshots.

@@ -23,12 +23,12 @@ const (
 	overridePrefix   = "override.piraeus.io/decant"
 )
 
-// isOurs reports whether decant may write an annotation or label. Two under its prefix are a person's to set.
+// isOurs reports whether decant may write an annotation or label. Some under its prefix are a person's to set.
 func isOurs(key string) bool {
 	switch key {
 	case v1alpha1.PreDrainHookAnnotation, v1alpha1.PreTerminateHookAnnotation:
 		return true
-	case v1alpha1.SkipAnnotation, v1alpha1.AcceptDataLossAnnotation:
+	case v1alpha1.SkipAnnotation, v1alpha1.AcceptDataLossAnnotation, v1alpha1.IgnoreTriggersAnnotation, v1alpha1.MaintainModeStrategyLabel:
 		return false
 	default:
 		return strings.HasPrefix(key, annotationPrefix) || strings.HasPrefix(key, overridePrefix)

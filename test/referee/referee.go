@@ -36,6 +36,12 @@ const (
 	P7 Promise = "P7"
 	// P8: every wait says what it waits for.
 	P8 Promise = "P8"
+	// Availability: no volume loses its quorum or its last UpToDate copy through a maintenance, unless lastReplica allows that.
+	Availability Promise = "Availability"
+	// VMsKeepRunning: no VM is stopped without its label or forceShutdown.
+	VMsKeepRunning Promise = "VMsKeepRunning"
+	// OneWriter: nothing is failed over while the old writer can write, unless withoutEvidence allows that.
+	OneWriter Promise = "OneWriter"
 )
 
 // Violation is one broken promise.

@@ -208,8 +208,11 @@ func (r *Referee) leftovers() []string {
 			left = append(left, "the affinity of PV "+pv.Name+" still names "+node)
 		}
 	}
+	for _, vm := range sortedValues(r.kube.vms) {
+		note("VM "+keyOf(vm), vm.Annotations, isOurs)
+	}
 	for _, node := range sortedValues(r.kube.nodes) {
-		note("Node "+node.Name, node.Annotations, isOurs)
+		note("Node "+node.Name, node.Annotations, func(key string) bool { return isOurs(key) && key != v1alpha1.PromoteStatusAnnotation })
 		if r.kube.cordonedByDecant[node.Name] {
 			left = append(left, "Node "+node.Name+" is still cordoned by decant")
 		}

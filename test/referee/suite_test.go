@@ -87,6 +87,7 @@ func playWithLag(text string, lag time.Duration) *game {
 	g.standins = standin.New(standin.Options{
 		World: w, Management: g.management.Client(), Workload: g.workload.Client(), Linstor: g.linstor, Clock: g.clock,
 	})
+	g.workload.AdmitEvictions(func(pod *corev1.Pod) error { return g.standins.AdmitEviction(context.Background(), pod, false) })
 	Expect(g.standins.Seed(context.Background())).To(Succeed())
 	g.run(5 * time.Second)
 	for _, machine := range kube.All[*clusterv1.Machine](g.management) {

@@ -1,0 +1,156 @@
+package referee
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/test/linstorsim"
+)
+
+// This file judges maintenances, a trigger's too, by what a requestor sees: the request, and the Node's maintain-status.
+
+func isWithdrawn(request *v1alpha1.NodeMaintenance) bool {
+	return request.DeletionTimestamp != nil && len(request.Spec.AdditionalRequestors) == 0
+}
+
+// isHandedOver reports whether the requestor may have the node down.
+func isHandedOver(request *v1alpha1.NodeMaintenance) bool {
+	if request == nil || isWithdrawn(request) {
+		return false
+	}
+	ready := meta.FindStatusCondition(request.Status.Conditions, v1alpha1.ReadyCondition)
+	return ready != nil && (ready.Status == metav1.ConditionTrue || ready.Reason == v1alpha1.RequestorFailedPhase)
+}
+
+// anyRequest reports whether a request for the node matches.
+func (k *kubeState) anyRequest(node string, match func(*v1alpha1.NodeMaintenance) bool) bool {
+	for _, request := range k.requests {
+		if strings.EqualFold(request.Spec.NodeName, node) && match(request) {
+			return true
+		}
+	}
+	return false
+}
+
+// handedOver is false once the node's removal has taken over.
+func (k *kubeState) handedOver(node string) bool {
+	return k.anyRequest(node, isHandedOver) && !k.beingRemoved(node)
+}
+
+func hasMaintainStatus(node *corev1.Node) bool {
+	return node != nil && node.Annotations[v1alpha1.MaintainStatusAnnotation] != ""
+}
+
+func (r *Referee) requestChanged(before, after *v1alpha1.NodeMaintenance) {
+	if isHandedOver(after) && !isHandedOver(before) {
+		now := r.opts.Clock.Now()
+		r.beginMaintenance(after.Spec.NodeName, now)
+		r.judgeHandOver(after, now)
+	}
+}
+
+// beginMaintenance checks P5 for a node that is taken out. One whose host is down takes no slot.
+func (r *Referee) beginMaintenance(node string, at time.Time) {
+	satellite := r.linstor.node(node)
+	if r.kube.maintained[node] || satellite != nil && satellite.Host != linstorsim.HostUp {
+		return
+	}
+	r.kube.maintained[node] = true
+	r.charge(P5, at, func() string { return r.excess(node) })
+}
+
+// endMaintenances frees the slot of each node that nobody has any more, once its replicas have caught up.
+func (r *Referee) endMaintenances() {
+	k := &r.kube
+	for node := range k.maintained {
+		out := hasMaintainStatus(k.nodes[node]) || k.handedOver(node)
+		if k.nodes[node] == nil || !out && (k.beingRemoved(node) || !r.isBehind(node)) {
+			delete(k.maintained, node)
+		}
+	}
+}
+
+func (r *Referee) isBehind(node string) bool {
+	for _, v := range r.linstor.volumes {
+		if replica, _ := v.Replica(node); hasDisk(replica) && !replica.Good() && !v.Deleting && !slices.Contains(v.targets, replica.Node) {
+			return true
+		}
+	}
+	return false
+}
+
+// judgeHandOver checks that every volume can do without the node, and without all that were handed over before.
+func (r *Referee) judgeHandOver(request *v1alpha1.NodeMaintenance, at time.Time) {
+	k, node := &r.kube, request.Spec.NodeName
+	isIt := func(other string) bool { return strings.EqualFold(other, node) }
+	r.chargeLate(Availability, at, func(state storage) string {
+		var losses []string
+		for _, v := range sortedValues(state.volumes) {
+			with := serviceOf(v.Definition, func(other string) bool { return !isIt(other) && k.handedOver(other) })
+			without := serviceOf(v.Definition, func(other string) bool { return isIt(other) || k.handedOver(other) })
+			accepted := request.Spec.LastReplica == v1alpha1.LastReplicaAllow && copies(v.Definition, hasDisk) == 1
+			if loss := without.lossSince(with); loss != "" && !accepted && !v.Deleting && !k.discarded(v.Name) {
+				losses = append(losses, k.describe(v.Name)+" its "+loss)
+			}
+		}
+		if len(losses) == 0 {
+			return ""
+		}
+		return fmt.Sprintf("%s was handed over, although taking it down would cost %s", node, some(losses))
+	})
+}
+
+// judgeReserve checks that a request of decant's leaves a volume able to do without the nodes that are handed over.
+func (r *Referee) judgeReserve(before, after *linstorsim.Definition, at time.Time) {
+	k := &r.kube
+	if after.Deleting || len(k.requests) == 0 {
+		return
+	}
+	r.charge(Availability, at, func() string {
+		loss := serviceOf(after, k.handedOver).lossSince(serviceOf(before, k.handedOver))
+		if loss == "" || k.discarded(after.Name) || !slices.ContainsFunc(after.Replicas, func(replica linstorsim.Replica) bool { return k.handedOver(replica.Node) }) {
+			return ""
+		}
+		return fmt.Sprintf("%s was left to depend for its %s on a node that is handed over", k.describe(after.Name), loss)
+	})
+}
+
+// service is what a volume has while some nodes are away.
+type service struct {
+	data, quorum bool
+}
+
+func (s service) lossSince(before service) string {
+	switch {
+	case before.data && !s.data:
+		return "last UpToDate copy"
+	case before.data && before.quorum && !s.quorum:
+		return "quorum"
+	default:
+		return ""
+	}
+}
+
+// serviceOf counts as DRBD does: most disks must be there, and diskless resources decide a tie.
+func serviceOf(d *linstorsim.Definition, away func(node string) bool) (s service) {
+	lead := map[bool]int{}
+	for _, replica := range d.Replicas {
+		switch {
+		case replica.Deleting || slices.Contains(replica.Flags, "INACTIVE"):
+		case replica.Host == linstorsim.HostUp && !away(replica.Node):
+			lead[replica.Diskful]++
+			s.data = s.data || replica.Good()
+		default:
+			lead[replica.Diskful]--
+		}
+	}
+	s.quorum = d.Props[linstorsim.PropQuorum] != "majority" || lead[true] > 0 || lead[true] == 0 && lead[false] > 0
+	return s
+}
