@@ -230,11 +230,11 @@ func (p *Plan) planReturn(r *removal) {
 	}
 }
 
-// outages returns the claims whose only replica stays on the node.
+// outages returns the claims whose only replica stays on the node, or cannot leave it.
 func (r *removal) outages() []string {
 	var claims []string
 	for _, t := range r.tasks {
-		if t.stays && isSole(r, t.volume) {
+		if stuck := t.obstacle != nil && t.obstacle.reason == v1alpha1.BlockerNoTarget; (t.stays || stuck) && isSole(r, t.volume) {
 			claims = append(claims, t.claimNames()...)
 		}
 	}

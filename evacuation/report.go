@@ -30,7 +30,7 @@ type Report struct {
 	Drainable bool
 	// Closed says that decant has closed the node to new replicas.
 	Closed bool
-	// Outages are the claims whose only replica stays on a node during its maintenance.
+	// Outages are the claims whose only replica stays on a node during its maintenance, or cannot leave it.
 	Outages []string
 
 	// Blockers have no Since.

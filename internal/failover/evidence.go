@@ -23,12 +23,14 @@ type observation struct {
 	// attachments are the node's, and volumes are by the name of their PV.
 	attachments []*storagev1.VolumeAttachment
 	volumes     map[string]*volume
+	// failure is why the volumes could not be read.
+	failure error
 }
 
 // workload is a pod on the node.
 type workload struct {
 	pod *corev1.Pod
-	// chosen says that it is to be failed over. vmi is set if it runs one.
+	// chosen says that it is to be failed over. vmi is set if that is deleted with it.
 	chosen bool
 	vmi    *virtv1.VirtualMachineInstance
 	pvs    []string
@@ -90,6 +92,8 @@ func (seen *observation) doubtAbout(w workload) string {
 func (seen *observation) doubtAboutWriter(pv string, replaced bool) string {
 	v := seen.volumes[pv]
 	switch {
+	case seen.failure != nil:
+		return fmt.Sprintf("LINSTOR's word on %s is unknown (%v)", pv, seen.failure)
 	case v == nil:
 		return pv + " is no LINSTOR volume"
 	case !v.quorum:

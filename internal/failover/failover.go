@@ -33,7 +33,10 @@ const (
 	inMaintenanceReason = "InMaintenance"
 )
 
-const recheckInterval = 10 * time.Second
+const (
+	recheckInterval = 10 * time.Second
+	remedy          = "; power the host off and taint its Node " + corev1.TaintNodeOutOfService + ", or set nodeDown.withoutEvidence at the risk of its data"
+)
 
 // Rules are a NodeDown that has been checked, with its defaults.
 type Rules struct {
@@ -111,7 +114,10 @@ func (r *Rules) tend(ctx context.Context, site *Site, node *corev1.Node, down in
 		return 0, err
 	}
 	if next.doubt != "" {
-		return recheckInterval, site.report(ctx, node, noEvidenceReason, next.doubt+"; power the host off, or set nodeDown.withoutEvidence at the risk of its data")
+		return recheckInterval, errors.Join(seen.failure, site.report(ctx, node, noEvidenceReason, next.doubt+remedy))
+	}
+	if seen.failure != nil {
+		return 0, seen.failure
 	}
 	err = site.report(ctx, node, failedOverReason, "its VMs and the chosen pods are free to start elsewhere")
 	if len(next.victims)+len(next.attachments) > 0 {

@@ -37,6 +37,9 @@ func (r *Rules) observe(ctx context.Context, site *Site, node *corev1.Node) (*ob
 	}
 	var pvs []string
 	for _, pod := range pods {
+		if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+			continue
+		}
 		w := r.classify(site, pod)
 		if w.pvs, err = pvsOf(ctx, site.Kube, pod.Pod); err != nil {
 			return nil, err
@@ -54,16 +57,16 @@ func (r *Rules) observe(ctx context.Context, site *Site, node *corev1.Node) (*ob
 	if r.spec.WithoutEvidence || seen.hostGone {
 		return seen, nil
 	}
-	return seen, seen.readVolumes(ctx, site, slices.Compact(slices.Sorted(slices.Values(pvs))))
+	seen.failure = seen.readVolumes(ctx, site, slices.Compact(slices.Sorted(slices.Values(pvs))))
+	return seen, nil
 }
 
-// classify chooses only what something would start again.
+// classify chooses every VM, but only the pods that something would start again.
 func (r *Rules) classify(site *Site, pod drain.Pod) workload {
 	w := workload{pod: pod.Pod}
 	if pod.Labels[virtv1.AppLabel] == "virt-launcher" {
-		var hasVM bool
-		w.vmi, hasVM = site.Fleet.Instance(pod.Pod)
-		w.chosen = hasVM || w.vmi == nil
+		// With its pod gone a VMI fails, and the run strategy decides as it does after any crash.
+		w.chosen, w.vmi = true, site.Fleet.Replaceable(pod.Pod)
 		return w
 	}
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]

@@ -238,6 +238,7 @@ func (c *Case) PlanVMs(fleet *virt.Fleet, settings v1alpha1.VirtualMachineSettin
 	}
 	if !c.HandedOver() {
 		demand.Outages = c.Storage.Outages
+		demand.OutagesAllowed = c.terms.storage == v1alpha1.StorageKeep && c.terms.lastReplica == v1alpha1.LastReplicaAllow
 	}
 	if c.round != nil {
 		demand.Spared = c.round.SparedVMs

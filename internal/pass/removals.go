@@ -94,7 +94,7 @@ func (p *pass) nodeOf(m clusterapi.Machine) *corev1.Node {
 
 func (p *pass) planVMs(r *removal, staying []*corev1.Node) {
 	if node := p.nodeOf(r.machine); node != nil {
-		r.vms = p.fleet.Plan(virt.Demand{ID: r.machine.UID, Node: node, Settings: r.spec().VirtualMachines, Staying: staying})
+		r.vms = p.fleet.Plan(virt.Demand{ID: r.machine.UID, Node: node, Settings: r.spec().VirtualMachines, Staying: staying, Outages: r.report.Outages})
 	}
 }
 

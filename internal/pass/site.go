@@ -114,6 +114,11 @@ func (p *pass) plan(ctx context.Context) (*evacuation.Evacuator, *evacuation.Pla
 		return nil, nil, err
 	}
 	p.measurePlan(plan)
+	for _, r := range p.inOrder(plan) {
+		if len(r.report.Outages) > 0 {
+			p.planVMs(r, staying)
+		}
+	}
 	for _, v := range planned {
 		v.Storage = plan.MaintenanceReport(v.ID())
 		v.PlanVMs(p.fleet, p.under.Spec.VirtualMachines, staying)

@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -111,16 +112,31 @@ func (m *machine) node() string {
 // claims returns its disks' claims, as NAMESPACE/NAME.
 func (m *machine) claims() []string {
 	var claims []string
-	for _, volume := range m.vmi.Spec.Volumes {
+	namespace, _, _ := strings.Cut(m.key, "/")
+	for _, volume := range m.volumes() {
 		switch {
 		case volume.PersistentVolumeClaim != nil:
-			claims = append(claims, m.vmi.Namespace+"/"+volume.PersistentVolumeClaim.ClaimName)
+			claims = append(claims, namespace+"/"+volume.PersistentVolumeClaim.ClaimName)
 		case volume.DataVolume != nil:
-			claims = append(claims, m.vmi.Namespace+"/"+volume.DataVolume.Name)
+			claims = append(claims, namespace+"/"+volume.DataVolume.Name)
 		}
 	}
 	return claims
 }
+
+// volumes are the VMI's, which has the hot-plugged ones too, or else those that the VM would start with.
+func (m *machine) volumes() []virtv1.Volume {
+	switch {
+	case m.vmi != nil:
+		return m.vmi.Spec.Volumes
+	case m.vm.Spec.Template != nil:
+		return m.vm.Spec.Template.Spec.Volumes
+	}
+	return nil
+}
+
+// inService reports whether it runs, or would but for decant.
+func (m *machine) inService() bool { return m.node() != "" || m.stop != nil }
 
 // asPod has what the scheduler goes by.
 func (m *machine) asPod() *corev1.Pod {
@@ -133,13 +149,14 @@ func (f *Fleet) Vacant(node string) bool {
 	return !slices.ContainsFunc(f.machines, func(m *machine) bool { return m.node() == node })
 }
 
-// Instance returns the VMI that a launcher pod runs, and whether a VM would start it again; nil if the pod runs none.
-func (f *Fleet) Instance(pod *corev1.Pod) (vmi *virtv1.VirtualMachineInstance, hasVM bool) {
+// Replaceable returns the VMI that a launcher pod runs, if its VM would make another when it is deleted; else nil.
+// KubeVirt takes the deletion of any other VMI for a wish: it would leave RerunOnFailure off, and run Once again.
+func (f *Fleet) Replaceable(pod *corev1.Pod) *virtv1.VirtualMachineInstance {
 	key := pod.Namespace + "/" + pod.Annotations[virtv1.DomainAnnotation]
 	for _, m := range f.machines {
-		if m.key == key && m.node() == pod.Spec.NodeName {
-			return m.vmi, m.vm != nil
+		if m.key == key && m.node() == pod.Spec.NodeName && m.runStrategy() == virtv1.RunStrategyAlways {
+			return m.vmi
 		}
 	}
-	return nil, false
+	return nil
 }

@@ -33,8 +33,10 @@ type Demand struct {
 	// NoDrain says that the node's VMs may stay, and Spared that these may.
 	NoDrain bool
 	Spared  []string
-	// Outages are the claims that will be unavailable while the node is down.
-	Outages []string
+	// Outages are the claims that will be unavailable while the node is down. Unless OutagesAllowed, they block
+	// each VM that uses one: stopping it would not let the node go.
+	Outages        []string
+	OutagesAllowed bool
 }
 
 // Merge lets each field of override that is set take the place of base's.
@@ -78,10 +80,14 @@ func (f *Fleet) Plan(d Demand) *Plan {
 		here := m.node() == d.Node.Name
 		leaves := here && !d.NoDrain && !slices.Contains(d.Spared, m.key)
 		switch lost := m.lostClaims(d); {
+		case len(lost) > 0 && !d.OutagesAllowed:
+			p.block(m, v1alpha1.BlockerLastHealthyReplica, describeLoss(lost, d)+
+				"; make room for it on another node. A maintenance can instead have lastReplica Allow, with a shutdown strategy or forceShutdown")
+			p.Pending = true
 		case m.stop != nil && m.stop.Node == d.Node.Name && !m.stop.Starting && m.node() == "":
 			p.note(m, v1alpha1.VirtualMachineStopped, "it is started again afterwards")
 		case here && !nodes.Ready(d.Node):
-		case leaves || len(lost) > 0:
+		case leaves || len(lost) > 0 && m.node() != "":
 			p.Pending = f.planMachine(p, m, lost) || p.Pending
 		case slices.ContainsFunc(f.migrationsOf(m, d.ID), succeeded):
 			p.note(m, v1alpha1.VirtualMachineMigrated, "it runs on "+m.node())
@@ -135,8 +141,7 @@ func (f *Fleet) obstacleOf(m *machine, d Demand, lostClaims []string) *obstacle 
 	pod := m.asPod()
 	switch {
 	case len(lostClaims) > 0:
-		return &obstacle{v1alpha1.BlockerLastHealthyReplica,
-			fmt.Sprintf("uses %s, whose only good replica is on %s", text.List(lostClaims), d.Node.Name), "set lastReplica to Move, make room on another node"}
+		return &obstacle{v1alpha1.BlockerLastHealthyReplica, describeLoss(lostClaims, d), "make room for it on another node"}
 	case migratable.Status != corev1.ConditionTrue:
 		return &obstacle{v1alpha1.BlockerReason(text.Line(cmp.Or(migratable.Reason, string(v1alpha1.BlockerNotMigratable)), 63)),
 			"cannot migrate (" + text.Line(cmp.Or(migratable.Message, "KubeVirt gives no cause"), 300) + ")", "remove the cause"}
@@ -153,6 +158,10 @@ func (f *Fleet) obstacleOf(m *machine, d Demand, lostClaims []string) *obstacle 
 			fmt.Sprintf("is still here after %s%s", text.Count(len(attempts), "migration"), m.lastFailure()), "delete those migrations to try again"}
 	}
 	return nil
+}
+
+func describeLoss(claims []string, d Demand) string {
+	return fmt.Sprintf("uses %s, whose only good replica is on %s", text.List(claims), d.Node.Name)
 }
 
 func (p *Plan) note(m *machine, state v1alpha1.VirtualMachineState, message string) {
@@ -186,11 +195,11 @@ func (p *Plan) Activity() string {
 	return ""
 }
 
-// ClaimsToKeepAvailable returns the disks of the running VMs that no label asks to stop.
+// ClaimsToKeepAvailable returns the disks of the VMs that no label asks to stop, even while they are stopped by force.
 func (f *Fleet) ClaimsToKeepAvailable() []string {
 	var claims []string
 	for _, m := range f.machines {
-		if strategy, _ := m.strategy(); m.node() != "" && strategy == v1alpha1.MigrateStrategy {
+		if strategy, _ := m.strategy(); m.inService() && strategy == v1alpha1.MigrateStrategy {
 			claims = append(claims, m.claims()...)
 		}
 	}
@@ -209,7 +218,7 @@ func (f *Fleet) Claims() []string {
 }
 
 func (m *machine) lostClaims(d Demand) []string {
-	if m.node() == "" || len(d.Outages) == 0 {
+	if !m.inService() || len(d.Outages) == 0 {
 		return nil
 	}
 	return slices.DeleteFunc(m.claims(), func(claim string) bool { return !slices.Contains(d.Outages, claim) })
@@ -230,13 +239,16 @@ func (m *machine) strategy() (strategy string, valid bool) {
 	return strategy, false
 }
 
-func (m *machine) halted() bool {
+// runStrategy is empty for a bare VMI.
+func (m *machine) runStrategy() virtv1.VirtualMachineRunStrategy {
 	if m.vm == nil {
-		return false
+		return ""
 	}
-	strategy, err := m.vm.RunStrategy()
-	return err == nil && strategy == virtv1.RunStrategyHalted
+	strategy, _ := m.vm.RunStrategy()
+	return strategy
 }
+
+func (m *machine) halted() bool { return m.runStrategy() == virtv1.RunStrategyHalted }
 
 func (m *machine) condition(conditionType virtv1.VirtualMachineInstanceConditionType) virtv1.VirtualMachineInstanceCondition {
 	for _, condition := range m.vmi.Status.Conditions {

@@ -1,0 +1,420 @@
+package scenarios
+
+import (
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	virtv1 "kubevirt.io/api/core/v1"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/test/rig"
+)
+
+const (
+	// vmDisks has a disk that a VM can migrate with, and one that it cannot.
+	vmDisks   = "volumes: [{name: root, replicas: [n1, n2], access: SharedBlock}, {name: own, replicas: [n1, n2]}]\n"
+	drainSpec = "{drainSpec: {}}"
+	forcing   = "policy: {virtualMachines: {forceShutdown: true}}\n"
+)
+
+// oneVM writes the VM vm, on n1.
+func oneVM(fields string) string { return "virtualMachines: [{name: vm, node: n1, " + fields + "}]\n" }
+
+func vmState(name string, state v1alpha1.VirtualMachineState) types.GomegaMatcher {
+	return And(HaveField("Name", "default/"+name), HaveField("State", state))
+}
+
+func maintainStatus(r *rig.Rig, node string) string {
+	return r.Node(node).Annotations[v1alpha1.MaintainStatusAnnotation]
+}
+
+// vmWrites returns decant's writes to VMs, their instances and their migrations.
+func vmWrites(r *rig.Rig) (writes []string) {
+	for _, q := range r.Writes(rig.Workload) {
+		if strings.HasPrefix(q.Path, "VirtualMachine") {
+			writes = append(writes, q.Method+" "+q.Path)
+		}
+	}
+	return writes
+}
+
+// exit is one of the two ways in which n1 is taken out of service.
+type exit struct {
+	name  string
+	begin func(*rig.Rig)
+	// complete runs until n1 is gone, or back in service.
+	complete func(*rig.Rig)
+	blockers func(*rig.Rig) []v1alpha1.Blocker
+	vms      func(*rig.Rig) []v1alpha1.VirtualMachineStatus
+}
+
+var exitsOfN1 = []exit{
+	{
+		name:     "removal",
+		begin:    func(r *rig.Rig) { r.DeleteMachine("n1") },
+		complete: finish,
+		blockers: func(r *rig.Rig) []v1alpha1.Blocker { return r.Blockers("n1") },
+		vms:      func(r *rig.Rig) []v1alpha1.VirtualMachineStatus { return r.Evacuation("n1").Status.VirtualMachines },
+	},
+	{
+		name:  "maintenance",
+		begin: func(r *rig.Rig) { r.Maintain("n1", drainSpec) },
+		complete: func(r *rig.Rig) {
+			r.RunUntil(r.HandedOver("n1"))
+			r.Reboot("n1", time.Minute)
+			r.Run(2 * time.Minute)
+			r.Withdraw("n1")
+			finish(r)
+		},
+		blockers: func(r *rig.Rig) []v1alpha1.Blocker { return r.Maintenance("n1").Status.Blockers },
+		vms:      func(r *rig.Rig) []v1alpha1.VirtualMachineStatus { return r.Maintenance("n1").Status.VirtualMachines },
+	},
+}
+
+var _ = Describe("VMs", Label("vm"), func() {
+	for _, way := range exitsOfN1 {
+		Describe("in a "+way.name, func() { vmSpecsFor(way) })
+	}
+})
+
+func vmSpecsFor(way exit) {
+	DescribeTable("that cannot migrate block it before anything is touched", func(world string, reason v1alpha1.BlockerReason, phrase string) {
+		r := start(fourNodes + vmDisks + world)
+		way.begin(r)
+		r.Settle()
+		Expect(way.blockers(r)).To(ConsistOf(blocker(reason, "default/vm", phrase)))
+		Expect(way.vms(r)).To(ConsistOf(vmState("vm", v1alpha1.VirtualMachineBlocked)))
+		Expect(r.Writes(rig.Workload, rig.Linstor)).To(BeEmpty())
+	},
+		Entry("a disk for one node", oneVM("disks: [own]"), v1alpha1.BlockerReason("DisksNotLiveMigratable"), "PVC own is not shared"),
+		Entry("a host device", oneVM("hostDevice: true"), v1alpha1.BlockerReason("HostDeviceNotLiveMigratable"), "forceShutdown"),
+		Entry("a CD-ROM", oneVM("cdRom: true"), v1alpha1.BlockerCDRomOrContainerDiskPresent, "migrateCDRomsAndContainerDisks"),
+		Entry("a container disk", oneVM("containerDisk: true"), v1alpha1.BlockerCDRomOrContainerDiskPresent, "container disk"),
+		Entry("a node selector", oneVM("nodeSelector: {kubernetes.io/hostname: n1}"), v1alpha1.BlockerNodeSchedulingRequirementsNotMet, "fits no other"),
+		Entry("the eviction strategy None", oneVM("evictionStrategy: None"), v1alpha1.BlockerEvictionShutsDown, "LiveMigrate"),
+		Entry("KubeVirt's default strategy", "kubeVirt: {evictionStrategy: None}\n"+oneVM(""), v1alpha1.BlockerEvictionShutsDown, "None"),
+		Entry("LiveMigrateIfPossible, where it is not", oneVM("hostDevice: true, evictionStrategy: LiveMigrateIfPossible"),
+			v1alpha1.BlockerReason("HostDeviceNotLiveMigratable"), "cannot migrate"),
+		Entry("a misspelt label", oneVM("strategy: Shutdwn"), v1alpha1.BlockerInvalidStrategy, `"Shutdwn"`),
+		Entry("a bare VMI that force would stop", forcing+oneVM("bare: true, hostDevice: true"), v1alpha1.BlockerNoVirtualMachine, "bare VMI"),
+	)
+
+	DescribeTable("need a node that stays and takes them", func(spoil func(*rig.Rig)) {
+		r := start("pools: [{name: big, nodes: [n1, n2], labels: {size: big}}, {name: w, nodes: [n3]}]\n" + oneVM("nodeSelector: {size: big}"))
+		spoil(r)
+		r.Run(time.Minute)
+		way.begin(r)
+		r.Run(time.Minute)
+		Expect(way.blockers(r)).To(ConsistOf(blocker(v1alpha1.BlockerNodeSchedulingRequirementsNotMet, "default/vm")))
+	},
+		Entry("not a cordoned one", func(r *rig.Rig) { r.EditNode("n2", func(n *corev1.Node) { n.Spec.Unschedulable = true }) }),
+		Entry("not one that is down", func(r *rig.Rig) { r.NodeDown("n2") }),
+		Entry("not a tainted one", func(r *rig.Rig) {
+			r.EditNode("n2", func(n *corev1.Node) {
+				n.Spec.Taints = []corev1.Taint{{Key: "reserved", Effect: corev1.TaintEffectNoSchedule}}
+			})
+		}),
+	)
+
+	It("are all named at once, by reason, and none is stopped meanwhile", func() {
+		r := start(fourNodes + `virtualMachines:
+- {name: a, node: n1, hostDevice: true}
+- {name: b, node: n1, cdRom: true}
+- {name: c, node: n1, hostDevice: true}
+- {name: d, node: n1, strategy: Shutdown}`)
+		way.begin(r)
+		r.Settle()
+		Expect(way.blockers(r)).To(HaveExactElements(HaveField("Subject", "default/b"), HaveField("Subject", "default/a"), HaveField("Subject", "default/c")))
+		Expect(vmWrites(r)).To(BeEmpty())
+	})
+
+	DescribeTable("migrate and keep running", func(world string) {
+		r := start(fourNodes + world)
+		guest := r.VMI("vm").UID
+		way.begin(r)
+		r.RunUntil(func() bool { return r.VMNode("vm") != "n1" })
+		way.complete(r)
+		Expect(r.VMI("vm").UID).To(Equal(guest))
+		Expect(r.VMNode("vm")).NotTo(BeElementOf("", "n1"))
+		Expect(r.Migrations()).To(BeEmpty())
+		Expect(r.Referee.RemotePods()).To(BeEmpty())
+	},
+		Entry("with a replicated disk", vmDisks+oneVM("disks: [root]")),
+		Entry("although forceShutdown is set", forcing+vmDisks+oneVM("disks: [root]")),
+		Entry("as a bare VMI", oneVM("bare: true")),
+		Entry("with a CD-ROM, if KubeVirt can", "policy: {virtualMachines: {migrateCDRomsAndContainerDisks: true}}\n"+oneVM("cdRom: true")),
+		Entry("after two failures", oneVM("failingMigrations: 2")),
+		Entry("with a sole replica on the node", "volumes: [{name: root, replicas: [n1], access: SharedBlock}]\n"+oneVM("disks: [root]")),
+		Entry("with a local-only disk that has a second replica",
+			"volumes: [{name: root, replicas: [n1, n2], access: SharedBlock, localOnly: true}]\n"+oneVM("disks: [root]")),
+		Entry("with a local-only disk that has to move for it",
+			"volumes: [{name: root, replicas: [n1], access: SharedBlock, localOnly: true}]\n"+oneVM("disks: [root]")),
+	)
+
+	It("that run elsewhere have their sole replica moved from under them", func() {
+		r := start(fourNodes + forcing + "volumes: [{name: own, replicas: [n1]}]\nvirtualMachines: [{name: vm, node: n2, disks: [own]}]")
+		way.begin(r)
+		way.complete(r)
+		Expect(r.Volume("own").GoodNodes()).To(ConsistOf(Not(Equal("n1"))))
+		Expect(vmWrites(r)).To(BeEmpty())
+	})
+
+	It("that run elsewhere block it if their sole replica cannot move", func() {
+		r := start("pools: [{name: w, nodes: [n1]}, {name: compute, nodes: [n2], noStorage: true}]\n" +
+			"volumes: [{name: own, replicas: [n1]}]\nvirtualMachines: [{name: vm, node: n2, disks: [own]}]")
+		way.begin(r)
+		r.Settle()
+		Expect(way.blockers(r)).To(ContainElement(blocker(v1alpha1.BlockerLastHealthyReplica, "default/vm", "default/own", "n1")))
+		Expect(r.Writes(rig.Workload, rig.Linstor)).To(BeEmpty())
+	})
+
+	It("show their progress", func() {
+		r := start(fourNodes + "timings: {migration: 1m, podShutdown: 20s}\n" +
+			"virtualMachines: [{name: a, node: n1}, {name: b, node: n1, strategy: ShutdownAndRestartAfterDisable}, {name: c, node: n2}]")
+		way.begin(r)
+		r.Run(15 * time.Second)
+		Expect(way.vms(r)).To(ConsistOf(vmState("a", v1alpha1.VirtualMachineMigrating), vmState("b", v1alpha1.VirtualMachineStopping)))
+		r.Run(30 * time.Second)
+		Expect(way.vms(r)).To(ConsistOf(vmState("a", v1alpha1.VirtualMachineMigrating), vmState("b", v1alpha1.VirtualMachineStopped)))
+		r.RunUntil(func() bool { return way.vms(r)[0].State == v1alpha1.VirtualMachineMigrated })
+	})
+
+	It("are reported after three failed migrations, and tried again once those are deleted", func(ctx SpecContext) {
+		r := start(fourNodes + oneVM("failingMigrations: 4"))
+		way.begin(r)
+		r.Settle()
+		Expect(way.blockers(r)).To(ConsistOf(blocker(v1alpha1.BlockerMigrationFailed, "default/vm", "3 migrations", "did not converge")))
+		Expect(r.Migrations()).To(HaveLen(3))
+		Expect(r.VMNode("vm")).To(Equal("n1"))
+
+		for _, migration := range r.Migrations() {
+			Expect(r.Workload.Delete(ctx, migration)).To(Succeed())
+		}
+		way.complete(r)
+		Expect(r.VMNode("vm")).NotTo(BeElementOf("", "n1"))
+	})
+
+	DescribeTable("that are stopped by force get their run strategy back exactly", func(fields string) {
+		r := start(fourNodes + forcing + vmDisks + oneVM(fields))
+		before, guest := r.VM("vm"), r.VMI("vm").UID
+		way.begin(r)
+		r.RunUntil(func() bool { return r.VMI("vm") == nil })
+		way.complete(r)
+		Expect(r.VM("vm").Spec).To(Equal(before.Spec))
+		Expect(r.VM("vm").Annotations).To(BeEmpty())
+		Expect(r.VMI("vm")).To(And(HaveField("Status.Phase", virtv1.Running), HaveField("UID", Not(Equal(guest)))))
+	},
+		Entry("Always", "disks: [own]"),
+		Entry("RerunOnFailure", "disks: [own], runStrategy: RerunOnFailure"),
+		Entry("Manual", "disks: [own], runStrategy: Manual"),
+		Entry("Once", "disks: [own], runStrategy: Once"),
+		Entry("spec.running", "disks: [own], specRunning: true"),
+		Entry("after their migrations have failed", "disks: [root], failingMigrations: 9"),
+	)
+
+	It("follow their labels, whether or not they could migrate", func() {
+		r := start(fourNodes + forcing + `virtualMachines:
+- {name: early, node: n1, strategy: ShutdownAndRestartAfterEnable, hostDevice: true}
+- {name: late, node: n1, strategy: ShutdownAndRestartAfterDisable}
+- {name: never, node: n1, strategy: Shutdown}
+- {name: idle, runStrategy: Halted, strategy: ShutdownAndRestartAfterEnable}
+- {name: other, node: n2, strategy: Shutdown}`)
+		way.begin(r)
+		way.complete(r)
+		for name, runs := range map[string]bool{"early": true, "late": true, "never": false, "idle": false, "other": true} {
+			Expect(r.VMNode(name) != "").To(Equal(runs), name)
+		}
+		Expect(vmWrites(r)).NotTo(ContainElement(MatchRegexp("Migration|idle|other")))
+	})
+
+	It("are noticed when KubeVirt is installed later", func() {
+		r := start(fourNodes + "kubeVirt: {installLater: true}\n" + oneVM("hostDevice: true"))
+		r.DeleteMachine("n4")
+		finish(r)
+		r.InstallKubeVirt()
+		r.Run(time.Minute)
+		way.begin(r)
+		r.Run(time.Minute)
+		Expect(way.blockers(r)).To(ConsistOf(HaveField("Subject", "default/vm")))
+	})
+
+	It("hold it while they cannot be read", func() {
+		r := start(fourNodes + oneVM("evictionStrategy: None"))
+		r.Intercept(func(q rig.Request) rig.Fault {
+			if q.Path == "VirtualMachineInstance" {
+				return rig.Refuse
+			}
+			return rig.NoFault
+		})
+		way.begin(r)
+		r.Run(10 * time.Minute)
+		Expect(r.Writes(rig.Workload)).To(BeEmpty())
+		Expect(r.Hooks("n1")).To(Equal(rig.BothHooks))
+	})
+}
+
+var _ = Describe("VMs in a maintenance", Label("vm"), func() {
+	const stranded = "pools: [{name: w, nodes: [n1]}, {name: compute, nodes: [n2], noStorage: true}]\n" +
+		"volumes: [{name: own, replicas: [n1]}]\nvirtualMachines: [{name: vm, node: n2, disks: [own]}]\n"
+
+	It("start again early or late, as maintain-status goes from running to completed", func() {
+		r := start(fourNodes + `timings: {migration: 1m}
+virtualMachines:
+- {name: early, node: n1, strategy: ShutdownAndRestartAfterEnable}
+- {name: late, node: n1, strategy: ShutdownAndRestartAfterDisable}
+- {name: slow, node: n1}`)
+		r.Maintain("n1", drainSpec)
+		r.Run(45 * time.Second)
+		Expect(maintainStatus(r, "n1")).To(Equal("running"))
+		Expect([]string{r.VMNode("early"), r.VMNode("late"), r.VMNode("slow")}).To(Equal([]string{"", "", "n1"}))
+
+		r.Settle()
+		Expect(r.HandedOver("n1")()).To(BeTrue())
+		Expect(maintainStatus(r, "n1")).To(Equal("completed"))
+		Expect(r.VMNode("early")).NotTo(BeElementOf("", "n1"))
+		Expect(r.VMI("late")).To(BeNil())
+
+		r.Withdraw("n1")
+		finish(r)
+		Expect(r.VMNode("late")).NotTo(BeEmpty())
+	})
+
+	It("take forceShutdown from the request, over the policy", func() {
+		r := start(fourNodes + forcing + oneVM("nodeSelector: {kubernetes.io/hostname: n1}"))
+		r.Maintain("n1", "{drainSpec: {}, virtualMachines: {forceShutdown: false}}")
+		r.Settle()
+		Expect(vmWrites(r)).To(BeEmpty())
+		r.EditMaintenance("n1", func(m *v1alpha1.NodeMaintenance) { m.Spec.VirtualMachines.ForceShutdown = new(true) })
+		r.RunUntil(r.HandedOver("n1"))
+		Expect(r.VMI("vm")).To(BeNil())
+		r.Withdraw("n1")
+		finish(r)
+		Expect(r.VMNode("vm")).To(Equal("n1"))
+	})
+
+	It("have its migrations cancelled by a withdrawal, and nobody else's", func(ctx SpecContext) {
+		r := start(fourNodes + vmDisks + "timings: {migration: 5m}\nvirtualMachines: [{name: vm, node: n1, disks: [root]}, {name: other, node: n1}]")
+		Expect(r.Workload.Create(ctx, &virtv1.VirtualMachineInstanceMigration{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "by-hand"}, Spec: virtv1.VirtualMachineInstanceMigrationSpec{VMIName: "other"},
+		})).To(Succeed())
+		r.Maintain("n1", drainSpec)
+		r.Run(time.Minute)
+		Expect(r.Migrations()).To(HaveLen(2))
+		r.Withdraw("n1")
+		finish(r)
+		Expect(r.VMNode("vm")).To(Equal("n1"))
+		Expect(r.Migrations()).To(ConsistOf(And(HaveField("Name", "by-hand"), HaveField("Status.Phase", virtv1.MigrationSucceeded))))
+	})
+
+	It("run again if it is withdrawn while they shut down", func() {
+		r := start(fourNodes + "timings: {podShutdown: 25s}\n" + oneVM("strategy: ShutdownAndRestartAfterDisable, runStrategy: RerunOnFailure"))
+		r.Maintain("n1", drainSpec)
+		r.RunUntil(func() bool { return r.VMI("vm").DeletionTimestamp != nil })
+		r.Withdraw("n1")
+		finish(r)
+		Expect(r.VMNode("vm")).NotTo(BeEmpty())
+	})
+
+	It("keep a run strategy that their owner has chosen meanwhile", func() {
+		r := start(fourNodes + oneVM("strategy: ShutdownAndRestartAfterDisable"))
+		r.Maintain("n1", drainSpec)
+		r.RunUntil(r.HandedOver("n1"))
+		r.EditVM("vm", func(vm *virtv1.VirtualMachine) { vm.Spec.RunStrategy = new(virtv1.RunStrategyManual) })
+		r.Withdraw("n1")
+		finish(r)
+		Expect(r.VM("vm").Spec.RunStrategy).To(HaveValue(Equal(virtv1.RunStrategyManual)))
+	})
+
+	It("stay stopped when it becomes a removal, until the node has gone", func() {
+		r := start(fourNodes + vmDisks + oneVM("disks: [own], strategy: ShutdownAndRestartAfterDisable"))
+		r.Maintain("n1", drainSpec)
+		r.RunUntil(r.HandedOver("n1"))
+		r.DeleteMachine("n1")
+		finish(r)
+		Expect(r.VMNode("vm")).NotTo(BeElementOf("", "n1"))
+	})
+
+	It("are left running by one with no drain, which then never says completed", func() {
+		r := start(fourNodes + oneVM("hostDevice: true"))
+		r.Maintain("n1", "{}")
+		r.RunUntil(r.HandedOver("n1"))
+		r.Settle()
+		Expect(maintainStatus(r, "n1")).To(Equal("running"))
+		Expect(vmWrites(r)).To(BeEmpty())
+	})
+
+	It("wait for their own controller under the eviction strategy External", func() {
+		r := start(fourNodes + oneVM("evictionStrategy: External"))
+		r.Maintain("n1", drainSpec)
+		r.Run(time.Minute)
+		Expect(r.VMI("vm").Status.EvacuationNodeName).To(Equal("n1"))
+		Expect(r.Phase("n1").Reason).To(Equal(v1alpha1.DrainingPhase))
+		Expect(vmWrites(r)).To(BeEmpty())
+	})
+
+	It("are not stopped by force for a sole replica, until lastReplica allows its outage", func() {
+		r := start(stranded + forcing)
+		r.Maintain("n1", drainSpec)
+		r.Settle()
+		Expect(r.Maintenance("n1").Status.Blockers).To(ConsistOf(blocker(v1alpha1.BlockerLastHealthyReplica, "default/vm", "Allow")))
+		Expect(r.Writes(rig.Workload)).To(BeEmpty())
+
+		r.EditMaintenance("n1", func(m *v1alpha1.NodeMaintenance) { m.Spec.LastReplica = v1alpha1.LastReplicaAllow })
+		r.RunUntil(r.HandedOver("n1"))
+		Expect(r.VMI("vm")).To(BeNil())
+		r.Withdraw("n1")
+		finish(r)
+		Expect(r.VMNode("vm")).NotTo(BeEmpty())
+	})
+
+	It("hold it if their sole replica's target fails after they were stopped by force", func() {
+		r := start("pools: [{name: w, nodes: [n1, n2]}]\n" + slowCopies + forcing + "volumes: [{name: own, replicas: [n1]}]\n" + oneVM("disks: [own]"))
+		r.Maintain("n1", drainSpec)
+		r.RunUntil(func() bool { return r.VMI("vm") == nil })
+		Expect(r.Linstor.FailPool("n2", "")).To(Succeed())
+		r.Settle()
+		Expect(r.HandedOver("n1")()).To(BeFalse())
+		Expect(r.Maintenance("n1").Status.Blockers).To(ContainElement(blocker(v1alpha1.BlockerLastHealthyReplica, "default/vm")))
+	})
+
+	It("do not lose their disk to lastReplica Allow alone", func() {
+		r := start(stranded)
+		r.Maintain("n1", "{drainSpec: {}, lastReplica: Allow}")
+		r.Settle()
+		Expect(r.Maintenance("n1").Status.Blockers).To(ConsistOf(blocker(v1alpha1.BlockerLastHealthyReplica, "default/vm", "forceShutdown")))
+	})
+
+	It("have a sole replica moved, although they are stopped by force", func() {
+		r := start(fourNodes + slowCopies + forcing + "volumes: [{name: own, replicas: [n1]}]\n" + oneVM("disks: [own]"))
+		r.Maintain("n1", drainSpec)
+		r.RunUntil(r.HandedOver("n1"))
+		Expect(r.Volume("own").GoodNodes()).To(ConsistOf(Not(Equal("n1"))))
+		r.Withdraw("n1")
+		finish(r)
+		Expect(r.VMNode("vm")).NotTo(BeEmpty())
+	})
+})
+
+var _ = It("A rollout takes a mix of VMs along, and each ends as it began", Label("vm"), func() {
+	r := start(threeNodes + forcing + `volumes:
+- {name: root, replicas: [n1, n2], access: SharedBlock}
+- {name: sole, replicas: [n2], access: SharedBlock, localOnly: true}
+- {name: own, replicas: [n3], localOnly: true}
+virtualMachines:
+- {name: web, node: n1, disks: [root]}
+- {name: db, node: n2, disks: [sole], runStrategy: RerunOnFailure}
+- {name: pinned, node: n3, disks: [own], runStrategy: Manual}`)
+	web, db := r.VMI("web").UID, r.VMI("db").UID
+	r.Roll("w")
+	finish(r)
+	Expect(r.VMI("web").UID).To(Equal(web))
+	Expect(r.VMI("db").UID).To(Equal(db))
+	Expect(r.VMNode("pinned")).To(HavePrefix("w-"))
+	Expect(r.VM("pinned").Spec.RunStrategy).To(HaveValue(Equal(virtv1.RunStrategyManual)))
+	Expect(r.Referee.RemotePods()).To(BeEmpty())
+})
