@@ -107,7 +107,7 @@ func (site *Site) start(ctx context.Context, node *corev1.Node, job *batchv1.Job
 		site.Recorder.Eventf(node, nil, corev1.EventTypeWarning, "NodePromoteNotStarted", "Promote", "Its Job could not be created: %v", err)
 		return fmt.Errorf("creating the Job that promotes node %s: %w", node.Name, err)
 	}
-	if err := site.setStatus(ctx, node, running, true); err != nil {
+	if err := site.setStatus(ctx, node, running); err != nil {
 		return err
 	}
 	site.Recorder.Eventf(node, nil, corev1.EventTypeNormal, "NodePromoteRunning", "Promote", "Job %s/%s promotes the node", job.Namespace, job.Name)
@@ -116,8 +116,8 @@ func (site *Site) start(ctx context.Context, node *corev1.Node, job *batchv1.Job
 
 func (site *Site) follow(ctx context.Context, node *corev1.Node, job *batchv1.Job) error {
 	const remedy = "; no node is promoted until its annotation " + v1alpha1.PromoteStatusAnnotation + " is removed"
-	end := func(status string, cordoned bool, kind, reason, message string) error {
-		err := site.setStatus(ctx, node, status, cordoned)
+	end := func(status, kind, reason, message string) error {
+		err := site.setStatus(ctx, node, status)
 		if err == nil {
 			site.Recorder.Eventf(node, nil, kind, reason, "Promote", "%s", message)
 		}
@@ -125,12 +125,11 @@ func (site *Site) follow(ctx context.Context, node *corev1.Node, job *batchv1.Jo
 	}
 	switch {
 	case job != nil && ended(job, batchv1.JobComplete):
-		takenOut := site.Leaving[node.Name] || metav1.HasAnnotation(node.ObjectMeta, ledger.MaintenanceAnnotation)
-		return end(complete, takenOut && node.Spec.Unschedulable, corev1.EventTypeNormal, "NodePromoteComplete", "Its Job has completed")
+		return end(complete, corev1.EventTypeNormal, "NodePromoteComplete", "Its Job has completed")
 	case job != nil && ended(job, batchv1.JobFailed):
-		return end(failed, true, corev1.EventTypeWarning, "NodePromoteFailed", fmt.Sprintf("Job %s/%s has failed", job.Namespace, job.Name)+remedy)
+		return end(failed, corev1.EventTypeWarning, "NodePromoteFailed", fmt.Sprintf("Job %s/%s has failed", job.Namespace, job.Name)+remedy)
 	case job == nil || job.DeletionTimestamp != nil:
-		return end(unknown, true, corev1.EventTypeWarning, "NodePromoteUnknown", "Its Job was deleted before it had ended"+remedy)
+		return end(unknown, corev1.EventTypeWarning, "NodePromoteUnknown", "Its Job was deleted before it had ended"+remedy)
 	case ptr.Deref(job.Spec.Suspend, false) && job.Status.StartTime == nil:
 		resumed := job.DeepCopy()
 		resumed.Spec.Suspend = new(false)
@@ -145,9 +144,20 @@ func ended(job *batchv1.Job, how batchv1.JobConditionType) bool {
 	return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == how && c.Status == corev1.ConditionTrue })
 }
 
-func (site *Site) setStatus(ctx context.Context, node *corev1.Node, status string, cordoned bool) error {
+// setStatus writes a status and the cordon that goes with it at once.
+func (site *Site) setStatus(ctx context.Context, node *corev1.Node, status string) error {
 	return nodes.Edit(ctx, site.Kube, node, func(node *corev1.Node) {
-		node.Spec.Unschedulable = cordoned
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.PromoteStatusAnnotation, status)
+		switch slot, unreadable := ledger.ReadMaintenance(node.Annotations); {
+		case status != complete:
+			node.Spec.Unschedulable = true
+		case site.Leaving[node.Name] || unreadable != nil:
+		case slot != nil && slot.Withdrawn.IsZero():
+			// A maintenance that began meanwhile took the cordon for somebody else's. Now it is that one's to lift.
+			slot.Cordoned = true
+			nodes.Annotate(node, slot.Annotations())
+		default:
+			node.Spec.Unschedulable = false
+		}
 	})
 }

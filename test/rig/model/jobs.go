@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -14,14 +15,14 @@ import (
 
 const defaultBackoffLimit = 6
 
-// stepJobs runs one pod at a time for each Job, until one succeeds or too many have failed. It does not back off.
+// stepJobs runs one pod at a time for each Job that is not suspended, until one succeeds or too many have failed. It does not back off.
 // It is also the garbage collector, for Jobs that a Node owns and for the pods of Jobs.
 func (c controllers) stepJobs(tick *Tick) {
 	for _, job := range kube.All[*batchv1.Job](c.store) {
 		switch {
 		case slices.ContainsFunc(job.OwnerReferences, c.isLostNode):
 			c.store.Remove(job)
-		case len(job.Status.Conditions) == 0:
+		case len(job.Status.Conditions) == 0 && !ptr.Deref(job.Spec.Suspend, false):
 			c.runJob(tick, job)
 		}
 	}
@@ -40,7 +41,7 @@ func (c controllers) isLostNode(owner metav1.OwnerReference) bool {
 }
 
 func (c controllers) runJob(tick *Tick, job *batchv1.Job) {
-	var status batchv1.JobStatus
+	status := batchv1.JobStatus{StartTime: cmp.Or(job.Status.StartTime, new(tick.stamp()))}
 	for _, pod := range kube.All[*corev1.Pod](c.store) {
 		switch {
 		case !metav1.IsControlledBy(pod, job):
