@@ -49,7 +49,10 @@ func (a *app) checkCluster(ctx context.Context, s *scope, cluster *clusterv1.Clu
 		return slices.Concat(findings, []finding{checkWorkload.fail("%v", err)}, s.checkMachines(ctx, cluster, nil))
 	}
 	defer w.close()
-	findings = append(findings, checkWorkload.ok("%s answers, with %s", w.config.Host, describeNodes(nodes.Items)), w.checkPermissions(ctx))
+	findings = append(findings, checkWorkload.ok("%s answers, with %s", w.config.Host, describeNodes(nodes.Items)))
+	if !isLocal(cluster) { // there the manager uses its service account, which has been checked
+		findings = append(findings, w.checkPermissions(ctx))
+	}
 
 	storage, seen := w.checkLinstor(ctx)
 	findings = append(findings, storage...)
@@ -225,6 +228,9 @@ func nodeNames(machines []clusterapi.Machine) []string {
 
 // checkMachines finds the storage nodes that hooks do not or cannot protect. If LINSTOR was not seen, any node may be one.
 func (s *scope) checkMachines(ctx context.Context, cluster *clusterv1.Cluster, seen *preview.Result) []finding {
+	if isLocal(cluster) {
+		return nil
+	}
 	all := s.machinesOf(cluster)
 	storing := filter(all, func(m clusterapi.Machine) bool {
 		return !m.Deleting() && m.NodeName() != "" && (seen == nil || slices.Contains(seen.StorageNodes, m.NodeName()))

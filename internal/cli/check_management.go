@@ -37,11 +37,14 @@ const (
 var extensionConfigKind = schema.GroupVersionKind{Group: "runtime.cluster.x-k8s.io", Version: "v1beta2", Kind: "ExtensionConfig"}
 
 func (s *scope) checkManagement(ctx context.Context, now time.Time) []finding {
-	served := checkVersions.ok("serves %s", clusterv1.GroupVersion)
-	if s.installed {
-		served.Message += " and " + v1alpha1.GroupVersion.String()
+	var served []string
+	if s.withClusterAPI {
+		served = append(served, clusterv1.GroupVersion.String())
 	}
-	findings := append([]finding{served}, s.checkManagers(ctx, now)...)
+	if s.installed {
+		served = append(served, v1alpha1.GroupVersion.String())
+	}
+	findings := append([]finding{checkVersions.ok("serves %s", strings.Join(served, " and "))}, s.checkManagers(ctx, now)...)
 	return append(findings, s.checkOwnPermissions(ctx), s.checkInPlaceUpdates(ctx))
 }
 

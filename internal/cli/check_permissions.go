@@ -24,20 +24,23 @@ var (
 
 	managerRights = []right{
 		{capiGroup, "clusters", "get list watch"},
-		{capiGroup, "machines", "get list watch patch"},
+		{capiGroup, "machines", "get list watch patch delete"},
 		{capiGroup, "machines/status", "patch"},
 		{decantGroup, "evacuationpolicies", "list watch patch"},
 		{decantGroup, "evacuationpolicies/status", "update"},
 		{decantGroup, "nodeevacuations", "list watch create delete"},
 		{decantGroup, "nodeevacuations/status", "update"},
+		{decantGroup, "nodemaintenances", "list watch create patch delete"},
+		{decantGroup, "nodemaintenances/status", "update"},
 		{"", "secrets", "get"},
 		{"", "events", "create"},
 	}
 	workloadRights = []right{
-		{"", "nodes", "list patch"},
+		{"", "nodes", "list watch patch"},
 		{"", "persistentvolumes", "list patch delete"},
 		{"", "persistentvolumeclaims", "list delete"},
 		{"", "pods", "list"},
+		{"", "pods/eviction", "create"},
 		{"", "events", "create"},
 		{storagev1.GroupName, "csinodes", "list"},
 		{storagev1.GroupName, "volumeattachments", "list"},
@@ -106,6 +109,14 @@ func (s *scope) checkManagerPermissions(ctx context.Context, namespace, account 
 			return checkPermissions.unknown("asking what the manager may do", err)
 		case refused != "":
 			return checkPermissions.fail("service account %s/%s may not %s in namespace %s; apply decant's RBAC again", namespace, account, refused, in)
+		}
+	}
+	if slices.ContainsFunc(s.chosenClusters(), isLocal) {
+		switch refused, err := reviewServiceAccount(s.management, namespace, account).lacks(ctx, "", workloadRights); {
+		case err != nil:
+			return checkPermissions.unknown("asking what the manager may do", err)
+		case refused != "":
+			return checkPermissions.fail("service account %s/%s may not %s, which a local policy needs", namespace, account, refused)
 		}
 	}
 	return checkPermissions.ok("service account %s/%s has what the manager needs", namespace, account)

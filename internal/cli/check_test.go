@@ -3,11 +3,13 @@ package cli_test
 import (
 	"context"
 	"errors"
+	"os"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -51,6 +53,30 @@ var _ = Describe("check", func() {
 		d.narrow()
 		expectGolden("check", d.run("check"), 0)
 		Expect(d.writes).To(BeEmpty())
+	})
+
+	It("asks for each right that the shipped role has on Cluster API's and decant's kinds", func() {
+		content, err := os.ReadFile("../../config/rbac/role.yaml")
+		Expect(err).NotTo(HaveOccurred())
+		var role rbacv1.ClusterRole
+		Expect(yaml.Unmarshal(content, &role)).To(Succeed())
+		var granted []string
+		for _, rule := range role.Rules {
+			if group := rule.APIGroups[0]; group != clusterv1.GroupVersion.Group && group != v1alpha1.GroupVersion.Group {
+				continue
+			}
+			for _, resource := range rule.Resources {
+				for _, verb := range rule.Verbs {
+					granted = append(granted, verb+" "+resource)
+				}
+			}
+		}
+		Expect(granted).To(ContainElement("patch machines"))
+
+		d := installed(healthy)
+		for _, d.denied = range granted {
+			Expect(d.run("check")).To(exit(2, "decant-manager may not "+d.denied))
+		}
 	})
 
 	It("works before decant is installed", func() {

@@ -32,6 +32,8 @@ type scope struct {
 	policies policy.Set
 	// installed says that the API server knows decant's kinds.
 	installed bool
+	// withClusterAPI says that it knows Cluster API's. Without them only a local policy is of use.
+	withClusterAPI bool
 }
 
 func (a *app) readScope(ctx context.Context) (*scope, error) {
@@ -54,22 +56,27 @@ func (a *app) readScope(ctx context.Context) (*scope, error) {
 
 func (s *scope) read(ctx context.Context) error {
 	var clusters clusterv1.ClusterList
-	switch err := s.management.List(ctx, &clusters, client.InNamespace(s.namespace)); {
-	case unknownKind(err):
-		return fmt.Errorf("this cluster does not serve %s; point kubectl at a management cluster with Cluster API 1.11 or later", clusterv1.GroupVersion)
-	case err != nil:
+	err := s.management.List(ctx, &clusters, client.InNamespace(s.namespace))
+	if err != nil && !unknownKind(err) {
 		return fmt.Errorf("listing Clusters: %w", err)
 	}
 	var machines clusterv1.MachineList
-	if err := s.management.List(ctx, &machines, client.InNamespace(s.namespace)); err != nil {
-		return fmt.Errorf("listing Machines: %w", err)
+	if s.withClusterAPI = err == nil; s.withClusterAPI {
+		if err := s.management.List(ctx, &machines, client.InNamespace(s.namespace)); err != nil {
+			return fmt.Errorf("listing Machines: %w", err)
+		}
 	}
 	policies, err := policy.List(ctx, s.management, s.namespace)
 	if err != nil && !unknownKind(err) {
 		return err
 	}
+	local := localClusters(policies)
+	if !s.withClusterAPI && len(local) == 0 {
+		return fmt.Errorf("this cluster does not serve %s, and has no local EvacuationPolicy %s; point kubectl at a management cluster "+
+			"with Cluster API 1.11 or later, or at decant's own namespace", clusterv1.GroupVersion, s.where())
+	}
 
-	s.clusters, s.machines, s.policies, s.installed = nil, nil, policies, err == nil
+	s.clusters, s.machines, s.policies, s.installed = local, nil, policies, err == nil
 	for i := range clusters.Items {
 		s.clusters = append(s.clusters, &clusters.Items[i])
 	}

@@ -33,6 +33,8 @@ type Servers interface {
 	AddFlags(*pflag.FlagSet)
 	// Management also returns the namespace to work in.
 	Management() (client.Client, string, error)
+	// ManagementConfig is for a local policy, whose workload cluster is the management cluster.
+	ManagementConfig() (*rest.Config, error)
 	Workload(*rest.Config) (client.Client, error)
 	Linstor(context.Context, connect.Target) (Linstor, error)
 }
@@ -70,6 +72,8 @@ func (s kubeconfigServers) Management() (client.Client, string, error) {
 	c, err := newClient(tuned(config))
 	return c, namespace, err
 }
+
+func (s kubeconfigServers) ManagementConfig() (*rest.Config, error) { return s.flags.ToRESTConfig() }
 
 func (s kubeconfigServers) Workload(config *rest.Config) (client.Client, error) {
 	return newClient(s.forWorkload(config))

@@ -41,20 +41,23 @@ type clusterStatus struct {
 }
 
 type nodeStatus struct {
-	Node    string      `json:"node"`
-	Machine string      `json:"machine,omitempty"`
-	State   string      `json:"state"`
-	Since   metav1.Time `json:"since"`
-	Message string      `json:"message,omitempty"`
+	Node    string `json:"node"`
+	Machine string `json:"machine,omitempty"`
+	// Maintenance names the NodeMaintenance. Without one, the node is being removed.
+	Maintenance string      `json:"maintenance,omitempty"`
+	State       string      `json:"state"`
+	Since       metav1.Time `json:"since"`
+	Message     string      `json:"message,omitempty"`
 
 	Admitted      bool               `json:"admitted"`
 	QueuePosition int32              `json:"queuePosition,omitempty"`
 	Blockers      []v1alpha1.Blocker `json:"blockers,omitempty"`
 	Warnings      []string           `json:"warnings,omitempty"`
 	// Progress is left out while it is unknown.
-	Progress   *progress               `json:"progress,omitempty"`
-	Volumes    []v1alpha1.VolumeStatus `json:"volumes,omitempty"`
-	FinishedAt *metav1.Time            `json:"finishedAt,omitempty"`
+	Progress        *progress                       `json:"progress,omitempty"`
+	Volumes         []v1alpha1.VolumeStatus         `json:"volumes,omitempty"`
+	VirtualMachines []v1alpha1.VirtualMachineStatus `json:"virtualMachines,omitempty"`
+	FinishedAt      *metav1.Time                    `json:"finishedAt,omitempty"`
 }
 
 type progress struct {
@@ -188,7 +191,7 @@ func (r *statusReader) nodesOf(cluster *clusterv1.Cluster, records []v1alpha1.No
 // states are in the order of urgency.
 var states = []string{
 	v1alpha1.BlockedReason, v1alpha1.ErrorReason, stateUnknown, v1alpha1.InProgressReason, v1alpha1.WaitingReason,
-	v1alpha1.SkippedReason, v1alpha1.CompletedReason,
+	v1alpha1.SkippedReason, v1alpha1.CompletedReason, v1alpha1.EndedReason,
 }
 
 func (n nodeStatus) urgency() int { return slices.Index(states, n.State) }
@@ -197,9 +200,13 @@ func (r *statusReader) fromRecord(record *v1alpha1.NodeEvacuation, now time.Time
 	status := &record.Status
 	node := nodeStatus{
 		Node: record.Spec.NodeName, QueuePosition: status.QueuePosition, Blockers: status.Blockers, Warnings: status.Warnings,
-		Volumes: status.Volumes, FinishedAt: status.FinishedAt,
+		Volumes: status.Volumes, VirtualMachines: status.VirtualMachines, FinishedAt: status.FinishedAt,
 	}
-	if len(record.Spec.Requestors) > 0 {
+	switch {
+	case len(record.Spec.Requestors) == 0:
+	case record.Spec.Intent == v1alpha1.IntentMaintain:
+		node.Maintenance = record.Spec.Requestors[0].Name
+	default:
 		node.Machine = record.Spec.Requestors[0].Name
 	}
 	node.setState(status.Conditions, record.CreationTimestamp)

@@ -59,7 +59,7 @@ func stateColor(state string) color {
 		return red
 	case v1alpha1.InProgressReason:
 		return cyan
-	case v1alpha1.CompletedReason:
+	case v1alpha1.CompletedReason, v1alpha1.EndedReason:
 		return green
 	default:
 		return yellow
@@ -72,25 +72,51 @@ func (r *statusReport) renderNode(p *page, n nodeStatus) {
 		r.renderFinished(p, title, n)
 		return
 	}
-	p.labelled(stateColor(n.State), title, fmt.Sprintf("for %s, not safe to remove", r.age(n.Since.Time)))
+	p.labelled(stateColor(n.State), title, fmt.Sprintf("for %s, %s", r.age(n.Since.Time), n.standing()))
 	p.indented(func() {
 		showsVolumes := n.Admitted && len(n.Volumes) > 0
 		// Otherwise the message only repeats the first blocker or the first volume.
-		repeats := n.State == v1alpha1.BlockedReason && len(n.Blockers) > 0 || n.State == v1alpha1.InProgressReason && showsVolumes
+		repeats := n.State == v1alpha1.BlockedReason && len(n.Blockers) > 0 ||
+			n.State == v1alpha1.InProgressReason && showsVolumes && n.Maintenance == ""
 		if !repeats {
 			p.line(n.Message)
 		}
 		for _, blocker := range n.Blockers {
 			p.labelled(red, fmt.Sprintf("%s for %s:", blocker.Reason, r.age(blocker.Since.Time)), blocker.Message)
 		}
-		if n.Progress != nil {
+		// Most maintenances copy nothing.
+		if n.Progress != nil && (n.Maintenance == "" || n.Progress.BytesDone < n.Progress.BytesTotal) {
 			p.progress(stateColor(n.State), n.Progress.fraction(), n.figures(r.now))
 		}
 		if showsVolumes {
 			renderUnfinished(p, n)
 		}
+		renderVirtualMachines(p, n.VirtualMachines)
 		p.warnings(n.Warnings)
 	})
+}
+
+// standing says what a person may do with a node that decant has not finished with.
+func (n nodeStatus) standing() string {
+	switch {
+	case n.Maintenance == "":
+		return "not safe to remove"
+	case n.State == v1alpha1.CompletedReason:
+		return "handed over to NodeMaintenance " + n.Maintenance
+	default:
+		return "not handed over to NodeMaintenance " + n.Maintenance
+	}
+}
+
+func renderVirtualMachines(p *page, vms []v1alpha1.VirtualMachineStatus) {
+	const stateColumn = 1
+	rows := header("VM", "STATE", "MESSAGE")
+	for _, vm := range vms {
+		rows = append(rows, row{color: stateColor(string(vm.State)), cells: []string{vm.Name, string(vm.State), vm.Message}})
+	}
+	if len(vms) > 0 {
+		p.table(stateColumn, rows)
+	}
 }
 
 func (r *statusReport) renderFinished(p *page, title string, n nodeStatus) {

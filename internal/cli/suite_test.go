@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -21,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/api/v1alpha1"
@@ -59,6 +61,8 @@ type desk struct {
 	noCRDs bool
 	fail   func(verb string, object any) error
 	denied string
+	// noClusterAPI hides Cluster API's kinds.
+	noClusterAPI bool
 	// noManagedFields hides when a status was written.
 	noManagedFields bool
 	// onWait runs when a watch waits, after the world has moved on.
@@ -190,6 +194,10 @@ func (d *desk) Management() (client.Client, string, error) {
 	return deskClient{Client: d.Rig.Management, desk: d}, world.Namespace, nil
 }
 
+func (*desk) ManagementConfig() (*rest.Config, error) {
+	return &rest.Config{Host: "https://management.invalid:6443"}, nil
+}
+
 func (d *desk) Workload(*rest.Config) (client.Client, error) {
 	return deskClient{Client: d.Rig.Workload, desk: d}, nil
 }
@@ -220,7 +228,8 @@ type deskClient struct {
 }
 
 func (c deskClient) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
-	if kind, _ := c.GroupVersionKindFor(list); c.desk.noCRDs && kind.Group == v1alpha1.GroupVersion.Group {
+	if kind, _ := c.GroupVersionKindFor(list); c.desk.noCRDs && kind.Group == v1alpha1.GroupVersion.Group ||
+		c.desk.noClusterAPI && kind.Group == clusterv1.GroupVersion.Group {
 		return &meta.NoKindMatchError{GroupKind: kind.GroupKind()}
 	}
 	if err := c.desk.fail("list", list); err != nil {
@@ -254,7 +263,9 @@ func (c deskClient) Patch(ctx context.Context, object client.Object, patch clien
 }
 
 func (c deskClient) Create(_ context.Context, object client.Object, _ ...client.CreateOption) error {
-	allowed := func(a *authorizationv1.ResourceAttributes) bool { return a.Verb+" "+a.Resource != c.desk.denied }
+	allowed := func(a *authorizationv1.ResourceAttributes) bool {
+		return a.Verb+" "+path.Join(a.Resource, a.Subresource) != c.desk.denied
+	}
 	switch review := object.(type) {
 	case *authorizationv1.SelfSubjectAccessReview:
 		review.Status.Allowed = allowed(review.Spec.ResourceAttributes)

@@ -18,6 +18,7 @@ import (
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/maintenance"
 	"github.com/decant-project/decant/internal/policy"
 	"github.com/decant-project/decant/internal/text"
 )
@@ -84,6 +85,7 @@ func (a *app) unhook(ctx context.Context, nodes []string, force bool) error {
 		return err
 	}
 	r := u.report()
+	r.Warnings = append(r.Warnings, u.warnOfMaintenances(ctx)...)
 	if r.empty() {
 		return a.print(r)
 	}
@@ -149,6 +151,27 @@ func (u *unhooking) refuseTemplates(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// warnOfMaintenances finds the requests that only a manager can end. Nothing here may keep the hooks on.
+func (u *unhooking) warnOfMaintenances(ctx context.Context) []string {
+	if u.named {
+		return nil
+	}
+	var requests v1alpha1.NodeMaintenanceList
+	if err := u.management.List(ctx, &requests, client.InNamespace(u.namespace)); err != nil && !unknownKind(err) {
+		return []string{fmt.Sprintf("a node may still be in maintenance; listing NodeMaintenances: %v", err)}
+	}
+	var open []string
+	for i := range requests.Items {
+		if request := &requests.Items[i]; u.chosen(maintenance.ClusterOf(request)) {
+			open = append(open, keyOf(request))
+		}
+	}
+	if len(open) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("only a running manager returns a node to service; delete NodeMaintenance %s before you uninstall decant", text.List(open))}
 }
 
 // needsSkip reports whether a Machine would be hooked again, or goes without proof, which must be on record.

@@ -75,6 +75,9 @@ func (w *workload) readKubeconfig(ctx context.Context) (*rest.Config, error) {
 		}
 		return config, nil
 	}
+	if isLocal(w.cluster) {
+		return w.app.Servers.ManagementConfig()
+	}
 	key, secret := client.ObjectKey{Namespace: w.cluster.Namespace, Name: w.cluster.Name + "-kubeconfig"}, &corev1.Secret{}
 	if err := w.scope.management.Get(ctx, key, secret); err != nil {
 		return nil, fmt.Errorf("reading the workload cluster's kubeconfig (--workload-kubeconfig does without): %w", err)
