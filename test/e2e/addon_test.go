@@ -127,6 +127,14 @@ volumes: [{name: archive, replicas: [n1]}]
 		})
 	})
 
+	It("hands a node over for maintenance, which the plugin shows, and takes it back", func(ctx SpecContext) {
+		target.must(ctx, `echo '{"apiVersion": "decant.cluster.x-k8s.io/v1alpha1", "kind": "NodeMaintenance", "metadata": {"name": "firmware"},
+			"spec": {"nodeName": "o1", "requestorID": "ops"}}' | kubectl create --filename -`)
+		target.must(ctx, "kubectl wait nodemaintenance/firmware --for condition=Ready --timeout "+stepPatience.String())
+		Eventually(ctx, target.run).WithArguments("kubectl decant status o1").Should(ContainSubstring(", handed over to NodeMaintenance firmware"))
+		target.must(ctx, "kubectl delete nodemaintenances --all --all-namespaces --timeout "+stepPatience.String())
+	})
+
 	It("serves its metrics to the shipped reader, and to nobody else", func(ctx SpecContext) {
 		target.must(ctx, "kubectl apply --filename config/monitoring/rbac.yaml")
 		tokenOf := func(account string) string {
@@ -187,6 +195,11 @@ volumes: [{name: archive, replicas: [n1]}]
 		Expect(target.machines(ctx)).To(HaveEach(untouched))
 		target.must(ctx, documentedCommands("docs/install.md", "### Remove the rest"))
 		Expect(target.must(ctx, "kubectl get crds,namespaces --output name")).NotTo(ContainSubstring("decant"))
+	})
+
+	It("is not needed for the plugin's plan", func(ctx SpecContext) {
+		Expect(target.must(ctx, "kubectl decant plan --rollout workers --linstor-url "+l.Info.LinstorURL)).To(And(
+			MatchRegexp(`default/archive +1 GiB +Copy +<new-1>`), ContainSubstring("decant is not installed")))
 	})
 
 	It("is installed by kubectl apply -k", func(ctx SpecContext) {
