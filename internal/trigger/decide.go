@@ -152,7 +152,9 @@ func (s *Set) remember(d *Decision, n *subject) {
 
 // match finds the first rule that has fired for a node.
 func (s *Set) match(d *Decision, n *subject) {
-	if optedOut(n.node) {
+	// A node that somebody works on may well be down.
+	slot, _ := ledger.ReadMaintenance(n.node.Annotations)
+	if optedOut(n.node) || slot != nil && slot.Withdrawn.IsZero() && slot.Requestor != v1alpha1.TriggerRequestor {
 		return
 	}
 	for _, r := range s.rules {

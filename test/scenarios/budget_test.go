@@ -1,0 +1,119 @@
+package scenarios
+
+import (
+	"fmt"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/test/rig"
+)
+
+var _ = Describe("The budget", Label("maintenance"), func() {
+	It("is shared by a removal, a maintenance and a trigger", func() {
+		r := start(sixNodes + slowCopies + "volumes: [{name: db, replicas: [n1]}]\n" + triggerOn("{}"))
+		r.DeleteMachine("n1")
+		copyUnderWay(r)
+		r.Maintain("n2", "{}")
+		r.Run(time.Second)
+		fail(r, "n3")
+		r.Run(time.Second)
+		Expect(r.Phase("n2")).To(state(v1alpha1.PendingPhase, "number 1", "behind n1"))
+		Expect(r.Phase("n3")).To(state(v1alpha1.PendingPhase, "number 2"))
+
+		r.RunUntil(r.HandedOver("n2"))
+		r.DeleteMachine("n4")
+		r.Run(10 * time.Minute)
+		Expect(cordoned(r)).To(ConsistOf("n2"))
+		Expect(r.State("n4")).To(state(v1alpha1.WaitingReason, "behind n2"))
+		r.Withdraw("n2")
+		r.RunUntil(r.HandedOver("n3"))
+		Expect(r.Hooks("n4")).To(Equal(rig.BothHooks))
+		heal(r, "n3")
+		r.RunUntil(released(r, "n4"))
+	})
+
+	It("never takes the last schedulable node", Label("C28"), func() {
+		r := start(threeNodes)
+		cordon(r, "n1", true)
+		cordon(r, "n2", true)
+		r.Maintain("n3", withDrain)
+		r.Run(time.Minute)
+		Expect(r.Phase("n3")).To(state(v1alpha1.PendingPhase, "last schedulable node", "n1", "n2"))
+		cordon(r, "n1", false)
+		r.Run(time.Second)
+		Expect(cordoned(r)).To(ConsistOf("n2", "n3"))
+	})
+
+	It("counts nodes that others have taken, and admits those free of charge from anywhere in the queue", Label("C28"), func() {
+		r := start(sixNodes + "policy: {maxUnavailable: 30%}")
+		cordon(r, "n5", true)
+		r.NodeDown("n6")
+		r.Run(time.Minute)
+		for _, node := range []string{"n1", "n2", "n5"} {
+			r.Maintain(node, "{}")
+			r.Run(time.Second)
+		}
+		Expect(r.Phase("n1")).To(state(v1alpha1.PendingPhase, "number 1"))
+		Expect(r.HandedOver("n5")()).To(BeTrue())
+		r.Withdraw("n5")
+		r.Run(time.Second)
+		Expect(r.Phase("n1")).To(state(v1alpha1.PendingPhase, "maxUnavailable is 2", "n5", "n6"))
+		r.NodeUp("n6")
+		r.RunUntil(r.HandedOver("n1"))
+	})
+
+	DescribeTable("keeps the control plane's quorum", func(others string, admitted int) {
+		r := start(fmt.Sprintf(`policy: {maxConcurrentEvacuations: 0}
+pools: [{name: w, nodes: [n1, n2]}, {name: c, nodes: [%s], labels: {node-role.kubernetes.io/control-plane: ""}}]`, others))
+		for _, node := range r.World.Pools[1].Nodes {
+			r.Maintain(node, "{}")
+		}
+		r.Run(time.Minute)
+		Expect(cordoned(r)).To(HaveLen(admitted))
+		Expect(r.Maintenances()).To(ContainElement(HaveField("Status.Conditions", ContainElement(state(v1alpha1.PendingPhase, "no quorum")))))
+	},
+		Entry("of two", "c2", 0), Entry("of three", "c2, c3", 1), Entry("of five", "c2, c3, c4, c5", 2),
+	)
+
+	It("serves the requestor that asks for less first", func() {
+		r := start(sixNodes + "policy: {paused: true}")
+		for _, node := range []string{"n1", "n2", "n3"} {
+			r.Maintain(node, "{requestorID: firmware}")
+		}
+		r.Run(time.Minute)
+		r.Maintain("n4", "{}")
+		r.Run(time.Minute)
+		r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) { spec.Paused = false })
+		r.Run(time.Minute)
+		Expect(cordoned(r)).To(ConsistOf("n4"))
+	})
+
+	It("admits only in a window, by its time zone, and lets what has begun go on", func() {
+		r := start(fourNodes + `policy: {windows: [{schedule: "0 3 * * *", duration: 10m, timeZone: Europe/Vienna}]}`)
+		r.Maintain("n1", "{}")
+		r.Run(time.Minute)
+		r.DeleteMachine("n2")
+		r.Run(time.Minute)
+		Expect(r.Phase("n1")).To(state(v1alpha1.PendingPhase, "2026-01-01T02:00:00Z"))
+		r.RunUntil(func() bool { return len(cordoned(r)) > 0 })
+		Expect(r.Now().UTC().Format(time.TimeOnly)).To(Equal("02:00:00"))
+		r.Run(time.Hour)
+		Expect(r.HandedOver("n1")()).To(BeTrue())
+		r.Withdraw("n1")
+		r.Run(time.Minute)
+		Expect(r.State("n2")).To(state(v1alpha1.WaitingReason, "2026-01-02T02:00:00Z"))
+	})
+
+	It("admits nothing under a schedule that cannot be read", func() {
+		r := start(fourNodes)
+		r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) { spec.Windows = []v1alpha1.Window{{Schedule: "0 25 * * *"}} })
+		r.Maintain("n1", "{}")
+		r.Run(time.Minute)
+		Expect(r.Phase("n1")).To(state(v1alpha1.PendingPhase, "spec.windows[0].schedule", "25"))
+		Expect(meta.FindStatusCondition(r.Policy().Status.Conditions, v1alpha1.ActiveCondition)).To(HaveValue(state(v1alpha1.InvalidSpecReason, "spec.windows[0]")))
+	})
+})

@@ -1,0 +1,507 @@
+package scenarios
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/test/linstorsim"
+	"github.com/decant-project/decant/test/rig"
+)
+
+const (
+	withDrain = "{drainSpec: {}}"
+	evacuate  = "{storage: Evacuate}"
+
+	// replicated has a volume with two replicas and a tiebreaker, whose pod is on n1.
+	replicated = threeNodes + "volumes: [{name: db, replicas: [n1, n2], usedOn: n1}]\n"
+	soleLocal  = threeNodes + "volumes: [{name: db, replicas: [n1], usedOn: n1, localOnly: true}]\n"
+)
+
+func cordoned(r *rig.Rig) []string {
+	var names []string
+	for _, node := range r.Nodes() {
+		if node.Spec.Unschedulable {
+			names = append(names, node.Name)
+		}
+	}
+	return names
+}
+
+func cordon(r *rig.Rig, node string, on bool) {
+	r.EditNode(node, func(node *corev1.Node) { node.Spec.Unschedulable = on })
+}
+
+func inPhase(r *rig.Rig, name, phase string) func() bool {
+	return func() bool { return r.Phase(name).Reason == phase }
+}
+
+// withdraw ends requests, and checks that nothing of them remains.
+func withdraw(r *rig.Rig, names ...string) {
+	GinkgoHelper()
+	for _, name := range names {
+		r.Withdraw(name)
+	}
+	finish(r)
+	Expect(r.Maintenances()).To(BeEmpty())
+}
+
+func editSpec(r *rig.Rig, name string, change func(*v1alpha1.NodeMaintenanceSpec)) {
+	r.EditMaintenance(name, func(request *v1alpha1.NodeMaintenance) { change(&request.Spec) })
+}
+
+func setFailed(r *rig.Rig, name string, status metav1.ConditionStatus) {
+	r.EditMaintenance(name, func(request *v1alpha1.NodeMaintenance) {
+		meta.SetStatusCondition(&request.Status.Conditions, metav1.Condition{
+			Type: v1alpha1.RequestorFailedCondition, Status: status, Reason: "FailedMaintenance", LastTransitionTime: metav1.NewTime(r.Now()),
+		})
+	})
+}
+
+var _ = Describe("A maintenance", Label("maintenance"), func() {
+	It("cordons, drains and hands over, copies nothing, and leaves no trace", Label("C29"), func() {
+		r := start(replicated)
+		r.Maintain("n1", withDrain)
+		r.RunUntil(r.HandedOver("n1"))
+		Expect(cordoned(r)).To(ConsistOf("n1"))
+		Expect(r.Pod("db").Spec.NodeName).NotTo(Equal("n1"))
+		Expect(r.Maintenance("n1").Status.Drain).To(HaveValue(Equal(v1alpha1.DrainStatus{
+			State: v1alpha1.DrainSuccess, TotalPods: 1, EvictionPods: 1, DrainProgress: 100,
+		})))
+		Expect(r.Evacuation("n1").Spec.Intent).To(Equal(v1alpha1.IntentMaintain))
+		Expect(r.State("n1").Status).To(Equal(metav1.ConditionTrue))
+		Expect(r.Node("n1").Annotations).To(HaveKeyWithValue(v1alpha1.MaintainStatusAnnotation, "completed"))
+
+		r.Reboot("n1", 5*time.Minute)
+		r.Run(20 * time.Minute)
+		Expect(r.HandedOver("n1")()).To(BeTrue())
+		withdraw(r, "n1")
+		Expect(disksAdded(r)).To(BeEmpty())
+		Expect(r.State("n1").Reason).To(Equal(v1alpha1.EndedReason))
+		Expect(r.Evacuation("n1").Status.Policy).To(BeEmpty())
+		Expect(eventsOn(r, "n1")).To(ContainElements("CordonStarting", "CordonSucceeded", "DrainStarting", "DrainSucceeded", "UncordonSucceeded", "ConditionChanged"))
+	})
+
+	It("writes nothing and asks LINSTOR little while the node is the requestor's", func() {
+		r := start(replicated)
+		r.Maintain("n1", withDrain)
+		r.Settle()
+		r.ClearRequests()
+		r.Run(time.Hour)
+		Expect(r.Writes()).To(BeEmpty())
+		Expect(len(r.Requests())).To(BeNumerically("<", 13*40))
+	})
+
+	It("neither drains nor cordons unless it is asked to", func() {
+		r := start(replicated)
+		pod := r.Pod("db").UID
+		r.Maintain("n1", "{cordon: false}")
+		r.RunUntil(r.HandedOver("n1"))
+		Expect(cordoned(r)).To(BeEmpty())
+		Expect(r.Pod("db").UID).To(Equal(pod))
+		Expect(r.Maintenance("n1").Spec.Cordon).To(HaveValue(BeFalse()))
+		Expect(r.Maintenance("n1").Status.Drain).To(BeNil())
+		withdraw(r, "n1")
+	})
+
+	It("leaves somebody else's cordon, and puts its own back", func() {
+		r := start(fourNodes + "policy: {maxConcurrentEvacuations: 2}")
+		cordon(r, "n1", true)
+		r.Maintain("n1", "{}")
+		r.Maintain("n2", "{}")
+		r.Run(time.Minute)
+		cordon(r, "n2", false)
+		r.Run(time.Second)
+		Expect(cordoned(r)).To(ConsistOf("n1", "n2"))
+		withdraw(r, "n1", "n2")
+		Expect(cordoned(r)).To(ConsistOf("n1"))
+	})
+
+	It("frees its slot only when the node's replicas have caught up", func() {
+		r := start(replicated + "syncRate: 10Mi\nwriteRate: 5Mi\n")
+		r.Maintain("n1", withDrain)
+		r.Maintain("n2", withDrain)
+		r.RunUntil(r.HandedOver("n1"))
+		r.Reboot("n1", 2*time.Minute)
+		r.Run(time.Minute)
+		r.Withdraw("n1")
+		r.Run(30 * time.Second)
+		Expect(r.State("n1")).To(state(v1alpha1.InProgressReason, "keeps its slot", "satellite on n1"))
+		copyUnderWay(r)
+		r.Run(5 * time.Second)
+		Expect(r.State("n1")).To(state(v1alpha1.InProgressReason, "catching up"))
+		Expect(cordoned(r)).To(BeEmpty())
+
+		r.RunUntil(func() bool { return len(cordoned(r)) > 0 })
+		Expect(r.Linstor.Copies()).To(BeEmpty())
+		r.RunUntil(r.HandedOver("n2"))
+		withdraw(r, "n2")
+	})
+
+	It("waits for a peer that is out, although the limit would allow both", func() {
+		r := start(fourNodes + "volumes: [{name: db, replicas: [n1, n2, n3]}]\npolicy: {maxConcurrentEvacuations: 0}")
+		for _, node := range []string{"n1", "n2", "n4"} {
+			r.Maintain(node, "{}")
+		}
+		r.Run(time.Minute)
+		Expect(cordoned(r)).To(ConsistOf("n1", "n4"))
+		Expect(r.Phase("n2")).To(state(v1alpha1.PendingPhase, "default/db", "n1", "back from maintenance"))
+		r.Withdraw("n1")
+		r.RunUntil(r.HandedOver("n2"))
+		withdraw(r, "n2", "n4")
+	})
+
+	It("is blocked while a peer is down", func() {
+		r := start(replicated)
+		r.NodeDown("n2")
+		r.Run(time.Minute)
+		r.Maintain("n1", withDrain)
+		r.Run(time.Minute)
+		Expect(r.Maintenance("n1").Status.Blockers).To(ConsistOf(blocker(v1alpha1.BlockerPeerUnhealthy, "default/db", "n2")))
+		Expect(r.Writes(rig.Workload, rig.Linstor)).To(BeEmpty())
+		r.NodeUp("n2")
+		r.RunUntil(r.HandedOver("n1"))
+	})
+
+	Context("of a node with a sole replica", Label("C29"), func() {
+		It("is blocked by default, with nothing touched", func() {
+			r := start(soleLocal)
+			r.Maintain("n1", withDrain)
+			r.Run(time.Minute)
+			Expect(r.Maintenance("n1").Status.Blockers).To(ConsistOf(blocker(v1alpha1.BlockerLastReplica, "default/db", "Move", "Allow")))
+			Expect(r.Writes(rig.Workload, rig.Linstor)).To(BeEmpty())
+			withdraw(r, "n1")
+		})
+
+		It("moves it, and only it, under Move", func() {
+			r := start(threeNodes + "volumes: [{name: db, replicas: [n1], usedOn: n1, localOnly: true}, {name: wide, replicas: [n1, n2, n3]}]")
+			r.Maintain("n1", "{drainSpec: {}, lastReplica: Move}")
+			r.RunUntil(r.HandedOver("n1"))
+			Expect(r.Volume("db").DiskfulNodes()).To(ConsistOf(r.Pod("db").Spec.NodeName))
+			Expect(r.Volume("wide").DiskfulNodes()).To(ConsistOf("n1", "n2", "n3"))
+			withdraw(r, "n1")
+		})
+
+		It("accepts the outage under Allow, and says so", func() {
+			r := start(soleLocal)
+			r.Maintain("n1", "{drainSpec: {}, lastReplica: Allow}")
+			r.RunUntil(r.HandedOver("n1"))
+			Expect(r.Phase("n1").Message).To(ContainSubstring("default/db is unavailable"))
+			r.Reboot("n1", 10*time.Minute)
+			r.Run(11 * time.Minute)
+			withdraw(r, "n1")
+			Expect(r.Volume("db").DiskfulNodes()).To(ConsistOf("n1"))
+		})
+	})
+
+	Context("that evacuates", func() {
+		It("empties the node, and deletes no claim", func() {
+			r := start(fourNodes + `volumes:
+- {name: db, replicas: [n1, n2], usedOn: n1, localOnly: true}
+- {name: scratch, replicas: [n1], annotations: {linstor.csi.linbit.com/evacuation-action: Delete}}`)
+			claim := r.Claim("scratch").UID
+			r.Maintain("n1", evacuate)
+			r.RunUntil(r.HandedOver("n1"))
+			Expect(r.Volume("db").Replicas).NotTo(ContainElement(HaveField("Node", "n1")))
+			Expect(r.Volume("scratch").DiskfulNodes()).To(HaveExactElements(Not(Equal("n1"))))
+			Expect(r.Claim("scratch").UID).To(Equal(claim))
+			withdraw(r, "n1")
+		})
+
+		It("works under a local policy", Label("C14"), func() {
+			r := start(soleLocal)
+			r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) { spec.ClusterSelector, spec.Local = nil, true })
+			r.Maintain("n1", evacuate)
+			r.RunUntil(r.HandedOver("n1"))
+			Expect(r.Evacuation("n1").Spec.ClusterName).To(Equal(v1alpha1.LocalCluster))
+			Expect(r.Hooks("n1")).To(Equal(rig.NoHooks))
+			withdraw(r, "n1")
+			Expect(r.Volume("db").DiskfulNodes()).To(HaveExactElements(And(Equal(r.Pod("db").Spec.NodeName), Not(Equal("n1")))))
+		})
+
+		It("undoes exactly what it has changed when it is withdrawn in mid-copy", Label("C11"), func() {
+			r := start(soleLocal + slowCopies)
+			props := satellite(r, "n1").Props
+			r.Maintain("n1", evacuate)
+			copyUnderWay(r)
+			withdraw(r, "n1")
+			Expect(r.Volume("db").DiskfulNodes()).To(HaveLen(1))
+			Expect(satellite(r, "n1").Props).To(Equal(props))
+			Expect(r.Referee.RemotePods()).To(BeEmpty())
+		})
+	})
+
+	It("is not begun by a label that comes and goes", Label("C11"), func() {
+		r := start(`pools: [{name: w, nodes: [n1, n2, n3], labels: {storage: "yes"}}]` + "\nvolumes: [{name: db, replicas: [n1, n2]}]")
+		r.EditNode("n1", func(node *corev1.Node) { delete(node.Labels, "storage") })
+		r.Run(12 * time.Minute)
+		Expect(r.Writes()).To(BeEmpty())
+	})
+
+	It("can be withdrawn after each of its writes", Label("C11", "C27"), func() {
+		for _, spec := range []string{"{drainSpec: {}, lastReplica: Allow}", evacuate} {
+			for writes, ready := 0, false; !ready; writes++ {
+				r := start(soleLocal)
+				r.Maintain("n1", spec)
+				r.RunUntil(func() bool { return len(r.Writes()) >= writes || r.HandedOver("n1")() })
+				writes, ready = len(r.Writes()), r.HandedOver("n1")()
+				withdraw(r, "n1")
+				Expect(r.Volume("db").DiskfulNodes()).To(HaveLen(1))
+			}
+		}
+	})
+
+	It("can be withdrawn while LINSTOR is down or the policy is paused", func() {
+		r := start(fourNodes + "policy: {maxConcurrentEvacuations: 2}")
+		r.Maintain("n1", "{}")
+		r.Maintain("n2", "{}")
+		r.Run(time.Minute)
+		lift := r.Linstor.InjectRequestFault(linstorsim.RequestFault{Kind: linstorsim.ServerError})
+		r.Withdraw("n1")
+		r.Run(time.Second)
+		Expect(cordoned(r)).To(ConsistOf("n2"))
+		Expect(r.Maintenance("n1")).To(BeNil())
+		Expect(r.HandedOver("n2")()).To(BeTrue())
+		lift()
+
+		r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) { spec.Paused = true })
+		r.Withdraw("n2")
+		r.Run(time.Minute)
+		Expect(cordoned(r)).To(BeEmpty())
+		r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) { spec.Paused = false })
+		withdraw(r)
+	})
+
+	It("returns the node although its request has vanished", func() {
+		r := start(replicated)
+		r.Maintain("n1", withDrain)
+		r.RunUntil(r.HandedOver("n1"))
+		r.StopManager()
+		r.EditMaintenance("n1", func(request *v1alpha1.NodeMaintenance) { request.Finalizers = nil })
+		r.Withdraw("n1")
+		r.StartManager()
+		withdraw(r)
+	})
+
+	It("goes on under a copy of its request, as after clusterctl move", func() {
+		r := start(replicated)
+		r.Maintain("n1", withDrain)
+		r.RunUntil(r.HandedOver("n1"))
+		r.StopManager()
+		r.EditMaintenance("n1", func(request *v1alpha1.NodeMaintenance) { request.Finalizers = nil })
+		r.Withdraw("n1")
+		r.Maintain("n1", withDrain)
+		r.ClearRequests()
+		r.StartManager()
+		r.RunUntil(r.HandedOver("n1"))
+		Expect(r.Writes(rig.Workload, rig.Linstor)).To(BeEmpty())
+		withdraw(r, "n1")
+	})
+
+	It("finishes under a policy that has been deleted, which then goes", func() {
+		r := start(replicated)
+		r.Maintain("n1", withDrain)
+		r.RunUntil(inPhase(r, "n1", v1alpha1.DrainingPhase))
+		r.DeletePolicy()
+		r.Maintain("n2", "{clusterName: lab}")
+		r.RunUntil(r.HandedOver("n1"))
+		r.Withdraw("n1")
+		r.Settle()
+		Expect(r.Policy()).To(BeNil())
+		Expect(r.Maintenance("n2").Status.Blockers).To(ConsistOf(blocker(v1alpha1.BlockerPolicyMissing, "")))
+		withdraw(r, "n2")
+	})
+
+	It("stands until the last of those who share it has left, even if it is deleted before it is ready", func() {
+		r := start(replicated)
+		r.Maintain("n1", "{drainSpec: {}, additionalRequestors: [gpu-operator]}")
+		r.RunUntil(inPhase(r, "n1", v1alpha1.DrainingPhase))
+		r.Withdraw("n1")
+		r.Run(time.Hour)
+		Expect(r.Phase("n1")).To(state(v1alpha1.ReadyPhase, "gpu-operator"))
+		editSpec(r, "n1", func(spec *v1alpha1.NodeMaintenanceSpec) { spec.AdditionalRequestors = nil })
+		withdraw(r)
+	})
+
+	It("serves two requests for one node one after the other", func() {
+		r := start(replicated + "policy: {maxConcurrentEvacuations: 0}")
+		r.Maintain("n1", "{}")
+		r.Run(time.Second)
+		r.Maintain("firmware", "{nodeName: n1, requestorID: other}")
+		r.Run(time.Minute)
+		Expect(r.Phase("firmware")).To(state(v1alpha1.PendingPhase, "NodeMaintenance n1 has the node"))
+		r.Withdraw("n1")
+		r.RunUntil(r.HandedOver("firmware"))
+		withdraw(r, "firmware")
+	})
+
+	It("is no longer ready when more is asked of it", func() {
+		r := start(replicated)
+		r.Maintain("n1", "{}")
+		r.RunUntil(r.HandedOver("n1"))
+		editSpec(r, "n1", func(spec *v1alpha1.NodeMaintenanceSpec) { spec.DrainSpec = &v1alpha1.DrainSpec{} })
+		r.RunUntil(inPhase(r, "n1", v1alpha1.DrainingPhase))
+		r.RunUntil(r.HandedOver("n1"))
+		Expect(r.Pod("db").Spec.NodeName).NotTo(Equal("n1"))
+	})
+
+	Context("that expires", func() {
+		ready := func(policy, spec string) *rig.Rig {
+			r := start(replicated + "policy: " + policy)
+			r.Maintain("n1", spec)
+			r.RunUntil(r.HandedOver("n1"))
+			return r
+		}
+
+		It("is deleted on time", func() {
+			r := ready("{maintenanceExpiry: 1h}", "{}")
+			r.Run(time.Hour - time.Second)
+			Expect(cordoned(r)).To(ConsistOf("n1"))
+			r.Run(2 * time.Second)
+			Expect(cordoned(r)).To(BeEmpty())
+			withdraw(r)
+		})
+
+		DescribeTable("is kept", func(policy, spec string, act func(*rig.Rig)) {
+			r := ready(policy, spec)
+			act(r)
+			r.Run(2 * time.Hour)
+			Expect(cordoned(r)).To(ConsistOf("n1"))
+			Expect(r.Maintenance("n1").DeletionTimestamp).To(BeNil())
+		},
+			Entry("by default", "{}", "{}", func(*rig.Rig) {}),
+			Entry("if it says never", "{maintenanceExpiry: 1h}", "{expireAfter: 0s}", func(*rig.Rig) {}),
+			Entry("if it is shared", "{maintenanceExpiry: 1h}", "{additionalRequestors: [other]}", func(*rig.Rig) {}),
+			Entry("if its node is down", "{}", "{expireAfter: 1h}", func(r *rig.Rig) { r.NodeDown("n1") }),
+			Entry("if its requestor has failed", "{}", "{expireAfter: 1h}", func(r *rig.Rig) { setFailed(r, "n1", metav1.ConditionTrue) }),
+		)
+
+		It("shows a failure, and is ready again when that clears", func() {
+			r := ready("{}", "{}")
+			setFailed(r, "n1", metav1.ConditionTrue)
+			r.Run(time.Second)
+			Expect(r.Phase("n1")).To(And(HaveField("Reason", v1alpha1.RequestorFailedPhase), HaveField("Status", metav1.ConditionFalse)))
+			setFailed(r, "n1", metav1.ConditionFalse)
+			r.Run(time.Second)
+			Expect(r.HandedOver("n1")()).To(BeTrue())
+		})
+	})
+
+	It("keeps a MachineHealthCheck away from its node, and leaves another's exemption", func() {
+		r := start("pools: [{name: w, nodes: [n1, n2, n3], healthCheck: {unhealthyAfter: 2m}}]\npolicy: {maxConcurrentEvacuations: 2}")
+		r.Annotate("n2", clusterv1.MachineSkipRemediationAnnotation, "theirs")
+		r.Maintain("n1", "{}")
+		r.Maintain("n2", "{}")
+		r.RunUntil(r.HandedOver("n1"))
+		r.Reboot("n1", 30*time.Minute)
+		r.Run(31 * time.Minute)
+		Expect(r.Machine("n1").DeletionTimestamp).To(BeNil())
+		withdraw(r, "n1", "n2")
+		Expect(r.Machine("n1").Annotations).NotTo(HaveKey(clusterv1.MachineSkipRemediationAnnotation))
+		Expect(r.Machine("n2").Annotations).To(HaveKeyWithValue(clusterv1.MachineSkipRemediationAnnotation, "theirs"))
+	})
+
+	DescribeTable("becomes a removal when its Machine is deleted, and keeps its slot", func(spec string, until func(*rig.Rig)) {
+		r := start(fourNodes + slowCopies + "volumes: [{name: db, replicas: [n1, n2], usedOn: n1}]")
+		r.Maintain("n1", spec)
+		until(r)
+		r.DeleteMachine("n4")
+		r.Run(time.Second)
+		r.DeleteMachine("n1")
+		r.Run(time.Second)
+		Expect(r.Phase("n1").Reason).To(Equal(v1alpha1.RemovingPhase))
+		r.RunUntil(released(r, "n1"))
+		Expect(r.Hooks("n4")).To(Equal(rig.BothHooks))
+		withdraw(r)
+	},
+		Entry("after the hand-over", withDrain, func(r *rig.Rig) { r.RunUntil(r.HandedOver("n1")) }),
+		Entry("in mid-copy", evacuate, func(r *rig.Rig) { copyUnderWay(r) }),
+	)
+
+	DescribeTable("says why it cannot be served, and touches nothing", func(spec string, reason v1alpha1.BlockerReason, phrase string) {
+		r := start(replicated)
+		r.Maintain("n1", spec)
+		r.Run(time.Minute)
+		Expect(r.Maintenance("n1").Status.Blockers).To(ConsistOf(blocker(reason, "", phrase)))
+		Expect(r.Phase("n1")).To(state(v1alpha1.PendingPhase, phrase))
+		Expect(r.Writes(rig.Workload, rig.Linstor)).To(BeEmpty())
+		withdraw(r, "n1")
+	},
+		Entry("for no such node", "{nodeName: n9}", v1alpha1.BlockerNodeNotFound, "n9"),
+		Entry("for no such cluster", "{clusterName: prod}", v1alpha1.BlockerPolicyMissing, "prod"),
+		Entry("for a bad selector", `{drainSpec: {podSelector: "a in b"}}`, v1alpha1.BlockerInvalidRequest, "drainSpec.podSelector"),
+		Entry("for a bad wait", `{waitForPodCompletion: {podSelector: "a in b"}}`, v1alpha1.BlockerInvalidRequest, "waitForPodCompletion.podSelector"),
+		Entry("for a bad expression", `{drainSpec: {podEvictionFilters: [{byResourceNameRegex: "gpu("}]}}`, v1alpha1.BlockerInvalidRequest, "missing closing )"),
+		Entry("for a filter with no expression", `{drainSpec: {podEvictionFilters: [{}]}}`, v1alpha1.BlockerInvalidRequest, "is empty"),
+	)
+
+	It("needs a cluster's name where there are two", func() {
+		r := start(replicated)
+		Expect(r.Management.Create(context.Background(), &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{
+			Namespace: "default", Name: "other", Labels: r.Cluster().Labels,
+		}})).To(Succeed())
+		r.Maintain("n1", "{}")
+		r.Run(time.Minute)
+		Expect(r.Phase("n1")).To(state(v1alpha1.PendingPhase, "lab", "other", "clusterName"))
+		Expect(cordoned(r)).To(BeEmpty())
+	})
+
+	DescribeTable("only reports", func(policy, spec, phrase string) {
+		r := start(replicated + "policy: " + policy)
+		r.Maintain("n1", spec)
+		r.Run(time.Minute)
+		Expect(r.Phase("n1")).To(state(v1alpha1.PendingPhase, phrase))
+		Expect(r.Writes(rig.Workload, rig.Linstor)).To(BeEmpty())
+		withdraw(r, "n1")
+	},
+		Entry("as a dry run", "{}", "{dryRun: true}", "dry run"),
+		Entry("under observeOnly", "{observeOnly: true}", withDrain, "only observes"),
+		Entry("while paused", "{paused: true}", withDrain, "paused"),
+	)
+
+	It("reports a damaged annotation, and counts the node as out only while a request may own it", func() {
+		r := start(replicated)
+		r.EditNode("n1", func(node *corev1.Node) {
+			metav1.SetMetaDataAnnotation(&node.ObjectMeta, "decant.cluster.x-k8s.io/maintenance", "{")
+		})
+		r.Maintain("n1", "{}")
+		r.Maintain("n2", "{}")
+		r.Run(time.Minute)
+		Expect(r.Phase("n1")).To(state(v1alpha1.PendingPhase, "damaged", "remove the annotation"))
+		Expect(r.Phase("n2")).To(state(v1alpha1.PendingPhase, "behind n1"))
+		r.Withdraw("n1")
+		r.RunUntil(r.HandedOver("n2"))
+	})
+
+	It("takes every node down and back in turn, and no volume loses its quorum", func() {
+		var volumes strings.Builder
+		for i := range 6 {
+			fmt.Fprintf(&volumes, "- {name: v%d, replicas: [n%d, n%d], usedOn: n%[2]d}\n", i, i+1, (i+1)%6+1)
+		}
+		r := start(sixNodes + "syncRate: 50Mi\nwriteRate: 5Mi\npolicy: {maxConcurrentEvacuations: 3}\nvolumes:\n" + volumes.String())
+		for i := range 6 {
+			r.Maintain(fmt.Sprint("n", i+1), withDrain)
+		}
+		for done := map[string]bool{}; len(done) < 6; r.Run(time.Second) {
+			for _, request := range r.Maintenances() {
+				if node := request.Name; r.HandedOver(node)() && !done[node] {
+					done[node] = true
+					r.Reboot(node, 2*time.Minute)
+					r.After(2*time.Minute, func() { r.Withdraw(node) })
+				}
+			}
+			Expect(r.Now()).To(BeTemporally("<", r.Cluster().CreationTimestamp.Add(2*time.Hour)))
+		}
+		withdraw(r)
+		Expect(disksAdded(r)).To(BeEmpty())
+	})
+})
