@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/text"
 )
 
@@ -121,10 +122,10 @@ func (c *Case) DrainStatus() *v1alpha1.DrainStatus {
 		return nil
 	}
 	status := &v1alpha1.DrainStatus{State: v1alpha1.DrainNotStarted}
-	if c.Slot == nil {
-		return status
+	var attempt ledger.Drain
+	if c.Slot != nil {
+		attempt = c.Slot.Drain
 	}
-	attempt := c.Slot.Drain
 	status.TotalPods, status.EvictionPods = int32(attempt.Pods), int32(attempt.Evictions) //nolint:gosec // counts of pods
 	switch {
 	case !attempt.Ended.IsZero():

@@ -24,7 +24,7 @@ type visit struct {
 }
 
 func (p *pass) plannedVisits() []*visit {
-	return slices.DeleteFunc(slices.Clone(p.visits), func(v *visit) bool { return !v.Planned() })
+	return slices.DeleteFunc(slices.Clone(p.visits), func(v *visit) bool { return !v.Planned() || v.Slot == nil && p.governing == nil })
 }
 
 // standstillOf says why nothing may be done for a maintenance, apart from withdrawing it; empty if it may go on.
@@ -34,7 +34,7 @@ func (p *pass) standstillOf(v *visit) string {
 		return "no EvacuationPolicy governs the cluster"
 	case p.under.Spec.Paused:
 		return fmt.Sprintf("EvacuationPolicy %s is paused", p.under.Name)
-	case v.Slot != nil:
+	case v.Slot != nil || v.Over():
 		return ""
 	case p.governing.Spec.Paused:
 		return fmt.Sprintf("EvacuationPolicy %s is paused", p.governing.Name)

@@ -14,7 +14,9 @@ import (
 
 var _ = Describe("The budget", Label("maintenance"), func() {
 	It("is shared by a removal, a maintenance and a trigger", func() {
-		r := start(sixNodes + slowCopies + "volumes: [{name: db, replicas: [n1]}]\n" + triggerOn("{}"))
+		r := start(`pools: [{name: w, nodes: [n1, n5]}, {name: small, nodes: [n2, n3, n4], capacity: 10Mi}]
+volumes: [{name: db, replicas: [n1]}]
+` + slowCopies + triggerOn("{}"))
 		r.DeleteMachine("n1")
 		copyUnderWay(r)
 		r.Maintain("n2", "{}")

@@ -230,13 +230,13 @@ var _ = Describe("A maintenance", Label("maintenance"), func() {
 
 		It("undoes exactly what it has changed when it is withdrawn in mid-copy", Label("C11"), func() {
 			r := start(soleLocal + slowCopies)
-			props := satellite(r, "n1").Props
+			props, affinity := satellite(r, "n1").Props, r.PV("db").Spec.NodeAffinity
 			r.Maintain("n1", evacuate)
 			copyUnderWay(r)
 			withdraw(r, "n1")
-			Expect(r.Volume("db").DiskfulNodes()).To(HaveLen(1))
+			Expect(r.Volume("db").DiskfulNodes()).To(ConsistOf("n1"))
 			Expect(satellite(r, "n1").Props).To(Equal(props))
-			Expect(r.Referee.RemotePods()).To(BeEmpty())
+			Expect(r.PV("db").Spec.NodeAffinity).To(Equal(affinity))
 		})
 	})
 
