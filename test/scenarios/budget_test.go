@@ -14,7 +14,7 @@ import (
 
 var _ = Describe("The budget", Label("maintenance"), func() {
 	It("is shared by a removal, a maintenance and a trigger", func() {
-		r := start(`pools: [{name: w, nodes: [n1, n5]}, {name: small, nodes: [n2, n3, n4], capacity: 10Mi}]
+		r := start(`pools: [{name: w, nodes: [n1, n5]}, {name: small, nodes: [n2, n3, n4], nodeProperties: {AutoplaceTarget: "false"}}]
 volumes: [{name: db, replicas: [n1]}]
 ` + slowCopies + triggerOn("{}"))
 		r.DeleteMachine("n1")

@@ -299,7 +299,7 @@ var _ = Describe("A maintenance", Label("maintenance"), func() {
 		r.StopManager()
 		r.EditMaintenance("n1", func(request *v1alpha1.NodeMaintenance) { request.Finalizers = nil })
 		r.Withdraw("n1")
-		r.Maintain("n1", withDrain)
+		r.Maintain("n1", "{drainSpec: {}, clusterName: lab}")
 		r.ClearRequests()
 		r.StartManager()
 		r.RunUntil(r.HandedOver("n1"))
