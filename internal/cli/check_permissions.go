@@ -37,6 +37,7 @@ var (
 	}
 	workloadRights = []right{
 		{"", "nodes", "list watch patch"},
+		{"", "nodes/status", "patch"},
 		{"", "persistentvolumes", "list patch delete"},
 		{"", "persistentvolumeclaims", "list delete"},
 		{"", "pods", "list"},
@@ -52,6 +53,7 @@ var (
 		{capiGroup, "machinedeployments", "get list"},
 		{decantGroup, "evacuationpolicies", "get patch"},
 		{decantGroup, "nodeevacuations", "list"},
+		{decantGroup, "nodemaintenances", "get list create patch delete"},
 	}
 )
 

@@ -77,8 +77,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:         "kubectl-decant",
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl decant"},
-		Short:       "Preview, watch and steer the removal of nodes that hold LINSTOR volumes",
-		Long: `Preview, watch and steer the removal of nodes that hold LINSTOR volumes.
+		Short:       "Preview, watch and steer the removal and maintenance of nodes that hold LINSTOR volumes",
+		Long: `Preview, watch and steer the removal and maintenance of nodes that hold LINSTOR volumes.
 
 Point it at the management cluster. It reaches each workload cluster with the
 kubeconfig that Cluster API keeps for it.`,
@@ -90,13 +90,13 @@ kubeconfig that Cluster API keeps for it.`,
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	a.Servers.AddFlags(root.PersistentFlags())
-	root.PersistentFlags().StringVar(&a.cluster, "cluster", "", "The name of the Cluster API Cluster")
+	root.PersistentFlags().StringVar(&a.cluster, "cluster", "", "The name of the Cluster API Cluster, or Local for that of a local policy")
 	root.PersistentFlags().VarP(&a.format, "output", "o", "Print json or yaml in place of text")
 	completeFlag(root, "cluster", a.completeClusters)
 	completeFlag(root, "output", cobra.FixedCompletions([]string{formatJSON, formatYAML}, cobra.ShellCompDirectiveNoFileComp))
 
 	root.AddCommand(
-		a.planCommand(), a.statusCommand(), a.checkCommand(), a.pauseCommand(), a.resumeCommand(),
+		a.planCommand(), a.statusCommand(), a.checkCommand(), a.drainCommand(), a.undrainCommand(), a.pauseCommand(), a.resumeCommand(),
 		a.acceptLossCommand(), a.forgiveCommand(), a.unhookCommand(), a.versionCommand(),
 	)
 	return root

@@ -31,6 +31,8 @@ type planReport struct {
 	Namespace string         `json:"namespace"`
 	Cluster   string         `json:"cluster"`
 	Rollout   *rolloutReport `json:"rollout,omitempty"`
+	// Maintenance says that the node is to come back.
+	Maintenance bool `json:"maintenance,omitempty"`
 
 	Verdict     string   `json:"verdict"`
 	BytesToCopy int64    `json:"bytesToCopy"`
@@ -58,24 +60,36 @@ type question struct {
 
 func (a *app) planCommand() *cobra.Command {
 	var deployment string
+	var forMaintenance bool
+	flags := newRequestFlags()
 	cmd := &cobra.Command{
-		Use:   "plan (NODE | --rollout MACHINEDEPLOYMENT)",
-		Short: "Show what removing a node, or rolling a MachineDeployment, would do",
+		Use:   "plan (NODE [--maintenance] | --rollout MACHINEDEPLOYMENT)",
+		Short: "Show what removing or maintaining a node, or rolling a MachineDeployment, would do",
 		Long: `Show each volume's target, the bytes to copy, the pods that will restart and
 every blocker. It changes nothing, and works before decant is installed.
 
 The exit code is 0 if the nodes can go, 2 if one is blocked, and 1 on an error.`,
 		Example: `  kubectl decant plan worker-3 --cluster prod
+  kubectl decant plan worker-3 --maintenance --last-replica Move
   kubectl decant plan --rollout prod-workers -o json`,
 		ValidArgsFunction: firstArgument(a.completeNodes),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 1 || (len(args) == 1) == (deployment != "") {
+			switch {
+			case len(args) > 1 || (len(args) == 1) == (deployment != ""):
 				return errors.New("name one node, or pass --rollout MACHINEDEPLOYMENT")
+			case forMaintenance && deployment != "":
+				return errors.New("--maintenance is for one node, not for a rollout")
+			case forMaintenance:
+				return a.planMaintenance(cmd.Context(), args[0], flags)
+			case flags.given() != "":
+				return fmt.Errorf("--%s needs --maintenance", flags.given())
 			}
 			return a.plan(cmd.Context(), args, deployment)
 		},
 	}
 	cmd.Flags().StringVar(&deployment, "rollout", "", "Plan the replacement of this MachineDeployment's Machines")
+	cmd.Flags().BoolVar(&forMaintenance, "maintenance", false, "Plan what kubectl decant drain would do, and take its flags")
+	cmd.Flags().AddFlagSet(flags.FlagSet)
 	completeFlag(cmd, "rollout", a.completeDeployments)
 	a.addStorageFlags(cmd)
 	return cmd
@@ -110,6 +124,10 @@ func (a *app) plan(ctx context.Context, args []string, deployment string) error 
 		r.Rollout = &rolloutReport{MachineDeployment: deployment, MaxSurge: q.rollout.MaxSurge, MaxUnavailable: q.rollout.MaxUnavailable}
 	}
 	r.Warnings = w.planWarnings(ctx, q, r)
+	return a.printPlan(r)
+}
+
+func (a *app) printPlan(r *planReport) error {
 	if err := a.print(r); err != nil || r.Verdict != verdictBlocked {
 		return err
 	}
@@ -118,7 +136,9 @@ func (a *app) plan(ctx context.Context, args []string, deployment string) error 
 
 func (s *scope) askNode(name string) (question, error) {
 	m, err := s.machine(name)
-	if err != nil {
+	if err != nil && !s.withClusterAPI {
+		return question{}, errors.New("without Cluster API no node is removed; pass --maintenance")
+	} else if err != nil {
 		return question{}, err
 	}
 	if m.NodeName() == "" {

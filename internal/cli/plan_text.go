@@ -45,6 +45,9 @@ func (r *planReport) renderVerdict(p *page) {
 	} else {
 		subject = fmt.Sprintf("node %s of Cluster %s/%s", r.Nodes[0].Node, r.Namespace, r.Cluster)
 	}
+	if r.Maintenance {
+		subject = "the maintenance of " + subject
+	}
 	switch r.Verdict {
 	case verdictBlocked:
 		p.labelled(red, "Blocked:", subject)
@@ -112,6 +115,9 @@ func renderFindings(p *page, turn preview.Turn) {
 
 func renderTurn(p *page, title string, turn preview.Turn) {
 	details := []string{"Machine " + turn.Machine}
+	if turn.Machine == "" {
+		details[0] = "for maintenance"
+	}
 	if turn.Deleting {
 		details = append(details, "deleted already")
 	}
@@ -132,6 +138,7 @@ func renderTurn(p *page, title string, turn preview.Turn) {
 		if len(turn.Pods) > 0 {
 			p.labelled(plain, "Restarts:", strings.Join(turn.Pods, ", "))
 		}
+		renderVirtualMachines(p, turn.VirtualMachines)
 		p.warnings(turn.Warnings)
 	})
 }
@@ -159,7 +166,7 @@ func fateColor(fate preview.Fate) color {
 	switch fate {
 	case preview.Blocked:
 		return red
-	case preview.Copy, preview.Drop:
+	case preview.Copy, preview.Drop, preview.Keep:
 		return plain
 	default:
 		return yellow
@@ -174,6 +181,10 @@ func volumeNote(v preview.Volume) string {
 		return "its loss was accepted"
 	case v.Fate == preview.Short:
 		return fmt.Sprintf("left with %d of %d replicas", len(v.GoodCopies), v.Wanted)
+	case v.Fate == preview.Keep && len(v.GoodCopies) == 0:
+		return "unavailable while the node is down"
+	case v.Fate == preview.Keep:
+		return "available on " + text.List(v.GoodCopies)
 	case v.Fate == preview.Drop:
 		return "whole on " + text.List(v.GoodCopies)
 	case v.Fate == preview.Copy && v.BytesToCopy < v.Bytes:

@@ -262,7 +262,7 @@ func (c deskClient) Patch(ctx context.Context, object client.Object, patch clien
 	return c.Client.Patch(ctx, object, patch, options...)
 }
 
-func (c deskClient) Create(_ context.Context, object client.Object, _ ...client.CreateOption) error {
+func (c deskClient) Create(ctx context.Context, object client.Object, _ ...client.CreateOption) error {
 	allowed := func(a *authorizationv1.ResourceAttributes) bool {
 		return a.Verb+" "+path.Join(a.Resource, a.Subresource) != c.desk.denied
 	}
@@ -271,8 +271,11 @@ func (c deskClient) Create(_ context.Context, object client.Object, _ ...client.
 		review.Status.Allowed = allowed(review.Spec.ResourceAttributes)
 	case *authorizationv1.SubjectAccessReview:
 		review.Status.Allowed = allowed(review.Spec.ResourceAttributes)
+	case *v1alpha1.NodeMaintenance:
+		c.desk.writes = append(c.desk.writes, "POST "+object.GetName())
+		return c.Client.Create(ctx, object)
 	default:
-		Fail("the plugin creates nothing but access reviews")
+		Fail("the plugin creates nothing but access reviews and requests")
 	}
 	return c.desk.fail("create", object)
 }
@@ -282,7 +285,8 @@ func (deskClient) Update(context.Context, client.Object, ...client.UpdateOption)
 	return nil
 }
 
-func (deskClient) Delete(context.Context, client.Object, ...client.DeleteOption) error {
-	Fail("the plugin deletes nothing")
-	return nil
+func (c deskClient) Delete(ctx context.Context, object client.Object, options ...client.DeleteOption) error {
+	Expect(object).To(BeAssignableToTypeOf(&v1alpha1.NodeMaintenance{}), "the plugin deletes nothing but requests")
+	c.desk.writes = append(c.desk.writes, "DELETE "+object.GetName())
+	return c.Client.Delete(ctx, object, options...)
 }

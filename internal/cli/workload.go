@@ -15,6 +15,7 @@ import (
 	"github.com/decant-project/decant/evacuation"
 	"github.com/decant-project/decant/internal/connect"
 	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/maintenance"
 	"github.com/decant-project/decant/internal/preview"
 )
 
@@ -117,6 +118,21 @@ func (w *workload) storage() (*linstor.Client, error) {
 
 // preview asks the planner what would happen if these Machines left, in this order, after those that are leaving already.
 func (w *workload) preview(ctx context.Context, machines []clusterapi.Machine, rollout *preview.Rollout) (*preview.Result, error) {
+	seen, err := w.observe(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("looking at Cluster %s: %w", w.cluster.Name, err)
+	}
+	result, err := w.ask(ctx, seen, machines, rollout)
+	if err == nil {
+		w.addVMs(seen, result, rollout)
+	}
+	return result, err
+}
+
+// ask puts a question to the storage planner, together with all that is under way.
+func (w *workload) ask(
+	ctx context.Context, seen *site, machines []clusterapi.Machine, rollout *preview.Rollout, requested ...*maintenance.Case,
+) (*preview.Result, error) {
 	request := evacuation.Request{Cluster: client.ObjectKeyFromObject(w.cluster), Policy: w.spec, Machines: w.scope.machinesOf(w.cluster)}
 	others := filter(request.Machines, func(m clusterapi.Machine) bool {
 		return leaving(m) && m.NodeName() != "" && !slices.Contains(names(machines), m.Name)
@@ -127,6 +143,11 @@ func (w *workload) preview(ctx context.Context, machines []clusterapi.Machine, r
 			removal.Policy = under.Spec
 		}
 		request.Removals = append(request.Removals, removal)
+	}
+	for _, c := range slices.Concat(seen.held, requested) {
+		if c.Planned() && !slices.ContainsFunc(machines, func(m clusterapi.Machine) bool { return m.NodeName() == c.NodeName() }) {
+			request.Maintenances = append(request.Maintenances, c.ForPlanner(seen.fleet))
+		}
 	}
 
 	evacuator := &evacuation.Evacuator{Client: w.kube, Clock: w.app.Clock}

@@ -19,7 +19,7 @@ import (
 	"github.com/decant-project/decant/evacuation"
 	"github.com/decant-project/decant/internal/drain"
 	"github.com/decant-project/decant/internal/linstor"
-	"github.com/decant-project/decant/internal/maintenance"
+	"github.com/decant-project/decant/internal/nodes"
 	"github.com/decant-project/decant/internal/paging"
 )
 
@@ -80,7 +80,7 @@ func hostGone(node *corev1.Node, machines []clusterapi.Machine) bool {
 	})
 	return poweredOff || slices.ContainsFunc(machines, func(m clusterapi.Machine) bool {
 		deleting := meta.FindStatusCondition(m.Status.Conditions, clusterv1.MachineDeletingCondition)
-		return maintenance.Runs(m, node) && deleting != nil &&
+		return nodes.Runs(m, node) && deleting != nil &&
 			(deleting.Reason == clusterv1.MachineDeletingWaitingForBootstrapDeletionReason || deleting.Reason == clusterv1.MachineDeletingDeletingNodeReason)
 	})
 }

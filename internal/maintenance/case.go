@@ -116,14 +116,9 @@ func Match(
 		}
 	}
 	for _, c := range cases {
-		c.Removing = c.Node != nil && slices.ContainsFunc(machines, func(m clusterapi.Machine) bool { return m.Deleting() && Runs(m, c.Node) })
+		c.Removing = c.Node != nil && slices.ContainsFunc(machines, func(m clusterapi.Machine) bool { return m.Deleting() && nodes.Runs(m, c.Node) })
 	}
 	return cases, foreign
-}
-
-// Runs reports whether a Node is a Machine's, and not a later one of the same name.
-func Runs(m clusterapi.Machine, node *corev1.Node) bool {
-	return m.NodeName() == node.Name && (m.Spec.ProviderID == "" || node.Spec.ProviderID == "" || m.Spec.ProviderID == node.Spec.ProviderID)
 }
 
 // owns goes by name, since clusterctl move changes UIDs. A slot that was given back is no later request's.

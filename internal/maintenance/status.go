@@ -73,7 +73,7 @@ func (c *Case) Phase() (phase, activity string) {
 	case c.VMs != nil && c.VMs.Pending:
 		return v1alpha1.DrainingPhase, c.VMs.Activity()
 	case slot.Drain.Ended.IsZero() && c.round != nil:
-		return v1alpha1.DrainingPhase, cmp.Or(c.lastError, "waiting for "+text.List(c.remaining())+" to go")
+		return v1alpha1.DrainingPhase, cmp.Or(c.lastError, "waiting for "+text.List(c.Remaining())+" to go")
 	default:
 		return v1alpha1.EvacuatingPhase, ""
 	}
@@ -105,7 +105,8 @@ func (c *Case) Awaited() []string {
 	return c.awaited
 }
 
-func (c *Case) remaining() []string {
+// Remaining are the pods that have yet to go.
+func (c *Case) Remaining() []string {
 	if c.round == nil {
 		return nil
 	}
@@ -133,7 +134,7 @@ func (c *Case) DrainStatus() *v1alpha1.DrainStatus {
 	case c.Withdrawn() || c.Removing:
 		status.State = v1alpha1.DrainCanceled
 	case !attempt.Started.IsZero():
-		status.State, status.WaitForEviction, status.LastError = v1alpha1.DrainInProgress, c.remaining(), cmp.Or(c.lastError, attempt.Failure)
+		status.State, status.WaitForEviction, status.LastError = v1alpha1.DrainInProgress, c.Remaining(), cmp.Or(c.lastError, attempt.Failure)
 		status.DrainProgress = int32(100 * max(attempt.Evictions-len(status.WaitForEviction), 0) / max(attempt.Evictions, 1)) //nolint:gosec // a percentage
 		if attempt.Failure != "" {
 			status.State = v1alpha1.DrainError

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/internal/paging"
 )
 
@@ -34,6 +35,11 @@ func Named(all []*corev1.Node, name string) *corev1.Node {
 		return all[i]
 	}
 	return nil
+}
+
+// Runs reports whether a Node is a Machine's, and not a later one of the same name.
+func Runs(m clusterapi.Machine, node *corev1.Node) bool {
+	return m.NodeName() == node.Name && (m.Spec.ProviderID == "" || node.Spec.ProviderID == "" || m.Spec.ProviderID == node.Spec.ProviderID)
 }
 
 // Tolerated is how many of that many nodes may be in trouble before the cause is taken to be the cluster's.

@@ -2,15 +2,11 @@ package pass
 
 import (
 	"cmp"
-	"fmt"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/evacuation"
 	"github.com/decant-project/decant/internal/budget"
-	"github.com/decant-project/decant/internal/nodes"
 	"github.com/decant-project/decant/internal/policy"
 )
 
@@ -19,7 +15,7 @@ func (p *pass) admit(plan *evacuation.Plan) error {
 	var claims []budget.Claim
 	removals := p.inOrder(plan)
 	for _, r := range removals {
-		slots, err := policy.Slots(r.spec(), p.population(r.policy))
+		slots, err := policy.Slots(r.spec(), policy.Population(r.policy, p.machines, len(p.nodes)))
 		if err != nil {
 			return err
 		}
@@ -30,7 +26,7 @@ func (p *pass) admit(plan *evacuation.Plan) error {
 		})
 	}
 	limits := cmp.Or(p.governing, p.under)
-	slots, err := policy.Slots(&limits.Spec, p.population(limits))
+	slots, err := policy.Slots(&limits.Spec, policy.Population(limits, p.machines, len(p.nodes)))
 	if err != nil {
 		return err
 	}
@@ -41,7 +37,9 @@ func (p *pass) admit(plan *evacuation.Plan) error {
 		claims = append(claims, budget.Claim{ID: types.UID("foreign/" + node), Node: node, Requestor: "foreign/", Holder: true})
 	}
 
-	grants := budget.Admit(p.budgetOf(&limits.Spec), claims)
+	cluster, opening := budget.NewCluster(&limits.Spec, p.nodes, p.machines, p.now)
+	p.recheckAt(opening)
+	grants := budget.Admit(cluster, claims)
 	for _, r := range removals {
 		r.grant = grants[r.machine.UID]
 	}
@@ -57,41 +55,4 @@ func (p *pass) claimOf(v *visit, slots int) budget.Claim {
 		claim.Since, claim.Stuck = v.Request.CreationTimestamp.Time, !v.Admissible() || p.standstillOf(v) != ""
 	}
 	return claim
-}
-
-// population is what a percentage of slots is of.
-func (p *pass) population(under *v1alpha1.EvacuationPolicy) int {
-	if p.key.Name == v1alpha1.LocalCluster {
-		return len(p.nodes)
-	}
-	count := 0
-	for _, m := range p.machines {
-		if under != nil && policy.SelectsMachine(under, m.Machine) {
-			count++
-		}
-	}
-	return count
-}
-
-func (p *pass) budgetOf(spec *v1alpha1.EvacuationPolicySpec) budget.Cluster {
-	released := map[string]bool{}
-	for _, m := range p.machines {
-		released[m.NodeName()] = released[m.NodeName()] || m.Deleting() && !m.Held() && p.nodeOf(m) != nil
-	}
-	cluster := budget.Cluster{MaxUnavailable: policy.MaxUnavailable(spec, len(p.nodes))}
-	for _, node := range p.nodes {
-		cluster.Nodes = append(cluster.Nodes, budget.Node{
-			Name: node.Name, Down: !nodes.Ready(node), Cordoned: node.Spec.Unschedulable, Tainted: nodes.Tainted(node),
-			ControlPlane: nodes.ControlPlane(node), Leaving: p.leaving[node.Name], Released: released[node.Name],
-		})
-	}
-
-	windows, err := budget.ParseWindows(spec.Windows)
-	if err != nil {
-		cluster.Closed = fmt.Sprintf("the policy is invalid: %v", err)
-	} else if opening := windows.NextOpening(p.now); !opening.IsZero() {
-		cluster.Closed = fmt.Sprintf("the next of the policy's windows opens at %s", opening.UTC().Format(time.RFC3339))
-		p.recheckAt(opening)
-	}
-	return cluster
 }

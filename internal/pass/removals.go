@@ -14,7 +14,6 @@ import (
 	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/evacuation"
 	"github.com/decant-project/decant/internal/ledger"
-	"github.com/decant-project/decant/internal/maintenance"
 	"github.com/decant-project/decant/internal/nodes"
 	"github.com/decant-project/decant/internal/policy"
 	"github.com/decant-project/decant/internal/virt"
@@ -86,7 +85,7 @@ func (r *removal) standstill() string {
 
 // nodeOf returns nil if a Machine's Node is gone, or is another Machine's by now.
 func (p *pass) nodeOf(m clusterapi.Machine) *corev1.Node {
-	if node := nodes.Named(p.nodes, m.NodeName()); node != nil && maintenance.Runs(m, node) {
+	if node := nodes.Named(p.nodes, m.NodeName()); node != nil && nodes.Runs(m, node) {
 		return node
 	}
 	return nil

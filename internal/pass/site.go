@@ -11,6 +11,7 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/evacuation"
+	"github.com/decant-project/decant/internal/budget"
 	"github.com/decant-project/decant/internal/events"
 	"github.com/decant-project/decant/internal/journal"
 	"github.com/decant-project/decant/internal/maintenance"
@@ -52,10 +53,8 @@ func (p *pass) observe(ctx context.Context) (err error) {
 	if s.fleet, err = virt.Observe(ctx, s.kube); err != nil {
 		return err
 	}
-	for _, m := range p.machines {
-		if node := nodes.Named(s.nodes, m.NodeName()); m.Deleting() && node != nil && maintenance.Runs(m, node) {
-			s.leaving[node.Name] = true
-		}
+	for node := range budget.Deleted(s.nodes, p.machines) {
+		s.leaving[node] = true
 	}
 
 	var cases []*maintenance.Case

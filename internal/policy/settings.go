@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/clusterapi"
 )
 
 // Settings are a policy's fields with their defaults. The CRD has the same defaults; a spec need not come from it.
@@ -47,6 +48,20 @@ func Slots(spec *v1alpha1.EvacuationPolicySpec, machines int) (int, error) {
 		return 0, fmt.Errorf("maxConcurrentEvacuations: %w", err)
 	}
 	return slots, nil
+}
+
+// Population is what a percentage of slots is of: the Machines that a policy protects or, if it is local, all Nodes.
+func Population(under *v1alpha1.EvacuationPolicy, machines []clusterapi.Machine, nodes int) int {
+	if under == nil || under.Spec.Local {
+		return nodes
+	}
+	count := 0
+	for _, m := range machines {
+		if SelectsMachine(under, m.Machine) {
+			count++
+		}
+	}
+	return count
 }
 
 // MaxUnavailable returns how many of that many Nodes may be unavailable; nil if there is no limit.

@@ -32,7 +32,7 @@ type Result struct {
 // Turn is the removal of one node.
 type Turn struct {
 	Node    string `json:"node"`
-	Machine string `json:"machine"`
+	Machine string `json:"machine,omitempty"`
 	// Deleting says that the Machine has been deleted already.
 	Deleting bool `json:"deleting,omitempty"`
 	// Dead says that the replicas are rebuilt without the node.
@@ -49,6 +49,8 @@ type Turn struct {
 	// Pods are those that the drain evicts, as NAMESPACE/NAME.
 	Pods        []string `json:"pods,omitempty"`
 	BytesToCopy int64    `json:"bytesToCopy"`
+
+	VirtualMachines []v1alpha1.VirtualMachineStatus `json:"virtualMachines,omitempty"`
 }
 
 // Maintenance is what the maintenance of one node means for its volumes.

@@ -278,7 +278,7 @@ func (d *Decision) runs(end time.Time) bool {
 }
 
 func (d *Decision) machineOf(node *corev1.Node) clusterapi.Machine {
-	if i := slices.IndexFunc(d.view.Machines, func(m clusterapi.Machine) bool { return maintenance.Runs(m, node) }); i >= 0 {
+	if i := slices.IndexFunc(d.view.Machines, func(m clusterapi.Machine) bool { return nodes.Runs(m, node) }); i >= 0 {
 		return d.view.Machines[i]
 	}
 	return clusterapi.Machine{}

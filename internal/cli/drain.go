@@ -1,0 +1,248 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/maintenance"
+	"github.com/decant-project/decant/internal/text"
+)
+
+// drainReport is the outcome of drain and of undrain.
+type drainReport struct {
+	Namespace string `json:"namespace"`
+	Cluster   string `json:"cluster"`
+	Node      string `json:"node"`
+	// Requests are the names of the NodeMaintenances that were made, changed or deleted.
+	Requests []string `json:"requests"`
+	// Done says that --wait has seen the node handed over, or its slot freed.
+	Done     bool     `json:"done"`
+	Warnings []string `json:"warnings,omitempty"`
+
+	outcome string
+}
+
+func (r *drainReport) render(p *page) {
+	p.line(r.outcome)
+	p.warnings(r.Warnings)
+}
+
+// waitFlags are those that drain and undrain share.
+type waitFlags struct {
+	requestor string
+	wait      bool
+	timeout   time.Duration
+}
+
+func (f *waitFlags) addTo(cmd *cobra.Command, until string) {
+	cmd.Flags().StringVar(&f.requestor, "requestor", defaultRequestor, "The requestorID of the NodeMaintenance")
+	cmd.Flags().BoolVar(&f.wait, "wait", false, "Wait until "+until)
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 0, "How long --wait waits; 0 is for ever")
+}
+
+func (a *app) drainCommand() *cobra.Command {
+	var waiting waitFlags
+	flags := newRequestFlags()
+	cmd := &cobra.Command{
+		Use:   "drain NODE",
+		Short: "Ask for a node's maintenance",
+		Long: `Ask for a node's maintenance. decant cordons and drains it when its turn has come
+and every volume can do without it. Running it again changes the request.
+
+Take the node down only once the request is Ready, which --wait waits for.`,
+		Example: `  kubectl decant drain worker-3 --wait && ssh worker-3 reboot
+  kubectl decant drain worker-3 --storage Evacuate`,
+		Args: cobra.ExactArgs(1), ValidArgsFunction: firstArgument(a.completeNodes),
+		RunE: func(cmd *cobra.Command, args []string) error { return a.drain(cmd.Context(), args[0], flags, waiting) },
+	}
+	cmd.Flags().AddFlagSet(flags.FlagSet)
+	waiting.addTo(cmd, "the node is safe to take down")
+	return cmd
+}
+
+func (a *app) drain(ctx context.Context, name string, flags *requestFlags, waiting waitFlags) error {
+	s, err := a.readScope(ctx)
+	if err != nil {
+		return err
+	}
+	cluster, node, err := s.locate(name)
+	if err != nil {
+		return err
+	}
+	if s.governing(cluster) == nil {
+		return fmt.Errorf("no EvacuationPolicy governs Cluster %s, so nothing would serve the request", cluster.Name)
+	}
+	request, err := flags.request(cluster, node, waiting.requestor)
+	if err != nil {
+		return err
+	}
+	if err := s.submit(ctx, request); err != nil {
+		return err
+	}
+
+	r := &drainReport{Namespace: cluster.Namespace, Cluster: cluster.Name, Node: node, Requests: []string{request.Name}, Warnings: s.clusterWarnings(cluster)}
+	r.outcome = fmt.Sprintf("NodeMaintenance %s asks for node %s, which is not safe to take down yet; see: kubectl decant status %[2]s", request.Name, node)
+	if waiting.wait {
+		if err := a.await(ctx, waiting.timeout, func() (bool, string, error) { return s.handedOver(ctx, request) }); err != nil {
+			return fmt.Errorf("%w; the request stands until: kubectl decant undrain %s", err, node)
+		}
+		r.Done, r.outcome = true, fmt.Sprintf("Node %s is safe to take down. Afterwards run: kubectl decant undrain %[1]s", node)
+	}
+	return a.print(r)
+}
+
+// submit creates a request, or gives the one of its name its spec.
+func (s *scope) submit(ctx context.Context, request *v1alpha1.NodeMaintenance) error {
+	err := s.management.Create(ctx, request)
+	if apierrors.IsAlreadyExists(err) {
+		wanted := request.Spec
+		err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+			present := &v1alpha1.NodeMaintenance{}
+			if err := s.management.Get(ctx, client.ObjectKeyFromObject(request), present); err != nil {
+				return err
+			}
+			if !present.DeletionTimestamp.IsZero() {
+				return errors.New("it is still being withdrawn; try again when it has gone")
+			}
+			present.DeepCopyInto(request)
+			spec := &request.Spec
+			spec.DrainSpec, spec.Storage, spec.LastReplica, spec.VirtualMachines = wanted.DrainSpec, wanted.Storage, wanted.LastReplica, wanted.VirtualMachines
+			return s.management.Patch(ctx, request, client.MergeFromWithOptions(present, client.MergeFromWithOptimisticLock{}))
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("writing NodeMaintenance %s: %w", request.Name, err)
+	}
+	return nil
+}
+
+// handedOver takes no Ready that was given for an earlier spec.
+func (s *scope) handedOver(ctx context.Context, request *v1alpha1.NodeMaintenance) (bool, string, error) {
+	present := &v1alpha1.NodeMaintenance{}
+	switch err := s.management.Get(ctx, client.ObjectKeyFromObject(request), present); {
+	case apierrors.IsNotFound(err) || err == nil && (present.UID != request.UID || !present.DeletionTimestamp.IsZero()):
+		return false, "", fmt.Errorf("NodeMaintenance %s has been deleted", request.Name)
+	case err != nil:
+		return false, "reading the request: " + err.Error(), nil //nolint:nilerr // The API server may be on the node that is drained.
+	}
+	ready := meta.FindStatusCondition(present.Status.Conditions, v1alpha1.ReadyCondition)
+	if ready == nil || ready.ObservedGeneration < request.Generation {
+		return false, "waiting for the manager", nil
+	}
+	return ready.Status == metav1.ConditionTrue, ready.Reason + ": " + ready.Message, nil
+}
+
+// await looks every second, and tells of each change on stderr.
+func (a *app) await(ctx context.Context, timeout time.Duration, look func() (done bool, state string, err error)) error {
+	for began, last := a.Clock.Now(), ""; ; {
+		done, state, err := look()
+		if done || err != nil {
+			return err
+		}
+		if ctx.Err() != nil {
+			return errors.New("interrupted")
+		}
+		if state != last {
+			fmt.Fprintln(a.stderr, oneLine(state))
+		}
+		if last = state; timeout > 0 && a.Clock.Since(began) >= timeout {
+			return fmt.Errorf("not done after %s", timeout)
+		}
+		select {
+		case <-ctx.Done():
+		case <-a.Clock.After(time.Second):
+		}
+	}
+}
+
+func (a *app) undrainCommand() *cobra.Command {
+	var waiting waitFlags
+	cmd := &cobra.Command{
+		Use:   "undrain NODE",
+		Short: "Return a node to service, in whatever phase its maintenance is",
+		Args:  cobra.ExactArgs(1), ValidArgsFunction: firstArgument(a.completeNodes),
+		RunE: func(cmd *cobra.Command, args []string) error { return a.undrain(cmd.Context(), args[0], waiting) },
+	}
+	waiting.addTo(cmd, "the node's replicas have caught up")
+	return cmd
+}
+
+func (a *app) undrain(ctx context.Context, name string, waiting waitFlags) error {
+	s, err := a.readScope(ctx)
+	if err != nil {
+		return err
+	}
+	cluster, node, err := s.locate(name)
+	if err != nil {
+		return err
+	}
+	requests, err := maintenance.Requests(ctx, s.management, client.ObjectKeyFromObject(cluster))
+	if err != nil {
+		return err
+	}
+
+	r := &drainReport{Namespace: cluster.Namespace, Cluster: cluster.Name, Node: node}
+	var others []string
+	for _, request := range filter(requests, func(request *v1alpha1.NodeMaintenance) bool { return request.Spec.NodeName == node }) {
+		if request.Spec.RequestorID != waiting.requestor {
+			others = append(others, request.Spec.RequestorID)
+			continue
+		}
+		if err := s.management.Delete(ctx, request, client.Preconditions{UID: &request.UID}); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("deleting NodeMaintenance %s: %w", request.Name, err)
+		}
+		r.Requests, others = append(r.Requests, request.Name), append(others, request.Spec.AdditionalRequestors...)
+	}
+	switch {
+	case len(r.Requests) == 0 && len(others) > 0:
+		return fmt.Errorf("node %s is wanted by %s, not by %s; --requestor withdraws another's request", node, text.List(others), waiting.requestor)
+	case len(r.Requests) == 0:
+		return fmt.Errorf("no NodeMaintenance %s asks for node %s", s.where(), node)
+	case len(others) > 0:
+		r.Warnings = []string{fmt.Sprintf("the node is still wanted by %s", text.List(others))}
+	}
+
+	r.outcome = fmt.Sprintf("Withdrew NodeMaintenance %s. Node %s keeps its slot until its replicas have caught up.", text.List(r.Requests), node)
+	if waiting.wait {
+		if err := a.await(ctx, waiting.timeout, func() (bool, string, error) { return s.returned(ctx, r), r.outcome, nil }); err != nil {
+			return err
+		}
+		r.Done, r.outcome = true, fmt.Sprintf("Node %s is back in service, and its replicas have caught up.", node)
+	}
+	return a.print(r)
+}
+
+// returned reports whether the requests have gone and their records have ended. If not, it notes why in the outcome.
+func (s *scope) returned(ctx context.Context, r *drainReport) bool {
+	requests, err := maintenance.Requests(ctx, s.management, client.ObjectKey{Namespace: r.Namespace, Name: r.Cluster})
+	var records v1alpha1.NodeEvacuationList
+	if err == nil {
+		err = s.management.List(ctx, &records, client.InNamespace(r.Namespace))
+	}
+	if err != nil {
+		r.outcome = err.Error()
+		return false
+	}
+	for i := range records.Items {
+		record := &records.Items[i]
+		ours := slices.ContainsFunc(record.Spec.Requestors, func(asker v1alpha1.Requestor) bool { return slices.Contains(r.Requests, asker.Name) })
+		if ours && record.Spec.Intent == v1alpha1.IntentMaintain && record.Status.FinishedAt == nil {
+			if state := meta.FindStatusCondition(record.Status.Conditions, v1alpha1.SatelliteEvacuatedCondition); state != nil && state.Status != metav1.ConditionTrue {
+				r.outcome = state.Message
+			}
+			return false
+		}
+	}
+	return !slices.ContainsFunc(names(requests), func(name string) bool { return slices.Contains(r.Requests, name) })
+}

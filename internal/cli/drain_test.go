@@ -1,0 +1,108 @@
+package cli_test
+
+import (
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+)
+
+const maintained = `
+syncRate: 10Mi
+writeRate: 1Mi
+pools: [{name: workers, nodes: [n1, n2, n3]}]
+volumes:
+- {name: db, replicas: [n1, n2], usedOn: n1}
+- {name: logs, replicas: [n1]}
+`
+
+var _ = Describe("kubectl decant, for a maintenance", Label("maintenance"), func() {
+	var d *desk
+	BeforeEach(func() {
+		d = parse(maintained)
+		d.onWait = func() {}
+		DeferCleanup(func() { Expect(d.Verdict()).To(BeEmpty()) })
+	})
+
+	It("plans without writing", func() {
+		d.narrow()
+		expectGolden("plan-maintenance", d.run("plan", "n1", "--maintenance", "--last-replica", "move"), 0)
+		Expect(d.plan("n1", "--maintenance").reasons()).To(ConsistOf(v1alpha1.BlockerLastReplica))
+		Expect(d.run("plan", "n1", "--maintenance")).To(exit(2, "Blocked"))
+		Expect(d.plan("n1", "--maintenance", "--storage", "Evacuate").fates()).To(ConsistOf("n1 default/db Copy n3", HavePrefix("n1 default/logs Copy")))
+		Expect(d.writes).To(BeEmpty())
+	})
+
+	It("allows in a plan for a node that is out", func() {
+		Expect(d.run("drain", "n2", "--wait")).To(exit(0))
+		Expect(d.plan("n3", "--maintenance").Nodes[0].Waits).To(ConsistOf(ContainSubstring("back from maintenance"), ContainSubstring("behind n2")))
+		Expect(d.plan("n1").Nodes[0].Waits).To(ContainElement(ContainSubstring("back from maintenance")))
+		Expect(d.plan("n2").Verdict).To(Equal("CanGo"))
+		Expect(d.run("plan", "n2", "--maintenance")).To(failWith("out of service already"))
+	})
+
+	It("drains and returns a node", func() {
+		drained := d.run("drain", "n1", "--wait", "--last-replica", "Allow")
+		Expect(drained).To(exit(0, "safe to take down"))
+		Expect(drained.Err).To(ContainSubstring("Draining: waiting for default/db-0"))
+		Expect(d.Node("n1").Spec.Unschedulable).To(BeTrue())
+
+		d.Reboot("n1", 5*time.Minute)
+		d.Run(5 * time.Minute)
+		returned := d.run("undrain", "n1", "--wait")
+		Expect(returned).To(exit(0, "back in service"))
+		Expect(returned.Err).To(ContainSubstring("catching up"))
+		Expect(d.Rig.Linstor.Copies()).To(BeEmpty())
+		Expect(d.Maintenances()).To(BeEmpty())
+	})
+
+	It("changes its request when it is run again, and takes no earlier Ready for an answer", func() {
+		Expect(d.run("drain", "n1", "--wait", "--timeout", "1m")).To(And(failWith("only replica"), failWith("the request stands")))
+		Expect(d.run("drain", "n1", "--wait", "--last-replica", "Allow")).To(exit(0))
+		Expect(d.run("drain", "n1", "--wait", "--storage", "Evacuate")).To(exit(0))
+		Expect(d.Maintenances()).To(HaveLen(1))
+		Expect(d.Volume("db").DiskfulNodes()).NotTo(ContainElement("n1"))
+	})
+
+	It("works under a local policy", func() {
+		d.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) { spec.ClusterSelector, spec.Local = nil, true })
+		Expect(d.run("plan", "n2", "--maintenance", "--cluster", "Local")).To(exit(0, "default/Local"))
+		Expect(d.run("drain", "n2", "--wait", "--cluster", "Local")).To(exit(0))
+		Expect(d.run("undrain", "n2", "--wait", "--cluster", "Local")).To(exit(0))
+	})
+
+	It("leaves another's request alone unless it is told", func() {
+		d.Maintain("n2", "{clusterName: lab}")
+		Expect(d.run("undrain", "n2")).To(failWith("wanted by ops"))
+		Expect(d.run("undrain", "n2", "--requestor", "ops")).To(exit(0, "Withdrew"))
+	})
+
+	DescribeTable("refuses", func(cause string, args ...string) {
+		Expect(d.run(args...)).To(failWith(cause))
+		Expect(d.writes).To(BeEmpty())
+	},
+		Entry(nil, "must be one of [Keep Evacuate]", "drain", "n1", "--storage", "move"),
+		Entry(nil, "drainSpec.podSelector", "drain", "n1", "--pod-selector", "a in b"),
+		Entry(nil, "no name of a Node", "drain", "N 1"),
+		Entry(nil, "asks for node n1", "undrain", "n1"),
+		Entry(nil, "no Node n9", "plan", "n9", "--maintenance"),
+		Entry(nil, "--force needs --maintenance", "plan", "n1", "--force"),
+		Entry(nil, "not for a rollout", "plan", "--rollout", "workers", "--maintenance"),
+	)
+})
+
+var _ = Describe("kubectl decant plan, with VMs", Label("vm"), func() {
+	It("names those that cannot migrate, for a removal and a maintenance alike", func() {
+		d := parse(`
+pools: [{name: workers, nodes: [n1, n2, n3]}]
+virtualMachines:
+- {name: web, node: n1, evictionStrategy: LiveMigrate}
+- {name: installer, node: n1, evictionStrategy: LiveMigrate, cdRom: true}`)
+		for _, args := range [][]string{{"n1"}, {"n1", "--maintenance"}, {"--rollout", "workers"}} {
+			Expect(d.plan(args...).reasons()).To(ConsistOf(v1alpha1.BlockerCDRomOrContainerDiskPresent))
+		}
+		Expect(d.run("plan", "n1", "--maintenance", "--force-shutdown")).To(exit(0, "it is to be stopped", "it is to be migrated"))
+	})
+})

@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/budget"
+	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/maintenance"
+	"github.com/decant-project/decant/internal/nodes"
+	"github.com/decant-project/decant/internal/policy"
+	"github.com/decant-project/decant/internal/preview"
+	"github.com/decant-project/decant/internal/virt"
+)
+
+// site is what a plan needs of a cluster besides its storage.
+type site struct {
+	nodes []*corev1.Node
+	fleet *virt.Fleet
+	// held are the maintenances that have a slot.
+	held []*maintenance.Case
+}
+
+func (w *workload) observe(ctx context.Context) (seen *site, err error) {
+	seen = &site{}
+	if seen.nodes, err = nodes.List(ctx, w.kube); err != nil {
+		return nil, err
+	}
+	if seen.fleet, err = virt.Observe(ctx, w.kube); err != nil {
+		return nil, err
+	}
+	key := client.ObjectKeyFromObject(w.cluster)
+	requests, err := maintenance.Requests(ctx, w.scope.management, key)
+	if err != nil && !unknownKind(err) {
+		return nil, err
+	}
+	cases, _ := maintenance.Match(key, requests, seen.nodes, w.scope.machinesOf(w.cluster))
+	seen.held = filter(cases, func(c *maintenance.Case) bool { return c.Slot != nil })
+	return seen, nil
+}
+
+// staying returns the Nodes that a VM could go to.
+func (w *workload) staying(seen *site) []*corev1.Node {
+	deleted := budget.Deleted(seen.nodes, w.scope.machinesOf(w.cluster))
+	return filter(seen.nodes, func(node *corev1.Node) bool {
+		_, leaving := deleted[node.Name]
+		return !leaving && !slices.ContainsFunc(seen.held, func(c *maintenance.Case) bool { return c.Node == node && c.Out() })
+	})
+}
+
+// addVMs says for each removal what becomes of the node's VMs. A rollout that surges offers them a twin of their node.
+func (w *workload) addVMs(seen *site, result *preview.Result, rollout *preview.Rollout) {
+	for i := range result.Turns {
+		turn := &result.Turns[i]
+		node, staying := nodes.Named(seen.nodes, turn.Node), w.staying(seen)
+		if node == nil {
+			continue
+		}
+		if rollout != nil && rollout.MaxSurge > 0 {
+			twin := node.DeepCopy()
+			twin.Name, twin.Spec.Unschedulable = "", false
+			delete(twin.Labels, corev1.LabelHostname)
+			staying = append(staying, twin)
+		}
+		vms := seen.fleet.Plan(virt.Demand{Node: node, Settings: w.spec.VirtualMachines, Staying: staying})
+		turn.VirtualMachines = vms.Statuses
+		addBlockers(turn, vms.Blockers)
+	}
+}
+
+func addBlockers(turn *preview.Turn, blockers []v1alpha1.Blocker) {
+	for _, b := range blockers {
+		turn.Blockers = append(turn.Blockers, preview.Blocker{Reason: b.Reason, Subject: b.Subject, Message: b.Message})
+	}
+}
+
+func (a *app) planMaintenance(ctx context.Context, name string, flags *requestFlags) error {
+	s, err := a.readScope(ctx)
+	if err != nil {
+		return err
+	}
+	cluster, node, err := s.locate(name)
+	if err != nil {
+		return err
+	}
+	request, err := flags.request(cluster, node, defaultRequestor)
+	if err != nil {
+		return err
+	}
+	w, err := a.openStorage(ctx, s, cluster)
+	if err != nil {
+		return err
+	}
+	defer w.close()
+	turn, err := w.previewMaintenance(ctx, request)
+	if err != nil {
+		return err
+	}
+	r := &planReport{
+		Namespace: cluster.Namespace, Cluster: cluster.Name, Maintenance: true,
+		Verdict: verdictOf(turn), BytesToCopy: turn.BytesToCopy, Nodes: []preview.Turn{turn},
+	}
+	r.Warnings = w.planWarnings(ctx, question{cluster: cluster}, r)
+	return a.printPlan(r)
+}
+
+// previewMaintenance takes a request that does not exist through the manager's own checks.
+func (w *workload) previewMaintenance(ctx context.Context, request *v1alpha1.NodeMaintenance) (preview.Turn, error) {
+	seen, err := w.observe(ctx)
+	if err != nil {
+		return preview.Turn{}, err
+	}
+	name, now := request.Spec.NodeName, w.app.Clock.Now()
+	request.UID, request.CreationTimestamp = "preview", metav1.NewTime(now)
+	cases, _ := maintenance.Match(client.ObjectKeyFromObject(w.cluster), []*v1alpha1.NodeMaintenance{request}, seen.nodes, w.scope.machinesOf(w.cluster))
+	c := cases[0]
+	switch {
+	case c.Node == nil:
+		return preview.Turn{}, fmt.Errorf("there is no Node %s in Cluster %s", name, w.cluster.Name)
+	case c.Slot != nil || !c.Planned():
+		return preview.Turn{}, fmt.Errorf("node %s is out of service already; see: kubectl decant status %[1]s", name)
+	}
+	if err := c.ObservePods(ctx, w.kube, now); err != nil {
+		return preview.Turn{}, err
+	}
+	result, err := w.ask(ctx, seen, nil, nil, c)
+	if err != nil {
+		return preview.Turn{}, err
+	}
+
+	turn := result.Maintenances[0].Turn
+	c.Storage.Outages = result.Maintenances[0].Outages
+	c.PlanVMs(seen.fleet, w.spec.VirtualMachines, w.staying(seen))
+	turn.Pods, turn.VirtualMachines = c.Remaining(), c.VMs.Statuses
+	addBlockers(&turn, c.Blockers())
+	wait, err := w.budgetWait(seen, c)
+	if wait != "" {
+		turn.Waits = append(turn.Waits, wait)
+	}
+	return turn, err
+}
+
+// budgetWait names the limit that a request would wait for if it were first in the queue; empty if there is none.
+func (w *workload) budgetWait(seen *site, c *maintenance.Case) (string, error) {
+	machines := w.scope.machinesOf(w.cluster)
+	slots, err := policy.Slots(&w.spec, policy.Population(w.scope.governing(w.cluster), machines, len(seen.nodes)))
+	if err != nil {
+		return "", err
+	}
+	claims := []budget.Claim{{ID: c.ID(), Node: c.NodeName(), Requestor: c.Requestor(), Slots: slots}}
+	for _, other := range seen.held {
+		claims = append(claims, budget.Claim{ID: other.ID(), Node: other.NodeName(), Holder: true})
+	}
+	for _, m := range filter(machines, leaving) {
+		if progress, _ := ledger.ReadProgress(m.Annotations); !progress.Admitted.IsZero() {
+			claims = append(claims, budget.Claim{ID: m.UID, Node: m.NodeName(), Holder: true})
+		}
+	}
+	cluster, _ := budget.NewCluster(&w.spec, seen.nodes, machines, w.app.Clock.Now())
+	return budget.Admit(cluster, claims)[c.ID()].Wait, nil
+}
