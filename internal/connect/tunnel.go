@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,7 @@ import (
 const (
 	maxCauseLen = 400
 	// causeDelay is how long after the end of the data the kubelet's reason for it may arrive.
-	causeDelay = 250 * time.Millisecond
+	causeDelay = time.Second
 )
 
 // dial opens a tunnel to a pod that is ready now, so a request that finds its pod gone is followed by one that works.
@@ -74,7 +75,11 @@ func (t *tunnel) open(port int32) (err error) {
 	complaints, err := stream(corev1.StreamTypeError)
 	if err == nil {
 		go t.listen(complaints)
+		// A kubelet that cannot connect may reset this stream before it has accepted it.
 		t.data, err = stream(corev1.StreamTypeData)
+		if err != nil {
+			err = cmp.Or(t.complaint(), err)
+		}
 	}
 	if err != nil {
 		_ = t.Close()
@@ -104,14 +109,22 @@ func (t *tunnel) explain(err error) error {
 	if err == nil {
 		return nil
 	}
+	if complaint := t.complaint(); complaint != nil {
+		return fmt.Errorf("%s: %w", t.name, complaint)
+	}
+	return err
+}
+
+// complaint returns nil if the kubelet has none.
+func (t *tunnel) complaint() error {
 	select {
 	case <-t.ended:
 		if t.cause != "" {
-			return errors.New(t.name + ": " + t.cause)
+			return errors.New(t.cause)
 		}
 	case <-time.After(causeDelay):
 	}
-	return err
+	return nil
 }
 
 // Close begins with the carrier, so that the session cannot get stuck saying goodbye to a peer that is gone.
