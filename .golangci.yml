@@ -58,6 +58,8 @@ linters:
               desc: the simulated world shares no decision code with the product
     ginkgolinter:
       forbid-focus-container: true
+      # It takes Expect(a == b).To(Equal(wanted)) for a claim that a equals b.
+      suppress-compare-assertion: true
     gocyclo:
       min-complexity: 25
     importas:
@@ -92,6 +94,9 @@ linters:
     generated: strict
     presets:
       - std-error-handling
+    rules:
+      # A spec reads better with the name that its helper is about, even if that is always the same.
+      - {path: _test\.go$, linters: [unparam], text: always receives}
 
 formatters:
   enable:

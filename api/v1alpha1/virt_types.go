@@ -1,6 +1,6 @@
 package v1alpha1
 
-// MaintainModeStrategyLabel, on a KubeVirt VirtualMachine, says what becomes of it when its node is taken out of service.
+// MaintainModeStrategyLabel says what becomes of a KubeVirt VirtualMachine when its node is taken out of service.
 const MaintainModeStrategyLabel = "decant.cluster.x-k8s.io/maintain-mode-strategy"
 
 // Values of MaintainModeStrategyLabel.

@@ -55,7 +55,7 @@ func (k *Keeper) Admit(ctx context.Context, c *Case) error {
 // or a person asks for a retry. vacant says that no VM runs on it.
 func (k *Keeper) Keep(ctx context.Context, c *Case, vacant bool) error {
 	if !c.Out() || c.Withdrawn() || c.Removing || c.terms.err != nil {
-		return nil
+		return nil //nolint:nilerr // An invalid request is reported as a blocker.
 	}
 	slot := *c.Slot
 	_, retry := c.Node.Annotations[v1alpha1.DrainRetryAnnotation]

@@ -190,14 +190,20 @@ func (s *Set) choose(d *Decision, n *subject) {
 		n.wanted = &c.Request.Spec
 	case machine.Machine != nil && machine.Deleting():
 	case n.rule != nil && (c != nil || !d.Halted):
-		n.wanted = new(n.rule.request(d.view.Cluster, n.node.Name, d.view.DryRun))
-		if c != nil && c.Out() && (d.Halted || n.wanted.DryRun) {
-			n.wanted = &c.Request.Spec // nothing more is begun
-		} else if c != nil && c.HandedOver() && n.rule.Action == v1alpha1.TriggerReplace && replaceable(machine) && n.upToDate() {
-			n.replace = machine
-		}
+		d.followRule(n)
 	case c != nil && c.Out() && !optedOut(n.node):
 		n.wanted = s.untilRecovery(d, n)
+	}
+}
+
+// followRule gives a node the request of the rule that it matches.
+func (d *Decision) followRule(n *subject) {
+	c, machine := n.present, d.machineOf(n.node)
+	n.wanted = new(n.rule.request(d.view.Cluster, n.node.Name, d.view.DryRun))
+	if c != nil && c.Out() && (d.Halted || n.wanted.DryRun) {
+		n.wanted = &c.Request.Spec // nothing more is begun
+	} else if c != nil && c.HandedOver() && n.rule.Action == v1alpha1.TriggerReplace && replaceable(machine) && n.upToDate() {
+		n.replace = machine
 	}
 }
 

@@ -78,7 +78,7 @@ func stop(ctx context.Context, kube client.Client, s step, node string) error {
 		note := ledger.Stop{UID: vm.UID, Node: node, Early: s.strategy == v1alpha1.RestartAfterEnableStrategy}
 		switch {
 		case vm.Spec.RunStrategy == nil:
-			vm.Spec.Running = new(false) //nolint:staticcheck // The VM's owner chose this field.
+			vm.Spec.Running = new(false)
 		case m.stop != nil && m.stop.Starting:
 			note.RunStrategy, vm.Spec.RunStrategy = m.stop.RunStrategy, new(virtv1.RunStrategyHalted)
 		default:
@@ -139,7 +139,7 @@ func restart(ctx context.Context, kube client.Client, m *machine) error {
 		case m.vmi != nil:
 			return // a strategy that starts a VM only once would take the one that is shutting down for that
 		case vm.Spec.RunStrategy == nil || saved == "":
-			vm.Spec.RunStrategy, vm.Spec.Running = nil, new(true) //nolint:staticcheck // The VM's owner chose this field.
+			vm.Spec.RunStrategy, vm.Spec.Running = nil, new(true)
 		case saved == virtv1.RunStrategyManual:
 			// Manual starts nothing, but keeps what runs.
 			note.Starting, vm.Spec.RunStrategy = true, new(virtv1.RunStrategyAlways)

@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"net/http"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -20,7 +21,7 @@ var _ = Describe("A node that is down", Label("node-down"), func() {
 	}
 	deleted := func(r *rig.Rig) (paths []string) {
 		for _, q := range r.Writes(rig.Workload) {
-			if q.Method == "DELETE" {
+			if q.Method == http.MethodDelete {
 				paths = append(paths, q.Path)
 			}
 		}

@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -123,7 +124,7 @@ var _ = Describe("Promotion", Label("promotion"), func() {
 	It("leaves the node as it was while the Job cannot be created", func() {
 		r := start(fourNodes)
 		lift := r.Intercept(func(q rig.Request) rig.Fault {
-			if q.Method == "POST" && strings.HasPrefix(q.Path, "Job/") {
+			if q.Method == http.MethodPost && strings.HasPrefix(q.Path, "Job/") {
 				return rig.Refuse
 			}
 			return rig.NoFault

@@ -74,7 +74,7 @@ func setCondition(node *corev1.Node, condition corev1.NodeCondition) {
 	conditions := node.Status.Conditions
 	switch i := slices.IndexFunc(conditions, func(c corev1.NodeCondition) bool { return c.Type == condition.Type }); {
 	case i < 0:
-		node.Status.Conditions = append(conditions, condition)
+		node.Status.Conditions = append(node.Status.Conditions, condition)
 	case conditions[i].Status != condition.Status:
 		conditions[i] = condition
 	}

@@ -62,7 +62,7 @@ func (s *StandIns) newVM(described *world.VirtualMachine) client.Object {
 	vm := &virtv1.VirtualMachine{ObjectMeta: meta}
 	vm.Spec.Template = &virtv1.VirtualMachineInstanceTemplateSpec{Spec: s.instanceSpec(described)}
 	if described.SpecRunning {
-		vm.Spec.Running = new(described.RunStrategy == virtv1.RunStrategyAlways) //nolint:staticcheck // VMs still use it.
+		vm.Spec.Running = new(described.RunStrategy == virtv1.RunStrategyAlways)
 	} else {
 		vm.Spec.RunStrategy = new(described.RunStrategy)
 	}
