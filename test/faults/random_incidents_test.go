@@ -39,7 +39,7 @@ type stage struct {
 // A beginning starts an incident, and returns what ends it, or nil if it is for good.
 type beginning func(stage) (end func())
 
-// removals give decant work. Every world has at least one.
+// removals give decant work.
 var removals = map[string]beginning{
 	"DeleteMachine": func(s stage) func() { s.DeleteMachine(s.node); return nil },
 	"Roll":          func(s stage) func() { s.Roll(s.pool); return nil },
@@ -200,9 +200,11 @@ func (i incident) begin(r *rig.Rig) (end func()) {
 		return nil
 	}
 	machine := workers[i.Node%len(workers)]
-	start, isRemoval := removals[i.Kind]
-	if !isRemoval {
-		start = troubles[i.Kind]
+	var start beginning
+	for _, kinds := range []map[string]beginning{removals, maintenances, troubles} {
+		if known, found := kinds[i.Kind]; found {
+			start = known
+		}
 	}
 	r.Note("incident %s", i.Kind)
 	return start(stage{

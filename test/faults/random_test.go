@@ -29,7 +29,11 @@ type scenario struct {
 	Interleaved bool `json:"interleaved"`
 }
 
-var removalKinds, troubleKinds = slices.Sorted(maps.Keys(removals)), slices.Sorted(maps.Keys(troubles))
+var (
+	removalKinds     = slices.Sorted(maps.Keys(removals))
+	maintenanceKinds = slices.Sorted(maps.Keys(maintenances))
+	troubleKinds     = slices.Sorted(maps.Keys(troubles))
+)
 
 var scenarios = rapid.Custom(func(t *rapid.T) scenario {
 	d := dice{t}
@@ -45,7 +49,10 @@ var scenarios = rapid.Custom(func(t *rapid.T) scenario {
 	}
 	// Most of a removal happens in its first seconds.
 	later := func() time.Duration { return time.Duration(d.below(pick(d, 20, 80, 360))) * 250 * time.Millisecond }
-	add(removalKinds, time.Second)
+	add(pick(d, removalKinds, removalKinds, removalKinds, maintenanceKinds), time.Second)
+	for range pick(d, 0, 0, 0, 1, 3) {
+		add(maintenanceKinds, later())
+	}
 	for range pick(d, 0, 0, 1, 2) {
 		add(removalKinds, later())
 	}

@@ -23,11 +23,13 @@ func checkRest(t *trial, r *rig.Rig) string {
 			held = append(held, machine.Status.NodeRef.Name)
 		}
 	}
-	if len(held) == 0 {
+	var reasons []string
+	if len(cannotReturn(t, r)) > 0 {
+		reasons = append(reasons, "a node that cannot return")
+	} else if len(held) == 0 {
 		return checkFinished(t, r)
 	}
 
-	var reasons []string
 	for _, node := range held {
 		for _, blocker := range r.Blockers(node) {
 			if !isTrue(r, node, blocker) {

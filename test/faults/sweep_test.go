@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"reflect"
@@ -49,6 +50,7 @@ func (w sweptWorld) run(t *trial, d disturbance) (ending, []rig.Request) {
 	r.Settle()
 	mustBeEmpty(t, "broken promises", r.Verdict())
 	mustBeEmpty(t, "unfinished", r.Referee.Unfinished())
+	mustBeEmpty(t, "nodes that keep their slot", cannotReturn(t, r))
 
 	for _, q := range r.Writes(rig.Management, rig.Workload) {
 		if q.Method == http.MethodDelete && q.Applied {
@@ -228,7 +230,7 @@ func staleAtEachWrite(requests []rig.Request) (all []disturbance) {
 	return all
 }
 
-var _ = Describe("A removal", Label("sweep"), func() {
+var _ = Describe("A run", Label("sweep"), func() {
 	for _, w := range sweptWorlds {
 		DescribeTable("with "+w.name+" ends as an undisturbed one does", func(plan func([]rig.Request) []disturbance) {
 			var clean ending
@@ -236,7 +238,7 @@ var _ = Describe("A removal", Label("sweep"), func() {
 			if t := attempt(func(t *trial) { clean, requests = w.run(t, disturbance{}) }); t.Failed() {
 				Fail("the undisturbed run failed: " + t.failure + "\n" + t.log.String())
 			}
-			Expect(clean.Deeds).To(ContainElement("deleted node n1"))
+			Expect(requests).To(ContainElement(WithTransform(rig.Request.String, ContainSubstring(cmp.Or(w.request, "DELETE /v1/nodes/n1")))))
 
 			disturbances := plan(requests)
 			Expect(disturbances).NotTo(BeEmpty())

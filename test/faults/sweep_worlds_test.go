@@ -3,6 +3,8 @@ package faults
 import (
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/decant-project/decant/test/rig"
 )
 
@@ -10,6 +12,8 @@ import (
 type sweptWorld struct {
 	name, file string
 	start      func(*rig.Rig)
+	// request is part of one that the undisturbed run must make. By default that is the deletion of n1 from LINSTOR.
+	request string
 }
 
 func scaleDown(nodes ...string) func(*rig.Rig) {
@@ -75,5 +79,49 @@ policy: {maxConcurrentEvacuations: 2}
 pools: [{name: workers, nodes: [n1, n2]}, {name: spare, nodes: [n3, n4, n5]}]
 volumes: [{name: db, replicas: [n1, n2]}]`,
 		start: scaleDown("n1", "n2"),
+	},
+	{
+		name: "the reboot of two peers",
+		file: `
+policy: {maxConcurrentEvacuations: 2}
+pools: [{name: workers, nodes: [n1, n2, n3]}]
+volumes: [{name: db, replicas: [n1, n2], usedOn: n1}]`,
+		start: func(r *rig.Rig) {
+			reboot(r, "first", "n1", "drainSpec: {}")
+			reboot(r, "second", "n2", "cordon: true")
+		},
+		request: "Pod/db-0/eviction",
+	},
+	{
+		name: "a maintenance that evacuates",
+		file: `
+pools: [{name: workers, nodes: [n1, n2]}]
+volumes: [{name: db, replicas: [n1], usedOn: n1, localOnly: true}]`,
+		start:   func(r *rig.Rig) { reboot(r, "n1", "n1", "storage: Evacuate") },
+		request: "DELETE /v1/resource-definitions/pvc-db/resources/n1",
+	},
+	{
+		name: "a maintenance that is withdrawn in mid-copy",
+		file: `
+syncRate: 1Mi
+pools: [{name: workers, nodes: [n1, n2]}]
+volumes: [{name: db, replicas: [n1]}]`,
+		start: func(r *rig.Rig) {
+			r.Maintain("n1", "{storage: Evacuate}")
+			r.After(2*time.Minute, func() { r.Withdraw("n1") })
+		},
+		request: "DELETE /v1/resource-definitions/pvc-db/resources/n2",
+	},
+	{
+		name: "a trigger that fires and recovers",
+		file: `
+policy: {triggers: {drainBuffer: 1m, rules: [{name: kernel, conditions: [KernelDeadlock], drainSpec: {pods: {statefulSet: Evict}}}]}}
+pools: [{name: workers, nodes: [n1, n2, n3]}]
+volumes: [{name: db, replicas: [n1, n2], usedOn: n1}]`,
+		start: func(r *rig.Rig) {
+			r.SetNodeCondition("n1", triggerCondition, corev1.ConditionTrue)
+			r.After(3*time.Minute, func() { r.SetNodeCondition("n1", triggerCondition, corev1.ConditionFalse) })
+		},
+		request: "Pod/db-0/eviction",
 	},
 }

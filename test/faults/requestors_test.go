@@ -1,0 +1,105 @@
+package faults
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/test/linstorsim"
+	"github.com/decant-project/decant/test/rig"
+	"github.com/decant-project/decant/test/world"
+)
+
+const (
+	triggerCondition = "KernelDeadlock"
+	// A requestor looks at its request every glance, and gives up when its patience is over.
+	glance   = 2 * time.Second
+	patience = 4 * time.Minute
+	downtime = 20 * time.Second
+)
+
+// reboot is a requestor: it asks for a node, reboots it once it is ready, and withdraws the request.
+func reboot(r *rig.Rig, name, node, fields string) {
+	r.Maintain(name, fmt.Sprintf("{nodeName: %s, clusterName: lab, %s}", node, fields))
+	giveUp := r.Now().Add(patience)
+	var look func()
+	look = func() {
+		switch satellite, _ := r.Linstor.Node(node); {
+		case r.HandedOver(name)() && satellite.Host == linstorsim.HostUp && r.Machine(node) != nil && r.Machine(node).DeletionTimestamp == nil:
+			r.Reboot(node, downtime)
+			r.After(downtime, func() { withdraw(r, name) })
+		case r.Now().Before(giveUp):
+			r.After(glance, look)
+		default:
+			withdraw(r, name)
+		}
+	}
+	look()
+}
+
+func withdraw(r *rig.Rig, name string) {
+	if r.Maintenance(name) != nil {
+		r.Withdraw(name)
+	}
+}
+
+func (s stage) requestFields() string {
+	fields := []string{"drainSpec: {}", "drainSpec: {}, lastReplica: Move", "drainSpec: {}, lastReplica: Allow", "lastReplica: Allow", "storage: Evacuate"}
+	return fields[s.random.IntN(len(fields))]
+}
+
+// requestName is free, since a node can be asked for twice.
+func (s stage) requestName() string {
+	return fmt.Sprintf("%s-%d", s.node, s.Now().UnixMilli()%1e6+int64(s.random.IntN(1e6)))
+}
+
+// maintenances all come to an end.
+var maintenances = map[string]beginning{
+	"NodeIsMaintained": func(s stage) func() { reboot(s.Rig, s.requestName(), s.node, s.requestFields()); return nil },
+	"RequestIsWithdrawn": func(s stage) func() {
+		name := s.requestName()
+		s.Maintain(name, fmt.Sprintf("{nodeName: %s, %s}", s.node, s.requestFields()))
+		return func() { withdraw(s.Rig, name) }
+	},
+	"TriggerFires": func(s stage) func() {
+		actions := []v1alpha1.TriggerAction{v1alpha1.TriggerDrain, v1alpha1.TriggerDrain, v1alpha1.TriggerCordon, v1alpha1.TriggerReplace}
+		s.EditPolicy(func(policy *v1alpha1.EvacuationPolicySpec) {
+			policy.Triggers.Rules = []v1alpha1.TriggerRule{{
+				Name: "kernel", Conditions: []string{triggerCondition}, Action: actions[s.random.IntN(len(actions))],
+				DrainSpec: &v1alpha1.DrainSpec{Pods: v1alpha1.PodRules{StatefulSet: v1alpha1.PodEvict}},
+			}}
+			policy.Triggers.DrainBuffer = world.Duration(30 * time.Second)
+		})
+		report := func(status corev1.ConditionStatus) {
+			if s.Node(s.node) != nil {
+				s.SetNodeCondition(s.node, triggerCondition, status)
+			}
+		}
+		report(corev1.ConditionTrue)
+		return func() { report(corev1.ConditionFalse) }
+	},
+}
+
+// cannotReturn names the nodes that keep a slot for good, as their host is down or a replica cannot catch up.
+// It fails the trial for any other maintenance that is left.
+func cannotReturn(t *trial, r *rig.Rig) (nodes []string) {
+	mustBeEmpty(t, "requests that are left", r.Maintenances())
+	for _, record := range r.Evacuations() {
+		node := record.Spec.NodeName
+		if record.Spec.Intent != v1alpha1.IntentMaintain || record.Status.FinishedAt != nil {
+			continue
+		}
+		behind := slices.ContainsFunc(r.World.Volumes, func(v world.Volume) bool {
+			replica, _ := definitionOf(r, &v).Replica(node)
+			return replica.Diskful && !replica.Good()
+		})
+		if satellite, _ := r.Linstor.Node(node); satellite.Online && !behind {
+			t.Fatalf("stuck without a cause: the maintenance of %s: %v", node, record.Status.Conditions)
+		}
+		nodes = append(nodes, node)
+	}
+	return nodes
+}
