@@ -164,8 +164,9 @@ func checkAbsence(r *removal, v *volume) *finding {
 		return blockedBy(v1alpha1.BlockerLastReplica, v.label(),
 			"%s has the only replica of %s; set lastReplica to Move, or to Allow if it may be unavailable", r.nodeName(), v.label())
 	}
+	// A replica that has been written off may go with its host at any time.
 	remains := func(peer *linstor.Replica) bool {
-		return peer != here && v.hosts[peer.Node].counts() && (peer.UpToDate() || !peer.Diskful())
+		return peer != here && v.hosts[peer.Node].counts() && (peer.UpToDate() && v.isLive(peer) || !peer.Diskful())
 	}
 	if len(v.good(here.Node)) > 0 && v.hasQuorum(remains) || !here.Stored() && v.hasQuorum(remains) {
 		return nil
@@ -220,7 +221,7 @@ func (p *Plan) planReturn(r *removal) {
 	switch r.obstacle = p.obstacle; {
 	case r.obstacle != nil || r.host == nil:
 	case !r.host.Online():
-		r.obstacle = waitFor("", "waiting for the satellite on %s to be online", r.nodeName())
+		r.obstacle = waitFor("", "waiting for the satellite on %s to be online; if the node will not come back, delete its Machine or its Node", r.nodeName())
 	default:
 		for _, v := range p.volumes {
 			if found := checkReturn(r, v); found != nil {

@@ -136,6 +136,8 @@ func awaitPeer(v *volume, peer *linstor.Replica) *finding {
 		return waitFor(v.label(), "%s needs its replica on %s, which must first be back from maintenance", v.label(), h.Name)
 	case h.removal != nil && h.removal.dead:
 		return waitFor(v.label(), "%s must first be rebuilt without dead node %s", v.label(), h.Name)
+	case peer.Stored() && !v.isLive(peer):
+		return waitFor(v.label(), "the old replica of %s on %s must first be removed", v.label(), h.Name)
 	case h.departed() && !peer.Diskful():
 		return waitFor(v.label(), "%s must first get back the tiebreaker that it had on %s", v.label(), h.Name)
 	case h.counts() && (peer.Receiving || h.returning && !peer.LostDisk() || peer.Node == v.record.Move.To):

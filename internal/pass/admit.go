@@ -31,7 +31,9 @@ func (p *pass) admit(plan *evacuation.Plan) error {
 		return err
 	}
 	for _, v := range p.visits {
-		claims = append(claims, p.claimOf(v, slots))
+		if !v.Over() {
+			claims = append(claims, p.claimOf(v, slots))
+		}
 	}
 	for _, node := range p.foreign {
 		claims = append(claims, budget.Claim{ID: types.UID("foreign/" + node), Node: node, Requestor: "foreign/", Holder: true})
@@ -44,7 +46,9 @@ func (p *pass) admit(plan *evacuation.Plan) error {
 		r.grant = grants[r.machine.UID]
 	}
 	for _, v := range p.visits {
-		v.grant = grants[v.ID()]
+		if !v.Over() {
+			v.grant = grants[v.ID()]
+		}
 	}
 	return nil
 }

@@ -86,7 +86,11 @@ func isLastCopy(r *rig.Rig, v *world.Volume, name, node string) bool {
 		return false
 	case v1alpha1.SnapshotsMove:
 		here, _ := definition.Replica(node)
-		return !here.Good() || r.World.LinstorVersion == versionWithoutShipping || v.NoDRBD || !satellite.Online || !hasTarget(r, v, node)
+		// A snapshot can only go where the volume is.
+		noRoom := slices.ContainsFunc(definition.DiskfulNodes(), func(peer string) bool {
+			return !slices.Contains(v.Replicas, peer) && r.Linstor.Pools(peer)[0].Free < int64(v.Size)
+		})
+		return noRoom || !here.Good() || r.World.LinstorVersion == versionWithoutShipping || v.NoDRBD || !satellite.Online || !hasTarget(r, v, node)
 	default:
 		return true
 	}

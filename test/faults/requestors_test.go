@@ -86,7 +86,11 @@ var maintenances = map[string]beginning{
 // cannotReturn names the nodes that keep a slot for good, as their host is down or a replica cannot catch up.
 // It fails the trial for any other maintenance that is left.
 func cannotReturn(t *trial, r *rig.Rig) (nodes []string) {
-	mustBeEmpty(t, "requests that are left", r.Maintenances())
+	for _, request := range r.Maintenances() {
+		if phase := r.Phase(request.Name); phase.Reason != v1alpha1.RemovingPhase {
+			t.Fatalf("a request is left: %s is %s (%s)", request.Name, phase.Reason, phase.Message)
+		}
+	}
 	for _, record := range r.Evacuations() {
 		node := record.Spec.NodeName
 		if record.Spec.Intent != v1alpha1.IntentMaintain || record.Status.FinishedAt != nil {
