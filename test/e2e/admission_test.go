@@ -43,7 +43,7 @@ spec: {`+spec+`}`), policy)).To(Succeed())
 		})
 
 		It("refuses a policy without a clusterSelector", func(ctx SpecContext) {
-			Expect(submit(ctx, "paused: true")).To(MatchError(ContainSubstring("spec.clusterSelector: Required")))
+			Expect(submit(ctx, "paused: true")).To(MatchError(ContainSubstring("spec.clusterSelector: Invalid value: set either clusterSelector or local")))
 		})
 
 		DescribeTable("accepts", func(ctx SpecContext, fields string) {
@@ -53,6 +53,7 @@ spec: {`+spec+`}`), policy)).To(Succeed())
 			Entry(nil, ""),
 			Entry(nil, "maxConcurrentEvacuations: 0, maxConcurrentSyncs: 0, maxConcurrentSyncsPerNode: 0"),
 			Entry(nil, "maxConcurrentEvacuations: 100%"),
+			Entry(nil, "triggers: {rules: [{name: a, conditions: [KernelDeadlock, ' Ready = unknown , 1h30m ']}]}"),
 			Entry(nil, "offlineGracePeriod: 1h30m, attachedVolumeReattachTimeout: 0s"),
 			Entry(nil, "machineSelector: {matchExpressions: [{key: disks, operator: Exists}]}"),
 			Entry(nil, "linstor: {url: 'https://linstor.example.com:3371/'}"),
@@ -76,6 +77,11 @@ spec: {`+spec+`}`), policy)).To(Succeed())
 			Entry(nil, "attachedVolumeReattachTimeout: -5m", "spec.attachedVolumeReattachTimeout"),
 			Entry(nil, "unattachedVolumeAttachTimeout: 1d", "spec.unattachedVolumeAttachTimeout"),
 			Entry(nil, "snapshots: Keep", "spec.snapshots"),
+			Entry(nil, "local: true", "spec.clusterSelector"),
+			Entry(nil, "maxUnavailable: 110%", "spec.maxUnavailable"),
+			Entry(nil, "triggers: {rules: [{name: a, conditions: []}]}", "spec.triggers.rules[0].conditions"),
+			Entry(nil, "triggers: {rules: [{name: a, conditions: [Ready=Unknown]}]}", "spec.triggers.rules[0].conditions[0]"),
+			Entry(nil, "windows: [{schedule: '0 3 * * *', duration: 1d}]", "spec.windows[0].duration"),
 			Entry(nil, "machineSelector: {matchExpressions: [{key: disks, operator: In}]}", "spec.machineSelector"),
 			Entry(nil, "linstor: {url: 'linstor.example.com:3370'}", "spec.linstor.url"),
 			Entry(nil, "linstor: {url: 'http://me:secret@linstor.example.com'}", "spec.linstor.url"),
