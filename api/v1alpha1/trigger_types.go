@@ -68,7 +68,7 @@ type TriggerRule struct {
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:items:MaxLength=128
-	// +kubebuilder:validation:items:XValidation:rule="self.matches('^ *[^=, ]+ *(= *(?i:true|false|unknown) *, *[0-9][0-9a-z.]* *)?$')",message="must be TYPE or TYPE=STATUS,DURATION, such as Ready=Unknown,10m"
+	// +kubebuilder:validation:items:XValidation:rule="self.matches('^ *[^=, ]+ *(= *(?i:true|false|unknown) *, *[0-9][0-9a-zA-Z.]* *)?$')",message="must be TYPE or TYPE=STATUS,DURATION, such as Ready=Unknown,10m"
 	Conditions []string `json:"conditions"`
 
 	// nodeSelector limits the rule to Nodes with these labels.

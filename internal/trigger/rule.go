@@ -110,7 +110,7 @@ func parseCondition(text string) (condition, error) {
 		if i < 0 {
 			return condition{}, fmt.Errorf("the status in %q is not True, False or Unknown", text)
 		}
-		if c.lasted, err = time.ParseDuration(strings.TrimSpace(lasted)); err != nil || c.lasted < 0 {
+		if c.lasted, err = time.ParseDuration(strings.ToLower(strings.TrimSpace(lasted))); err != nil || c.lasted < 0 {
 			return condition{}, fmt.Errorf("the duration in %q is not one like 30s or 10m", text)
 		}
 		c.status = known[i]

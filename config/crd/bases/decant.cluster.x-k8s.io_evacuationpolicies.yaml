@@ -575,7 +575,7 @@ spec:
                             - message: must be TYPE or TYPE=STATUS,DURATION, such
                                 as Ready=Unknown,10m
                               rule: self.matches('^ *[^=, ]+ *(= *(?i:true|false|unknown)
-                                *, *[0-9][0-9a-z.]* *)?$')
+                                *, *[0-9][0-9a-zA-Z.]* *)?$')
                           maxItems: 16
                           minItems: 1
                           type: array
