@@ -38,14 +38,19 @@ var (
 	workloadRights = []right{
 		{"", "nodes", "list watch patch"},
 		{"", "nodes/status", "patch"},
-		{"", "persistentvolumes", "list patch delete"},
-		{"", "persistentvolumeclaims", "list delete"},
+		{"", "persistentvolumes", "list patch"},
+		{"", "persistentvolumeclaims", "list"},
 		{"", "pods", "list"},
 		{"", "pods/eviction", "create"},
 		{"", "events", "create"},
 		{storagev1.GroupName, "csinodes", "list"},
 		{storagev1.GroupName, "volumeattachments", "list"},
 		{linstorSatelliteKind.Group, "linstorsatellites", "get"},
+	}
+	// removalRights are for the action Delete, which a local policy never takes.
+	removalRights = []right{
+		{"", "persistentvolumes", "delete"},
+		{"", "persistentvolumeclaims", "delete"},
 	}
 	// pluginRights are those of the other commands, beyond what check has used to get this far.
 	pluginRights = []right{
@@ -118,7 +123,7 @@ func (s *scope) checkManagerPermissions(ctx context.Context, namespace, account 
 		case err != nil:
 			return checkPermissions.unknown("asking what the manager may do", err)
 		case refused != "":
-			return checkPermissions.fail("service account %s/%s may not %s, which a local policy needs", namespace, account, refused)
+			return checkPermissions.fail("service account %s/%s may not %s, which a local policy needs; apply config/local", namespace, account, refused)
 		}
 	}
 	return checkPermissions.ok("service account %s/%s has what the manager needs", namespace, account)
@@ -138,7 +143,7 @@ func (w *workload) checkPermissions(ctx context.Context) finding {
 	if w.app.workloadKubeconfig != "" {
 		return checkPermissions.found(resultUnknown, "the manager uses the Cluster's kubeconfig Secret, which --workload-kubeconfig stands in for")
 	}
-	switch refused, err := reviewSelf(w.kube).lacks(ctx, "", workloadRights); {
+	switch refused, err := reviewSelf(w.kube).lacks(ctx, "", slices.Concat(workloadRights, removalRights)); {
 	case err != nil:
 		return checkPermissions.unknown("asking what the Cluster's kubeconfig may do", err)
 	case refused != "":

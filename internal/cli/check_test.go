@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -35,6 +36,26 @@ func createYAML(c client.Client, text string) {
 	}
 }
 
+// rightsIn returns "VERB RESOURCE" for what the role at the top of a file in config allows, in these groups or else in all.
+func rightsIn(file string, groups ...string) (rights []string) {
+	GinkgoHelper()
+	content, err := os.ReadFile("../../config/" + file)
+	Expect(err).NotTo(HaveOccurred())
+	var role rbacv1.ClusterRole
+	Expect(yaml.Unmarshal(content, &role)).To(Succeed())
+	for _, rule := range role.Rules {
+		if len(groups) > 0 && !slices.Contains(groups, rule.APIGroups[0]) {
+			continue
+		}
+		for _, resource := range rule.Resources {
+			for _, verb := range rule.Verbs {
+				rights = append(rights, verb+" "+resource)
+			}
+		}
+	}
+	return rights
+}
+
 var _ = Describe("check", func() {
 	var manager *appsv1.Deployment
 	installed := func(text string) *desk {
@@ -56,21 +77,7 @@ var _ = Describe("check", func() {
 	})
 
 	It("asks for each right that the shipped role has on Cluster API's and decant's kinds", func() {
-		content, err := os.ReadFile("../../config/rbac/role.yaml")
-		Expect(err).NotTo(HaveOccurred())
-		var role rbacv1.ClusterRole
-		Expect(yaml.Unmarshal(content, &role)).To(Succeed())
-		var granted []string
-		for _, rule := range role.Rules {
-			if group := rule.APIGroups[0]; group != clusterv1.GroupVersion.Group && group != v1alpha1.GroupVersion.Group {
-				continue
-			}
-			for _, resource := range rule.Resources {
-				for _, verb := range rule.Verbs {
-					granted = append(granted, verb+" "+resource)
-				}
-			}
-		}
+		granted := rightsIn("rbac/role.yaml", clusterv1.GroupVersion.Group, v1alpha1.GroupVersion.Group)
 		Expect(granted).To(ContainElement("patch machines"))
 
 		d := installed(healthy)

@@ -63,9 +63,10 @@ var _ = Describe("Without Cluster API,", func() {
 		})
 
 		It("check looks at this cluster and at the manager's own rights in it, and asks for no hooks", func() {
+			d.managerRights = rightsIn("rbac/role.yaml")
+			Expect(d.run("check")).To(exit(2, "may not list nodes", "apply config/local"))
+			d.managerRights = append(d.managerRights, rightsIn("local/rbac.yaml")...)
 			Expect(d.run("check")).To(exit(0, "management.invalid:6443 answers", "0 failed, 0 with a warning"))
-			d.denied = "patch nodes"
-			Expect(d.run("check")).To(exit(2, "may not patch nodes, which a local policy needs"))
 		})
 	})
 })

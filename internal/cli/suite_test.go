@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -61,6 +62,8 @@ type desk struct {
 	noCRDs bool
 	fail   func(verb string, object any) error
 	denied string
+	// managerRights, if set, are all that the manager's service account may do.
+	managerRights []string
 	// noClusterAPI hides Cluster API's kinds.
 	noClusterAPI bool
 	// noManagedFields hides when a status was written.
@@ -270,7 +273,8 @@ func (c deskClient) Create(ctx context.Context, object client.Object, _ ...clien
 	case *authorizationv1.SelfSubjectAccessReview:
 		review.Status.Allowed = allowed(review.Spec.ResourceAttributes)
 	case *authorizationv1.SubjectAccessReview:
-		review.Status.Allowed = allowed(review.Spec.ResourceAttributes)
+		asked, granted := review.Spec.ResourceAttributes, c.desk.managerRights
+		review.Status.Allowed = allowed(asked) && (granted == nil || slices.Contains(granted, asked.Verb+" "+path.Join(asked.Resource, asked.Subresource)))
 	case *v1alpha1.NodeMaintenance:
 		c.desk.writes = append(c.desk.writes, "POST "+object.GetName())
 		return c.Client.Create(ctx, object)
