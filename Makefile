@@ -23,7 +23,7 @@ PACKAGES = $(if $(LABEL),$(SUITES),$(shell go list ./...))
 FILTER = $(if $(LABEL),-ginkgo.label-filter='$(LABEL)')
 
 .DELETE_ON_ERROR:
-.PHONY: help build tools generate lint test soak bench demo lab lab-programs release release-manifests contract e2e-capd
+.PHONY: help build tools generate lint test soak bench scale demo lab lab-programs release release-manifests contract e2e-capd
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -57,6 +57,9 @@ soak: ## Run 10,000 random worlds. DECANT_WORLDS sets another count, DECANT_SEED
 
 bench: ## Measure simulated rollouts, and write dist/bench.json. BENCH takes flags: '-worlds 3-nodes -seeds 1'.
 	go run ./test/bench/cmd/bench $(BENCH)
+
+scale: lab-programs ## Measure the manager against real API servers. SCALE chooses among: size fleet latency.
+	go run ./test/scale/cmd/scale $(SCALE)
 
 demo: lab-programs ## Roll a pool of nodes in the lab, and show every volume being moved first.
 	@exec bin/lab demo --exit-with-parent --world '$(WORLD)' $(if $(DIR),--dir '$(DIR)')
