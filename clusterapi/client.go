@@ -18,6 +18,7 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/paging"
 )
 
 const (
@@ -39,17 +40,13 @@ type Client struct {
 	APIReader client.Reader
 }
 
-// List returns a Cluster's Machines, by name.
+// List returns a Cluster's Machines, by name and without their managed fields.
 func (c *Client) List(ctx context.Context, cluster client.ObjectKey) ([]Machine, error) {
-	var list clusterv1.MachineList
-	err := c.APIReader.List(ctx, &list, client.InNamespace(cluster.Namespace),
-		client.MatchingLabels{clusterv1.ClusterNameLabel: cluster.Name})
+	var machines []Machine
+	err := paging.Each(ctx, c.APIReader, &clusterv1.MachineList{}, func(m *clusterv1.Machine) { machines = append(machines, Machine{m}) },
+		client.InNamespace(cluster.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: cluster.Name})
 	if err != nil {
 		return nil, fmt.Errorf("listing Machines: %w", err)
-	}
-	machines := make([]Machine, 0, len(list.Items))
-	for i := range list.Items {
-		machines = append(machines, Machine{&list.Items[i]})
 	}
 	slices.SortFunc(machines, func(a, b Machine) int { return cmp.Compare(a.Name, b.Name) })
 	return machines, nil

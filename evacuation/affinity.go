@@ -148,6 +148,15 @@ func (p *Plan) restoreAffinity(r *removal, t *task) outcome {
 	return finishedOutcome()
 }
 
+func hasOverride(pv *corev1.PersistentVolume) bool {
+	for key := range pv.Annotations {
+		if strings.HasPrefix(key, overridePrefix) {
+			return true
+		}
+	}
+	return false
+}
+
 // staleOverrides finds decant's overrides for nodes that no longer leave. The affinity controller can bring
 // one back when it replaces a PV.
 func (p *Plan) staleOverrides() []setOverride {

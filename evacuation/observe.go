@@ -78,6 +78,7 @@ func (o observer) observe(ctx context.Context, request Request, now time.Time) (
 	if err := o.readUsers(ctx, seen); err != nil {
 		return nil, err
 	}
+	seen.forgetOtherPVs()
 	return seen, o.readLeavingNodes(ctx, seen)
 }
 

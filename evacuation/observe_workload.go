@@ -26,7 +26,7 @@ type workload struct {
 	nodes map[string]*corev1.Node
 	// csiNodeIDs maps a Node to its name in LINSTOR.
 	csiNodeIDs map[string]string
-	// pvs are all of LINSTOR's, by resource.
+	// pvs are LINSTOR's, by resource: all of them until forgetOtherPVs.
 	pvs map[string][]*corev1.PersistentVolume
 	// pvByClaim has the PVs of every driver, since any of them can tie a pod to a node.
 	pvByClaim map[client.ObjectKey]*corev1.PersistentVolume
@@ -57,19 +57,44 @@ func (o observer) readNodes(ctx context.Context, seen *observation) error {
 }
 
 func (o observer) readPVs(ctx context.Context, seen *observation) error {
-	var pvs []corev1.PersistentVolume
-	if err := paging.Each(ctx, o.kube, &corev1.PersistentVolumeList{}, func(pv *corev1.PersistentVolume) { pvs = append(pvs, *pv) }); err != nil {
-		return fmt.Errorf("listing PersistentVolumes: %w", err)
-	}
-	seen.pvs = PVsByLinstorResource(pvs)
-	seen.pvByClaim = make(map[client.ObjectKey]*corev1.PersistentVolume, len(pvs))
-	for i := range pvs {
-		pv := &pvs[i]
+	seen.pvs, seen.pvByClaim = map[string][]*corev1.PersistentVolume{}, map[client.ObjectKey]*corev1.PersistentVolume{}
+	err := paging.Each(ctx, o.kube, &corev1.PersistentVolumeList{}, func(pv *corev1.PersistentVolume) {
+		addByResource(seen.pvs, pv)
 		if ref := pv.Spec.ClaimRef; ref != nil && pv.Status.Phase != corev1.VolumeReleased {
 			seen.pvByClaim[client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}] = pv
 		}
+	})
+	if err != nil {
+		return fmt.Errorf("listing PersistentVolumes: %w", err)
 	}
 	return nil
+}
+
+// forgetOtherPVs drops the LINSTOR PVs that no decision looks at. They are most of a large cluster's observation,
+// and a proof holds two observations.
+func (seen *observation) forgetOtherPVs() {
+	if seen.wrongLinstor {
+		return // the blocker names them
+	}
+	inPlay, mounted := seen.volumesByKey(), map[*corev1.PersistentVolume]bool{}
+	for _, v := range seen.volumes {
+		for _, pod := range v.pods {
+			for _, claim := range claimsOf(pod) {
+				mounted[seen.pvByClaim[claim]] = true
+			}
+		}
+	}
+	matters := func(pv *corev1.PersistentVolume) bool { return mounted[pv] || hasOverride(pv) }
+	forgotten := map[*corev1.PersistentVolume]bool{}
+	for resource, pvs := range seen.pvs {
+		if inPlay[resource] == nil && !slices.ContainsFunc(pvs, matters) {
+			delete(seen.pvs, resource)
+			for _, pv := range pvs {
+				forgotten[pv] = true
+			}
+		}
+	}
+	maps.DeleteFunc(seen.pvByClaim, func(_ client.ObjectKey, pv *corev1.PersistentVolume) bool { return forgotten[pv] })
 }
 
 // readUsers finds the PVs, claims, pods and attachments of the volumes in play.

@@ -22,12 +22,16 @@ const (
 func PVsByLinstorResource(pvs []corev1.PersistentVolume) map[string][]*corev1.PersistentVolume {
 	byResource := map[string][]*corev1.PersistentVolume{}
 	for i := range pvs {
-		if csi := pvs[i].Spec.CSI; csi != nil && csi.Driver == csiDriver {
-			resource := resourceOfHandle(csi.VolumeHandle)
-			byResource[resource] = append(byResource[resource], &pvs[i])
-		}
+		addByResource(byResource, &pvs[i])
 	}
 	return byResource
+}
+
+func addByResource(byResource map[string][]*corev1.PersistentVolume, pv *corev1.PersistentVolume) {
+	if csi := pv.Spec.CSI; csi != nil && csi.Driver == csiDriver {
+		resource := resourceOfHandle(csi.VolumeHandle)
+		byResource[resource] = append(byResource[resource], pv)
+	}
 }
 
 // AttachmentsByPV groups VolumeAttachments by the name of their PV.

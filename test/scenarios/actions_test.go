@@ -130,6 +130,14 @@ var _ = Describe("A volume's action", func() {
 			Expect(r.Pod("db").Spec.NodeName).To(Equal("n1"))
 		})
 
+		It("is taken back from a volume that the removal does not concern, if it has come back there", func() {
+			r := start(fourNodes + "volumes: [{name: db, replicas: [n1]}, {name: other, replicas: [n2]}]")
+			r.EditPV("other", func(pv *corev1.PersistentVolume) { pv.Annotations["override.piraeus.io/decant-n9"] = "true" })
+			r.ScaleDown("n1")
+			finish(r)
+			Expect(r.PV("other").Annotations).NotTo(HaveKey("override.piraeus.io/decant-n9"))
+		})
+
 		DescribeTable("is refused up front where the affinity controller is told to stay away", func(fields, remedy string) {
 			r := start(twoNodes + "volumes: [{name: db, replicas: [n1], usedOn: n1, localOnly: true, " + fields + "}]")
 			r.DeleteMachine("n1")
