@@ -18,13 +18,14 @@ import (
 	"github.com/decant-project/decant/test/world"
 )
 
-// plans is how often a plan is timed. The fastest counts, since other work on the machine can only add.
-const plans = 7
+// plans is how often a plan is timed.
+const plans = 5
 
 // Cost is what it takes to remove one node from every cluster of a fleet, all at once.
 type Cost struct {
-	// Plan is the time to read one cluster and plan its removal.
-	Plan time.Duration
+	// Plan is the time to read one cluster and plan its removal. PlanCPU is the CPU time that this takes,
+	// with the simulated LINSTOR's and without the API server's.
+	Plan, PlanCPU time.Duration
 	// CPU is the manager's, from the deletions to the last release.
 	CPU time.Duration
 	// Passes counts how often the manager read a cluster in that time.
@@ -41,7 +42,7 @@ func MeasureCost(ctx context.Context, place Place, size Size) (cost Cost, err er
 	}
 	defer func() { err = errors.Join(err, f.Stop()) }()
 
-	if cost.Plan, err = f.Clusters[0].fastestPlan(ctx); err != nil {
+	if cost.Plan, cost.PlanCPU, err = f.Clusters[0].timePlans(ctx); err != nil {
 		return cost, fmt.Errorf("planning: %w", err)
 	}
 	if err := f.StartManager(ctx); err != nil {
@@ -79,17 +80,23 @@ func (f *Fleet) passes() (count int) {
 	return count
 }
 
-func (c *Cluster) fastestPlan(ctx context.Context) (time.Duration, error) {
+// timePlans returns the shortest wall time, since other work on the machine can only add, and the mean CPU time.
+func (c *Cluster) timePlans(ctx context.Context) (wall, cpu time.Duration, err error) {
 	defer c.passes.Store(0) // these are not the manager's
+	before, err := cpuTime(os.Getpid())
+	if err != nil {
+		return 0, 0, err
+	}
 	var times []time.Duration
 	for range plans {
 		began := time.Now()
 		if err := c.plan(ctx); err != nil {
-			return 0, err
+			return 0, 0, err
 		}
 		times = append(times, time.Since(began))
 	}
-	return slices.Min(times), nil
+	after, err := cpuTime(os.Getpid())
+	return slices.Min(times), (after - before) / plans, err
 }
 
 // plan does in this process what a pass does before it acts.
