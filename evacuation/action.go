@@ -118,7 +118,8 @@ func (p *Plan) discard(r *removal, t *task) outcome {
 		}
 	}
 	// Here the deletion cannot end before the node has gone.
-	if r.dead || r.subject.DrainOver() && len(r.podsOf(t.volume)) > 0 {
+	pool := r.host.Pool(here.Pool)
+	if r.dead || here.Deleting() && pool != nil && pool.Problem != "" || r.subject.DrainOver() && len(r.podsOf(t.volume)) > 0 {
 		return finishedOutcome()
 	}
 	if stuck := p.stuckDeletion(r, t.volume); stuck != nil {

@@ -49,7 +49,7 @@ func (h *host) departed() bool {
 // backInService reports whether a closed host stays after all: its maintenance is over, a new Node has taken its name,
 // or its Machine is live and a person has lifted the cordon.
 func (h *host) backInService() bool {
-	return h.closure != nil && !h.leaving() &&
+	return h.closure != nil && !h.leaving() && !h.returning &&
 		(h.closure.Maintenance || h.kube != nil && (h.kube.UID != h.closure.NodeUID || !h.kube.Spec.Unschedulable))
 }
 

@@ -34,6 +34,9 @@ func (p *Plan) replace(r *removal, t *task) outcome {
 		return p.retire(r, t, 0)
 	case !move.Open() && t.floor > 0 && len(t.good(r.satellite())) >= t.floor:
 		return p.retire(r, t, t.floor)
+	// While a node keeps its other replicas it does not count, so the old one could never be removed first.
+	case t.lingering() != nil && !r.keeps():
+		return waiting(recheckSoon, "waiting for its move from %s to end", t.lingering().Node)
 	case !move.Open() && t.target.Node != nil && len(t.live()) == t.wanted():
 		return p.startMove(r, t)
 	default:

@@ -27,6 +27,8 @@ const (
 func (p *Plan) check(r *removal, t *task) *finding {
 	v := t.volume
 	switch {
+	case r.keeps() && r.at(MaintenanceRequested) && r.diskOf(v) != nil && !r.dead && (v.record.Move.Open() || v.lingering() != nil):
+		return waitFor(v.label(), "%s is being moved, which needs its replica on %s", v.label(), r.nodeName())
 	case t.stays:
 		return checkAbsence(r, v)
 	case v.lockedBy != nil:

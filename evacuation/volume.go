@@ -116,6 +116,14 @@ func (v *volume) leftovers() []*linstor.Replica {
 	return filter(v.replicas, func(r *linstor.Replica) bool { return r.Stored() && !v.isLive(r) })
 }
 
+// lingering returns a replica that has been replaced and still works; nil if there is none. Its move is not over.
+func (v *volume) lingering() *linstor.Replica {
+	return cmp.Or(filter(v.leftovers(), func(r *linstor.Replica) bool {
+		h := v.hosts[r.Node]
+		return r.UpToDate() && h.removal != nil && h.counts()
+	})...)
+}
+
 // good returns the replicas, other than the one on a node, that may be relied on.
 func (v *volume) good(except string) []*linstor.Replica {
 	return filter(v.replicas, func(r *linstor.Replica) bool {

@@ -89,7 +89,12 @@ func (k *Keeper) Free(ctx context.Context, c *Case) error {
 	if c.Slot == nil || c.Out() || !c.Removing && !c.Storage.Ready {
 		return nil
 	}
-	err := nodes.Edit(ctx, k.Workload, c.Node, func(node *corev1.Node) { delete(node.Annotations, ledger.MaintenanceAnnotation) })
+	err := nodes.Edit(ctx, k.Workload, c.Node, func(node *corev1.Node) {
+		// The next request for the node may just have taken the slot over.
+		if stored, _ := ledger.ReadMaintenance(node.Annotations); stored != nil && stored.ID == c.Slot.ID {
+			delete(node.Annotations, ledger.MaintenanceAnnotation)
+		}
+	})
 	if err == nil {
 		log.FromContext(ctx).Info("A node is back from maintenance", "Node", c.Node.Name)
 		c.Slot = nil

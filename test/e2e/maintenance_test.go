@@ -118,6 +118,12 @@ volumes:
 		Eventually(ctx, func() (string, error) { return kubectl(ctx, l, "get", "nodeevacuations") }).
 			Should(And(MatchRegexp(`n2 +Waiting`), MatchRegexp(`n4 +Waiting`)))
 
+		_, err = kubectl(ctx, l, "patch", "nodemaintenance", "n1", "--subresource=status", "--type=json", `--patch=[{"op": "add", "path": "/status/conditions/-",
+			"value": {"type": "RequestorFailed", "status": "True", "reason": "FailedMaintenance", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}}]`)
+		Expect(err).NotTo(HaveOccurred())
+		Eventually(ctx, func() (string, error) { return kubectl(ctx, l, "get", "nodemaintenances") }).
+			Should(MatchRegexp(`n1 +firmware +False +RequestorFailed +True`))
+
 		_, err = kubectl(ctx, l, "delete", "nodemaintenance", "n1")
 		Expect(err).NotTo(HaveOccurred())
 		Expect(awaitHandOver(ctx, l).Spec).To(And(HaveField("NodeName", "n2"), HaveField("RequestorID", v1alpha1.TriggerRequestor)))

@@ -49,7 +49,9 @@ func isTrue(r *rig.Rig, node string, blocker v1alpha1.Blocker) bool {
 	case v1alpha1.BlockerHeldByWorkload:
 		return (v.DaemonSet || v.Access == world.NFS) && here.InUse
 	case v1alpha1.BlockerShipmentFailed:
-		return !slices.ContainsFunc(r.Volume(v.Name).Snapshots, func(snapshot linstorsim.Snapshot) bool { return snapshot.Name == snapshotName })
+		return !slices.ContainsFunc(r.Volume(v.Name).Snapshots, func(snapshot linstorsim.Snapshot) bool {
+			return snapshot.Name == snapshotName && len(snapshot.Intact) > 0
+		})
 	case v1alpha1.BlockerLastSnapshotCopy:
 		return isLastCopy(r, v, snapshotName, node)
 	default:

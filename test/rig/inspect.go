@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -71,9 +72,13 @@ func (r *Rig) Evacuations() []*v1alpha1.NodeEvacuation {
 	return kube.All[*v1alpha1.NodeEvacuation](r.management)
 }
 
-// Evacuation returns a node's newest NodeEvacuation.
+// Evacuation returns a node's newest NodeEvacuation, and prefers an unfinished one.
 func (r *Rig) Evacuation(node string) *v1alpha1.NodeEvacuation {
-	return newest(r.Evacuations(), func(record *v1alpha1.NodeEvacuation) bool { return record.Spec.NodeName == node })
+	return cmp.Or(
+		newest(r.Evacuations(), func(record *v1alpha1.NodeEvacuation) bool {
+			return record.Spec.NodeName == node && record.Status.FinishedAt == nil
+		}),
+		newest(r.Evacuations(), func(record *v1alpha1.NodeEvacuation) bool { return record.Spec.NodeName == node }))
 }
 
 // State returns the SatelliteEvacuated condition of a node's NodeEvacuation, or an empty one.

@@ -189,6 +189,14 @@ var _ = Describe("The drain of a maintenance", Label("maintenance"), func() {
 		Expect(r.Maintenance("n1").Status.Blockers).To(ConsistOf(blocker(v1alpha1.BlockerDrainFailed, "", "default/slow", "finalizers")))
 	})
 
+	It("gives an evicted pod its whole grace period, however short the timeout", func() {
+		r := start(threeNodes)
+		runPod(r, "slow", ofReplicaSet+", finalizers: [example.com/stuck]", "terminationGracePeriodSeconds: 3600")
+		r.Maintain("n1", "{drainSpec: {timeoutSeconds: 10}}")
+		r.Run(10 * time.Minute)
+		Expect(r.Maintenance("n1").Status.Drain.State).To(Equal(v1alpha1.DrainInProgress))
+	})
+
 	It("does not wait for the pods of a node that is down", func() {
 		r := start(replicated)
 		r.NodeDown("n1")

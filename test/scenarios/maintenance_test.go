@@ -344,6 +344,28 @@ var _ = Describe("A maintenance", Label("maintenance"), func() {
 		withdraw(r, "firmware")
 	})
 
+	It("lets a request take over the slot of its node while that returns", func() {
+		r := start(replicated)
+		r.Maintain("n1", "{}")
+		r.RunUntil(r.HandedOver("n1"))
+		r.Maintain("again", "{nodeName: n1}")
+		r.RestartLinstor(time.Minute)
+		r.Withdraw("n1")
+		r.RunUntil(r.HandedOver("again"))
+		withdraw(r, "again")
+	})
+
+	It("waits while a volume of its node is being moved", func() {
+		r := start(fourNodes + slowCopies + "volumes: [{name: db, replicas: [n1]}]\npolicy: {maxConcurrentEvacuations: 0}")
+		r.DeleteMachine("n1")
+		target := copyUnderWay(r).To
+		r.Maintain(target, "{lastReplica: Move}")
+		r.Run(time.Second)
+		Expect(r.Phase(target)).To(state(v1alpha1.PendingPhase, "default/db is being moved"))
+		r.RunUntil(r.HandedOver(target))
+		withdraw(r, target)
+	})
+
 	It("is no longer ready when more is asked of it", func() {
 		r := start(replicated)
 		r.Maintain("n1", "{}")

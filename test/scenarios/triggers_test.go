@@ -168,6 +168,9 @@ var _ = Describe("A trigger", Label("triggers"), func() {
 		Entry("with no duration", v1alpha1.TriggerRule{Conditions: []string{"KernelDeadlock=True"}}, "TYPE=STATUS,DURATION"),
 		Entry("with a bad duration", v1alpha1.TriggerRule{Conditions: []string{"KernelDeadlock=True,10min"}}, "duration"),
 		Entry("for every healthy node", v1alpha1.TriggerRule{Conditions: []string{"Ready"}}, "every healthy node"),
+		Entry("with a bad selector", v1alpha1.TriggerRule{
+			Conditions: []string{"KernelDeadlock"}, NodeSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"no key": ""}},
+		}, "nodeSelector"),
 		Entry("with a bad expression", v1alpha1.TriggerRule{Conditions: []string{"KernelDeadlock"}, NodeExpression: "metadata.labels.a =="}, "nodeExpression"),
 		Entry("with one that is not boolean", v1alpha1.TriggerRule{Conditions: []string{"KernelDeadlock"}, NodeExpression: "metadata.labels.a"}, "bool"),
 	)

@@ -315,3 +315,11 @@ var _ = Describe("A tiebreaker", func() {
 		Expect(r.Volume("db").Props).To(HaveKeyWithValue(linstorsim.PropAutoTiebreaker, "false"))
 	})
 })
+
+var _ = It("A volume that is deleted from a failed pool does not hold its node", func() {
+	r := start(threeNodes + "volumes: [{name: db, replicas: [n1, n2], usedOn: n1, annotations: {linstor.csi.linbit.com/evacuation-action: Delete}}]")
+	Expect(r.Linstor.FailPool("n1", "")).To(Succeed())
+	r.DeleteMachine("n1")
+	r.Run(time.Minute)
+	Expect(r.Machine("n1")).To(BeNil())
+})
