@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -135,6 +136,16 @@ volumes: [{name: data-postgres-orders-primary-cluster-0, size: 50Gi, replicas: [
 			for _, frame := range frames {
 				Expect(strings.Split(frame, "\n")).To(And(HaveLen(10), ContainElement(ContainSubstring("more lines"))))
 			}
+		})
+
+		It("loses no part of a word that is wider than the terminal", func() {
+			d := busy()
+			d.width, d.height = 40, 100
+			d.watchFor(0, nil)
+			frame, _, _ := strings.Cut(d.run("status", "--watch").Out, "\x1b[J")
+			lines := strings.Split(regexp.MustCompile("\x1b\\[[?0-9]*[a-zA-Z]").ReplaceAllString(frame, ""), "\r\n")
+			Expect(lines).To(HaveEach(WithTransform(utf8.RuneCountInString, BeNumerically("<=", 40))))
+			Expect(strings.Join(lines, "")).To(ContainSubstring(v1alpha1.AcceptDataLossAnnotation + "=default/scratch"))
 		})
 
 		It("outlasts an API server that is away, and marks what it shows as old", func() {

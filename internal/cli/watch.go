@@ -80,12 +80,31 @@ func (f frame) render(p *page) {
 func (a *app) drawFrame(f frame) error {
 	p := a.newPage()
 	f.render(p)
-	lines := p.lines
+	var lines []string
+	for _, line := range p.lines {
+		lines = append(lines, fold(line, p.width)...)
+	}
 	if _, height := a.TerminalSize(); height > 1 && len(lines) > height {
 		lines = append(lines[:height-1], "… "+text.Count(len(lines)-height+1, "more line"))
 	}
 	_, err := io.WriteString(a.Out, cursorHome+clearLine+strings.Join(lines, "\r\n"+clearLine)+clearBelow)
 	return err
+}
+
+// fold breaks a line at the terminal's edge, which would otherwise swallow the rest of a long name. Colours take no room.
+func fold(line string, width int) (lines []string) {
+	start, column, inColor := 0, 0, false
+	for i, r := range line {
+		switch {
+		case inColor || r == '\x1b':
+			inColor = r != 'm'
+		case column == width && width > 0:
+			lines, start, column = append(lines, line[start:i]), i, 1
+		default:
+			column++
+		}
+	}
+	return append(lines, line[start:])
 }
 
 // streamFrames is for a pipe or a file, which gets a report only when something has changed.
