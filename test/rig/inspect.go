@@ -175,3 +175,8 @@ func newest[K client.Object](objects []K, match func(K) bool) K {
 	}
 	return found
 }
+
+// ObserveWorkload tells a function of each later change in the workload cluster. It must not act on the world.
+func (r *Rig) ObserveWorkload(observer kube.Observer) {
+	r.workload.Observe(observer)
+}
