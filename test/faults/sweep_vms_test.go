@@ -182,7 +182,8 @@ var _ = Describe("With VMs, failover and promotion", Label("sweep"), func() {
 			AddReportEntry("runs", len(disturbances), ReportEntryVisibilityFailureOrVerbose)
 			run := func(t *trial, index int) { s.tell(t, disturbances[index]) }
 			if failures := attemptAll(len(disturbances), run); len(failures) > 0 {
-				GinkgoWriter.Print(attempt(func(t *trial) { run(t, failures[0].index) }).log.String())
+				first := attempt(func(t *trial) { run(t, failures[0].index) })
+				GinkgoWriter.Printf("The first failure: %s\n%s", first.failure, first.log.String())
 				Fail(summary(failures, len(disturbances), func(index int) string { return disturbances[index].name }))
 			}
 		},
