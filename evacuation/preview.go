@@ -29,7 +29,7 @@ func (e *Evacuator) Preview(ctx context.Context, request Request, rollout *previ
 	}
 
 	for _, r := range filter(first.bystanders, func(r *removal) bool { return r.at(MaintenanceRequested) }) {
-		result.Maintenances = append(result.Maintenances, preview.Maintenance{Turn: first.turnOf(r, nil), Outages: r.outages()})
+		result.Maintenances = append(result.Maintenances, first.turnOf(r, nil))
 	}
 	pods := map[string][]*corev1.Pod{}
 	for _, r := range first.removals {
@@ -104,7 +104,7 @@ func (p *Plan) turnOf(r *removal, pods []*corev1.Pod) preview.Turn {
 		foreseeHolder(r, t)
 	}
 	report := p.report(r)
-	turn := preview.Turn{Node: r.nodeName(), Dead: r.dead, Waits: report.Waits, Warnings: report.Warnings}
+	turn := preview.Turn{Node: r.nodeName(), Dead: r.dead, Waits: report.Waits, Warnings: report.Warnings, Outages: report.Outages}
 	if r.maintenance == nil {
 		turn.Machine = r.machine.Name
 	}

@@ -105,4 +105,13 @@ virtualMachines:
 		}
 		Expect(d.run("plan", "n1", "--maintenance", "--force-shutdown")).To(exit(0, "it is to be stopped", "it is to be migrated"))
 	})
+
+	It("names one that runs elsewhere on a replica that cannot leave", func() {
+		d := parse(`
+pools: [{name: workers, nodes: [n1]}, {name: compute, nodes: [n2], noStorage: true}]
+volumes: [{name: root, replicas: [n1]}]
+virtualMachines: [{name: web, node: n2, disks: [root]}]`)
+		Expect(d.plan("n1").reasons()).To(ConsistOf(v1alpha1.BlockerNoTarget, v1alpha1.BlockerLastHealthyReplica))
+		Expect(d.plan("n1", "--maintenance").reasons()).To(ConsistOf(v1alpha1.BlockerLastHealthyReplica))
+	})
 })

@@ -32,7 +32,7 @@ func (w *workload) observe(ctx context.Context) (seen *site, err error) {
 	if seen.nodes, err = nodes.List(ctx, w.kube); err != nil {
 		return nil, err
 	}
-	if seen.fleet, err = virt.Observe(ctx, w.kube); err != nil {
+	if seen.fleet, err = virt.Observe(ctx, w.kube, w.app.Clock.Now()); err != nil {
 		return nil, err
 	}
 	key := client.ObjectKeyFromObject(w.cluster)
@@ -68,7 +68,7 @@ func (w *workload) addVMs(seen *site, result *preview.Result, rollout *preview.R
 			delete(twin.Labels, corev1.LabelHostname)
 			staying = append(staying, twin)
 		}
-		vms := seen.fleet.Plan(virt.Demand{Node: node, Settings: w.spec.VirtualMachines, Staying: staying})
+		vms := seen.fleet.Plan(virt.Demand{Node: node, Settings: w.spec.VirtualMachines, Staying: staying, Outages: turn.Outages})
 		turn.VirtualMachines = vms.Statuses
 		addBlockers(turn, vms.Blockers)
 	}
@@ -134,8 +134,8 @@ func (w *workload) previewMaintenance(ctx context.Context, request *v1alpha1.Nod
 		return preview.Turn{}, err
 	}
 
-	turn := result.Maintenances[0].Turn
-	c.Storage.Outages = result.Maintenances[0].Outages
+	turn := result.Maintenances[0]
+	c.Storage.Outages = turn.Outages
 	c.PlanVMs(seen.fleet, w.spec.VirtualMachines, w.staying(seen))
 	turn.Pods, turn.VirtualMachines = c.Remaining(), c.VMs.Statuses
 	addBlockers(&turn, c.Blockers())

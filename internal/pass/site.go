@@ -50,7 +50,7 @@ func (p *pass) observe(ctx context.Context) (err error) {
 	if s.nodes, err = nodes.List(ctx, s.kube); err != nil {
 		return err
 	}
-	if s.fleet, err = virt.Observe(ctx, s.kube); err != nil {
+	if s.fleet, err = virt.Observe(ctx, s.kube, p.now); err != nil {
 		return err
 	}
 	for node := range budget.Deleted(s.nodes, p.machines) {

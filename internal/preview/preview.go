@@ -19,7 +19,7 @@ type Result struct {
 	Restores []Volume
 
 	// Maintenances are the requested ones, each as if it were admitted now.
-	Maintenances []Maintenance
+	Maintenances []Turn
 
 	// Obstacle is what holds up every removal in the cluster, if anything does.
 	Obstacle *Blocker
@@ -46,18 +46,13 @@ type Turn struct {
 	Warnings []string `json:"warnings,omitempty"`
 
 	Volumes []Volume `json:"volumes,omitempty"`
+	// Outages are the claims whose only replica stays on the node, or cannot leave it.
+	Outages []string `json:"-"`
 	// Pods are those that the drain evicts, as NAMESPACE/NAME.
 	Pods        []string `json:"pods,omitempty"`
 	BytesToCopy int64    `json:"bytesToCopy"`
 
 	VirtualMachines []v1alpha1.VirtualMachineStatus `json:"virtualMachines,omitempty"`
-}
-
-// Maintenance is what the maintenance of one node means for its volumes.
-type Maintenance struct {
-	Turn
-	// Outages are the claims whose only replica stays on the node.
-	Outages []string
 }
 
 // Blocker is one thing that a person has to resolve.

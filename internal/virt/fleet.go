@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,6 +28,7 @@ type Fleet struct {
 	migrations []*virtv1.VirtualMachineInstanceMigration
 	// evictionStrategy is for the VMs that have none of their own.
 	evictionStrategy virtv1.EvictionStrategy
+	now              time.Time
 }
 
 // machine is a VM and its VMI. Either may be missing.
@@ -40,7 +42,7 @@ type machine struct {
 }
 
 // Observe asks for KubeVirt's kinds each time, and so notices when they appear.
-func Observe(ctx context.Context, kube client.Reader) (*Fleet, error) {
+func Observe(ctx context.Context, kube client.Reader, now time.Time) (*Fleet, error) {
 	var instances virtv1.VirtualMachineInstanceList
 	switch err := kube.List(ctx, &instances); {
 	case meta.IsNoMatchError(err) || apierrors.IsNotFound(err):
@@ -66,7 +68,7 @@ func Observe(ctx context.Context, kube client.Reader) (*Fleet, error) {
 		return nil, fmt.Errorf("reading KubeVirt's configuration: %w", err)
 	}
 
-	f := &Fleet{machines: pair(vms.Items, instances.Items), evictionStrategy: virtv1.EvictionStrategyNone}
+	f := &Fleet{machines: pair(vms.Items, instances.Items), evictionStrategy: virtv1.EvictionStrategyNone, now: now}
 	for i := range migrations.Items {
 		f.migrations = append(f.migrations, &migrations.Items[i])
 	}
@@ -107,6 +109,15 @@ func (m *machine) node() string {
 		return ""
 	}
 	return m.vmi.Status.NodeName
+}
+
+// arrivingOn reports whether a migration is copying it to a node.
+func (m *machine) arrivingOn(node string) bool {
+	if m.node() == "" || m.node() == node {
+		return false
+	}
+	state := m.vmi.Status.MigrationState
+	return state != nil && state.TargetNode == node && !state.Completed && !state.Failed
 }
 
 // claims returns its disks' claims, as NAMESPACE/NAME.

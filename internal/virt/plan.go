@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,7 +17,11 @@ import (
 	"github.com/decant-project/decant/internal/text"
 )
 
-const defaultMigrationAttempts = 3
+const (
+	defaultMigrationAttempts = 3
+	// unreadyPatience is how long Kubernetes itself leaves pods on a node that is not Ready.
+	unreadyPatience = 5 * time.Minute
+)
 
 var strategies = []string{
 	v1alpha1.MigrateStrategy, v1alpha1.RestartAfterEnableStrategy, v1alpha1.RestartAfterDisableStrategy, v1alpha1.ShutdownStrategy,
@@ -73,7 +78,8 @@ type obstacle struct {
 	remedy string
 }
 
-// Plan is a pure function. The VMs of a node that is down can neither migrate nor shut down, and are left out.
+// Plan is a pure function. The VMs of a node that is down can neither migrate nor shut down. They are waited
+// for a while, since they may be running and an eviction would end them, and then left out.
 func (f *Fleet) Plan(d Demand) *Plan {
 	p := &Plan{demand: d}
 	for _, m := range f.machines {
@@ -87,6 +93,13 @@ func (f *Fleet) Plan(d Demand) *Plan {
 		case m.stop != nil && m.stop.Node == d.Node.Name && !m.stop.Starting && m.node() == "":
 			p.note(m, v1alpha1.VirtualMachineStopped, "it is started again afterwards")
 		case here && !nodes.Ready(d.Node):
+			if end := nodes.ReadinessChanged(d.Node).Add(unreadyPatience); leaves && f.now.Before(end) {
+				p.note(m, v1alpha1.VirtualMachineWaiting, "its node is not Ready, and has until "+end.UTC().Format(time.RFC3339)+" to come back")
+				p.Pending = true
+			}
+		case !d.NoDrain && m.arrivingOn(d.Node.Name) && f.migrating(m):
+			p.note(m, v1alpha1.VirtualMachineMigrating, "it is on its way to this node, and leaves again afterwards")
+			p.Pending = true
 		case leaves || len(lost) > 0 && m.node() != "":
 			p.Pending = f.planMachine(p, m, lost) || p.Pending
 		case slices.ContainsFunc(f.migrationsOf(m, d.ID), succeeded):
@@ -200,17 +213,6 @@ func (f *Fleet) ClaimsToKeepAvailable() []string {
 	var claims []string
 	for _, m := range f.machines {
 		if strategy, _ := m.strategy(); m.inService() && strategy == v1alpha1.MigrateStrategy {
-			claims = append(claims, m.claims()...)
-		}
-	}
-	return claims
-}
-
-// Claims returns the disks of all running VMs.
-func (f *Fleet) Claims() []string {
-	var claims []string
-	for _, m := range f.machines {
-		if m.node() != "" {
 			claims = append(claims, m.claims()...)
 		}
 	}

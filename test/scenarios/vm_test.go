@@ -232,6 +232,43 @@ func vmSpecsFor(way exit) {
 		Expect(vmWrites(r)).NotTo(ContainElement(MatchRegexp("Migration|idle|other")))
 	})
 
+	It("are not evicted from a node that is briefly not Ready", func() {
+		r := start(fourNodes + oneVM("evictionStrategy: None"))
+		guest := r.VMI("vm").UID
+		r.KubeletDown("n1")
+		r.Run(10 * time.Second)
+		way.begin(r)
+		r.Run(2 * time.Minute)
+		Expect(way.vms(r)).To(ConsistOf(HaveField("Message", ContainSubstring("not Ready"))))
+		r.NodeUp("n1")
+		r.Settle()
+		Expect(r.VMI("vm").UID).To(Equal(guest))
+		Expect(way.blockers(r)).To(ConsistOf(HaveField("Reason", v1alpha1.BlockerEvictionShutsDown)))
+	})
+
+	It("that are migrating to the node are waited for, and sent on", func(ctx SpecContext) {
+		r := start(threeNodes + "timings: {migration: 1m}\nvirtualMachines: [{name: vm, node: n2}]")
+		guest := r.VMI("vm").UID
+		Expect(r.Workload.Create(ctx, &virtv1.VirtualMachineInstanceMigration{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "by-hand"}, Spec: virtv1.VirtualMachineInstanceMigrationSpec{VMIName: "vm"},
+		})).To(Succeed())
+		r.Run(time.Second)
+		way.begin(r)
+		r.RunUntil(func() bool { return r.VMNode("vm") == "n1" })
+		way.complete(r)
+		Expect(r.VMI("vm").UID).To(Equal(guest))
+	})
+
+	It("that were stopped run again, although the policy is deleted meanwhile", func() {
+		r := start(fourNodes + vmDisks + oneVM("disks: [own], runStrategy: Manual, strategy: ShutdownAndRestartAfterDisable"))
+		way.begin(r)
+		r.RunUntil(func() bool { return r.VMI("vm") == nil })
+		r.DeletePolicy()
+		way.complete(r)
+		Expect(r.VMNode("vm")).NotTo(BeEmpty())
+		Expect(r.Policy()).To(BeNil())
+	})
+
 	It("are noticed when KubeVirt is installed later", func() {
 		r := start(fourNodes + "kubeVirt: {installLater: true}\n" + oneVM("hostDevice: true"))
 		r.DeleteMachine("n4")
@@ -398,6 +435,24 @@ virtualMachines:
 		finish(r)
 		Expect(r.VMNode("vm")).NotTo(BeEmpty())
 	})
+})
+
+var _ = It("The VMs of a dead node do not hold its removal for ever", Label("vm"), func() {
+	r := start(fourNodes + vmDisks + oneVM("disks: [own]"))
+	r.NodeDown("n1")
+	r.Run(10 * time.Second)
+	r.DeleteMachine("n1")
+	finish(r)
+	Expect(r.VMNode("vm")).NotTo(BeElementOf("", "n1"))
+})
+
+var _ = It("A VM that was stopped for a removal runs again if its Machine is skipped", Label("vm"), func() {
+	r := start(fourNodes + "timings: {migration: 10m}\nvirtualMachines: [{name: vm, node: n1, strategy: ShutdownAndRestartAfterDisable}, {name: slow, node: n1}]")
+	r.DeleteMachine("n1")
+	r.RunUntil(func() bool { return r.VMI("vm") == nil })
+	r.Annotate("n1", v1alpha1.SkipAnnotation, "")
+	r.Run(time.Minute)
+	Expect(r.VMNode("vm")).NotTo(BeElementOf("", "n1"))
 })
 
 var _ = It("A rollout takes a mix of VMs along, and each ends as it began", Label("vm"), func() {
