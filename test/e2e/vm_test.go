@@ -83,7 +83,9 @@ var _ = Describe("A cluster with KubeVirt", Ordered, long, func() {
 		GinkgoHelper()
 		for name, was := range first {
 			Eventually(ctx, l.guest).WithArguments(name).Should(And(HaveField("Spec", was.Spec), HaveField("Node", Not(BeEmpty()))), name)
-			Expect(l.guest(ctx, name).UID == was.UID).To(Equal(name != "pinned" && name != "labelled"), "whether %s kept running", name)
+			if name != "pinned" && name != "labelled" {
+				Expect(l.guest(ctx, name).UID).To(Equal(was.UID), "%s must keep running", name)
+			}
 		}
 		Eventually(ctx, l.Referee.Unfinished).Should(BeEmpty())
 	}

@@ -26,6 +26,7 @@ volumes: [{name: root, replicas: [n1, n2], access: SharedBlock}, {name: own, rep
 	withVM := func(fields string) {
 		r = rig.Parse(GinkgoT(), cluster+"virtualMachines: [{name: vm, node: n1, "+fields+"}]")
 	}
+	runs := func() bool { return r.VMNode("vm") != "" }
 	evict := func(ctx context.Context) error {
 		return r.Workload.SubResource("eviction").Create(ctx, r.Launcher("vm"), &policyv1.Eviction{})
 	}
@@ -55,7 +56,8 @@ volumes: [{name: root, replicas: [n1, n2], access: SharedBlock}, {name: own, rep
 			Expect(evict(ctx)).To(MatchError(ContainSubstring(refusal)))
 		}
 		r.Settle()
-		Expect(r.VMI("vm").UID == first).To(Equal(refusal != ""), "whether the guest kept running")
+		keptRunning := r.VMI("vm").UID == first
+		Expect(keptRunning).To(Equal(refusal != ""))
 		Expect(r.Migrations()).To(WithTransform(func(all []*virtv1.VirtualMachineInstanceMigration) bool { return len(all) > 0 }, Equal(moves)))
 		Expect(r.VMNode("vm")).To(Equal(map[bool]string{false: "n1", true: "n2"}[moves]))
 	},
@@ -95,12 +97,12 @@ volumes: [{name: root, replicas: [n1, n2], access: SharedBlock}, {name: own, rep
 		withVM("runStrategy: " + strategy)
 		Expect(r.Workload.Delete(ctx, r.Launcher("vm"), client.GracePeriodSeconds(0))).To(Succeed())
 		r.Settle()
-		Expect(r.VMNode("vm") != "").To(Equal(afterCrash), "after its pod was lost")
+		Expect(runs()).To(Equal(afterCrash), "after its pod was lost")
 
 		withVM("runStrategy: " + strategy)
 		Expect(r.Workload.Delete(ctx, r.VMI("vm"))).To(Succeed())
 		r.Settle()
-		Expect(r.VMNode("vm") != "").To(Equal(afterDeletion), "after its VMI was deleted")
+		Expect(runs()).To(Equal(afterDeletion), "after its VMI was deleted")
 	},
 		Entry(nil, "Always", true, true),
 		Entry(nil, "RerunOnFailure", true, false),

@@ -226,9 +226,8 @@ func vmSpecsFor(way exit) {
 - {name: other, node: n2, strategy: Shutdown}`)
 		way.begin(r)
 		way.complete(r)
-		for name, runs := range map[string]bool{"early": true, "late": true, "never": false, "idle": false, "other": true} {
-			Expect(r.VMNode(name) != "").To(Equal(runs), name)
-		}
+		Expect([]string{"early", "late", "other"}).To(HaveEach(WithTransform(r.VMNode, Not(BeEmpty()))))
+		Expect([]string{"never", "idle"}).To(HaveEach(WithTransform(r.VMNode, BeEmpty())))
 		Expect(vmWrites(r)).NotTo(ContainElement(MatchRegexp("Migration|idle|other")))
 	})
 
