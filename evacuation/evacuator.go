@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net/http"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -53,6 +54,9 @@ type Request struct {
 	Removals []Removal
 	// Maintenances are the nodes that are wanted for maintenance, are in it, or are returning from it.
 	Maintenances []Maintenance
+	// Dormant are pods that will be made only once a node has left, such as those of stopped VMs. Their volumes go
+	// where they can run, and do not wait for them.
+	Dormant []*corev1.Pod
 }
 
 // Removal is a Machine that leaves, and the policy that it leaves under.

@@ -104,8 +104,9 @@ func (p *Plan) followPod(r *removal, t *task, departure ledger.Departure) (event
 	stays := r.subject.DrainOver() && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return r.host.runs(pod) })
 	// Without an override such a pod cannot move before its data has.
 	pinned := t.action == PVEvacuationActionNone && len(pods) > 0 && !slices.ContainsFunc(pods, p.hasSomewhereToGo)
+	dormant := len(pods) > 0 && !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !slices.Contains(p.request.Dormant, pod) })
 	switch released := r.progress.DrainReleased; {
-	case stays || pinned || timeout == 0:
+	case stays || pinned || dormant || timeout == 0:
 	case released.IsZero():
 		return nil, "waiting for the drain, to follow its pod"
 	case p.now.Sub(released) < timeout:

@@ -130,7 +130,7 @@ func (o observer) readUsers(ctx context.Context, seen *observation) error {
 		return err
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
-		if err := o.readNamespace(ctx, namespace, volumeOfPV); err != nil {
+		if err := o.readNamespace(ctx, namespace, volumeOfPV, seen.request.Dormant); err != nil {
 			return err
 		}
 	}
@@ -153,7 +153,7 @@ func (o observer) readAttachments(ctx context.Context, volumeOfPV map[string]*vo
 	return nil
 }
 
-func (o observer) readNamespace(ctx context.Context, namespace string, volumeOfPV map[string]*volume) error {
+func (o observer) readNamespace(ctx context.Context, namespace string, volumeOfPV map[string]*volume, dormant []*corev1.Pod) error {
 	volumeOfClaim := map[client.ObjectKey]*volume{}
 	err := paging.Each(ctx, o.kube, &corev1.PersistentVolumeClaimList{}, func(claim *corev1.PersistentVolumeClaim) {
 		v := volumeOfPV[claim.Spec.VolumeName]
@@ -166,15 +166,18 @@ func (o observer) readNamespace(ctx context.Context, namespace string, volumeOfP
 		return fmt.Errorf("listing the claims of namespace %s: %w", namespace, err)
 	}
 
-	err = paging.Each(ctx, o.kube, &corev1.PodList{}, func(pod *corev1.Pod) {
+	addPod := func(pod *corev1.Pod) {
 		for _, claim := range claimsOf(pod) {
 			if v := volumeOfClaim[claim]; v != nil && !finished(pod) && !slices.Contains(v.pods, pod) {
 				v.pods = append(v.pods, pod)
 			}
 		}
-	}, client.InNamespace(namespace))
-	if err != nil {
+	}
+	if err := paging.Each(ctx, o.kube, &corev1.PodList{}, addPod, client.InNamespace(namespace)); err != nil {
 		return fmt.Errorf("listing the Pods of namespace %s: %w", namespace, err)
+	}
+	for _, pod := range dormant {
+		addPod(pod)
 	}
 	return nil
 }

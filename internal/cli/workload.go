@@ -133,7 +133,7 @@ func (w *workload) preview(ctx context.Context, machines []clusterapi.Machine, r
 func (w *workload) ask(
 	ctx context.Context, seen *site, machines []clusterapi.Machine, rollout *preview.Rollout, requested ...*maintenance.Case,
 ) (*preview.Result, error) {
-	request := evacuation.Request{Cluster: client.ObjectKeyFromObject(w.cluster), Policy: w.spec, Machines: w.scope.machinesOf(w.cluster)}
+	request := evacuation.Request{Cluster: client.ObjectKeyFromObject(w.cluster), Policy: w.spec, Machines: w.scope.machinesOf(w.cluster), Dormant: seen.fleet.Dormant()}
 	others := filter(request.Machines, func(m clusterapi.Machine) bool {
 		return leaving(m) && m.NodeName() != "" && !slices.Contains(names(machines), m.Name)
 	})

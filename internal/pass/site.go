@@ -86,7 +86,7 @@ func (s *site) staying() []*corev1.Node {
 
 // plan decides about the volumes of every node in play, and about its pods and VMs.
 func (p *pass) plan(ctx context.Context) (*evacuation.Evacuator, *evacuation.Plan, error) {
-	request := evacuation.Request{Cluster: p.key, Policy: p.under.Spec, Machines: p.machines}
+	request := evacuation.Request{Cluster: p.key, Policy: p.under.Spec, Machines: p.machines, Dormant: p.fleet.Dormant()}
 	staying := p.staying()
 	for _, r := range p.openRemovals() {
 		p.planVMs(r, staying)

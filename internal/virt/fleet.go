@@ -120,39 +120,59 @@ func (m *machine) arrivingOn(node string) bool {
 	return state != nil && state.TargetNode == node && !state.Completed && !state.Failed
 }
 
+// spec is the VMI's, which has the hot-plugged disks too, or else the one that the VM would start with.
+func (m *machine) spec() *virtv1.VirtualMachineInstanceSpec {
+	switch {
+	case m.vmi != nil:
+		return &m.vmi.Spec
+	case m.vm.Spec.Template != nil:
+		return &m.vm.Spec.Template.Spec
+	}
+	return &virtv1.VirtualMachineInstanceSpec{}
+}
+
+// asPod has what the scheduler goes by.
+func (m *machine) asPod() *corev1.Pod {
+	spec := m.spec()
+	pod := &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations}}
+	pod.Namespace, pod.Name, _ = strings.Cut(m.key, "/")
+	for _, volume := range spec.Volumes {
+		var claim corev1.PersistentVolumeClaimVolumeSource
+		switch {
+		case volume.PersistentVolumeClaim != nil:
+			claim.ClaimName = volume.PersistentVolumeClaim.ClaimName
+		case volume.DataVolume != nil:
+			claim.ClaimName = volume.DataVolume.Name
+		default:
+			continue
+		}
+		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: volume.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &claim}})
+	}
+	return pod
+}
+
 // claims returns its disks' claims, as NAMESPACE/NAME.
 func (m *machine) claims() []string {
 	var claims []string
-	namespace, _, _ := strings.Cut(m.key, "/")
-	for _, volume := range m.volumes() {
-		switch {
-		case volume.PersistentVolumeClaim != nil:
-			claims = append(claims, namespace+"/"+volume.PersistentVolumeClaim.ClaimName)
-		case volume.DataVolume != nil:
-			claims = append(claims, namespace+"/"+volume.DataVolume.Name)
-		}
+	pod := m.asPod()
+	for _, volume := range pod.Spec.Volumes {
+		claims = append(claims, pod.Namespace+"/"+volume.PersistentVolumeClaim.ClaimName)
 	}
 	return claims
-}
-
-// volumes are the VMI's, which has the hot-plugged ones too, or else those that the VM would start with.
-func (m *machine) volumes() []virtv1.Volume {
-	switch {
-	case m.vmi != nil:
-		return m.vmi.Spec.Volumes
-	case m.vm.Spec.Template != nil:
-		return m.vm.Spec.Template.Spec.Volumes
-	}
-	return nil
 }
 
 // inService reports whether it runs, or would but for decant.
 func (m *machine) inService() bool { return m.node() != "" || m.stop != nil }
 
-// asPod has what the scheduler goes by.
-func (m *machine) asPod() *corev1.Pod {
-	spec := &m.vmi.Spec
-	return &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations}}
+// Dormant returns a pod for each VM that stays stopped until its node is back or gone.
+func (f *Fleet) Dormant() []*corev1.Pod {
+	var pods []*corev1.Pod
+	for _, m := range f.machines {
+		if m.stop != nil && !m.stop.Early && m.halted() {
+			pods = append(pods, m.asPod())
+		}
+	}
+	return pods
 }
 
 // Vacant reports whether no VM runs on a node.

@@ -436,6 +436,19 @@ virtualMachines:
 	})
 })
 
+var _ = DescribeTable("The disk of a VM that a removal has stopped waits for no pod, and goes where the VM can run", Label("vm"), func(localOnly string) {
+	r := start(forcing + "pools: [{name: w, nodes: [n1, n2], labels: {gpu: a}, capacity: 10Gi}, {name: roomy, nodes: [n3]}]\n" +
+		"volumes: [{name: own, replicas: [n1], localOnly: " + localOnly + "}]\n" + oneVM("disks: [own], nodeSelector: {gpu: a}"))
+	r.ScaleDown("n1")
+	r.Run(time.Minute)
+	Expect(r.VMNode("vm")).To(Equal("n2"))
+	Expect(r.Volume("own").GoodNodes()).To(ConsistOf("n2"))
+	finish(r)
+},
+	Entry("if it is local-only", "true"),
+	Entry("if it is not", "false"),
+)
+
 var _ = It("The VMs of a dead node do not hold its removal for ever", Label("vm"), func() {
 	r := start(fourNodes + vmDisks + oneVM("disks: [own]"))
 	r.NodeDown("n1")
