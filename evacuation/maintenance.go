@@ -119,6 +119,23 @@ func (r *removal) at(stage MaintenanceStage) bool {
 // away reports whether a host may go down for maintenance with no further look at its replicas.
 func (h *host) away() bool { return h.removal.keeps() || h.removal.at(MaintenanceHandedOver) }
 
+// lent reports whether a host was handed over before its Machine was deleted, so that its requestor may still be at work.
+func (h *host) lent() bool {
+	slot := h.removal.inheritedSlot()
+	return slot != nil && !slot.Ready.IsZero()
+}
+
+// inheritedSlot returns the maintenance that a deleted Machine's node was in; nil if it was in none.
+func (r *removal) inheritedSlot() *ledger.Maintenance {
+	if r == nil || r.maintenance != nil || r.kube == nil {
+		return nil
+	}
+	if slot, _ := ledger.ReadMaintenance(r.kube.Annotations); slot != nil && slot.Withdrawn.IsZero() {
+		return slot
+	}
+	return nil
+}
+
 // staysOpen reports whether a node goes on taking new replicas during its maintenance.
 func (r *removal) staysOpen() bool {
 	return r.keeps() && r.maintenance.Schedulable && !slices.ContainsFunc(r.tasks, func(t *task) bool { return !t.stays })
@@ -150,10 +167,11 @@ func isSole(r *removal, v *volume) bool {
 }
 
 // checkAbsence finds what keeps a volume from doing without a node for a while.
+// One that is down already costs nothing more, unless it would come back with the only good copy.
 func checkAbsence(r *removal, v *volume) *finding {
 	here := v.on(r.satellite())
 	switch {
-	case here == nil || v.doomed() || r.dead || r.at(MaintenanceHandedOver):
+	case here == nil || v.doomed() || r.dead && (!here.Stored() || len(v.good(here.Node)) > 0):
 		return nil
 	case v.copying() && v.record.Move.To == here.Node:
 		return waitFor(v.label(), "%s is being copied to %s", v.label(), r.nodeName())
@@ -166,9 +184,10 @@ func checkAbsence(r *removal, v *volume) *finding {
 	}
 	// A replica that has been written off may go with its host at any time.
 	remains := func(peer *linstor.Replica) bool {
-		return peer != here && v.hosts[peer.Node].counts() && (peer.UpToDate() && v.isLive(peer) || !peer.Diskful())
+		h := v.hosts[peer.Node]
+		return peer != here && h.counts() && !h.lent() && (peer.UpToDate() && v.isLive(peer) || !peer.Diskful())
 	}
-	if len(v.good(here.Node)) > 0 && v.hasQuorum(remains) || !here.Stored() && v.hasQuorum(remains) {
+	if (!here.Stored() || slices.ContainsFunc(v.good(here.Node), remains)) && v.hasQuorum(remains) {
 		return nil
 	}
 	absent := filter(v.replicas, func(peer *linstor.Replica) bool {

@@ -243,7 +243,7 @@ func (seen *observation) addVolumes(
 	}
 	byName := make(map[string]*volume, len(definitions))
 	for _, definition := range definitions {
-		v := &volume{Definition: definition, group: groupByName[linstor.Key(definition.Group)], hosts: seen.hostByName}
+		v := &volume{Definition: definition, group: groupByName[linstor.Key(definition.Group)], hosts: seen.hostByName, controller: seen.controller}
 		if v.group == nil {
 			return fmt.Errorf("%w: it does not list resource group %s", errInconsistent, definition.Group)
 		}

@@ -89,6 +89,7 @@ func byPrecedence(a, b *removal) int {
 		trueFirst(a.dead, b.dead),
 		trueFirst(a.holdsSlot(), b.holdsSlot()),
 		a.progress.Admitted.Compare(b.progress.Admitted),
+		trueFirst(a.inheritedSlot() != nil, b.inheritedSlot() != nil),
 		trueFirst(a.drained && !a.holdsSlot(), b.drained && !b.holdsSlot()),
 		deletionTime(a.machine).Compare(deletionTime(b.machine)),
 		cmp.Compare(a.nodeName(), b.nodeName()),

@@ -29,6 +29,8 @@ func (p *Plan) check(r *removal, t *task) *finding {
 	switch {
 	case r.keeps() && r.at(MaintenanceRequested) && r.diskOf(v) != nil && !r.dead && (v.record.Move.Open() || v.lingering() != nil):
 		return waitFor(v.label(), "%s is being moved, which needs its replica on %s", v.label(), r.nodeName())
+	case t.stays && r.at(MaintenanceHandedOver):
+		return nil
 	case t.stays:
 		return checkAbsence(r, v)
 	case v.lockedBy != nil:
@@ -136,6 +138,8 @@ func awaitPeer(v *volume, peer *linstor.Replica) *finding {
 	switch h := v.hosts[peer.Node]; {
 	case h.away() || h.returning && !h.Online():
 		return waitFor(v.label(), "%s needs its replica on %s, which must first be back from maintenance", v.label(), h.Name)
+	case h.lent() && h.counts():
+		return waitFor(v.label(), "%s must first be moved off %s", v.label(), h.Name)
 	case h.removal != nil && h.removal.dead:
 		return waitFor(v.label(), "%s must first be rebuilt without dead node %s", v.label(), h.Name)
 	case peer.Stored() && !v.isLive(peer):

@@ -3,6 +3,7 @@ package evacuation
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/decant-project/decant/internal/linstor"
@@ -13,18 +14,22 @@ const quorumProp = "DrbdOptions/Resource/quorum"
 // votes reports whether a replica is a diskless member of the quorum.
 func votes(r *linstor.Replica) bool { return !r.Diskful() && !r.Deleting() && !r.Client }
 
-// needsQuorum reports whether DRBD stops a volume's writes on a node that is cut off from the others.
-func (v *volume) needsQuorum() bool {
-	setting, _ := linstor.Lookup(quorumProp, v.Props, v.group.Props)
-	return setting != "" && !strings.EqualFold(setting, "off")
-}
-
-// hasQuorum reports whether a volume can be written to with only these replicas. Most of the disks must be
-// among them; diskless votes only break a tie.
+// hasQuorum reports whether a volume can be written to with only these replicas. Under the usual setting most of
+// the disks must be among them, and diskless votes only break a tie.
 func (v *volume) hasQuorum(present func(*linstor.Replica) bool) bool {
 	margin := func(members []*linstor.Replica) int { return 2*len(filter(members, present)) - len(members) }
-	disks := margin(filter(v.replicas, (*linstor.Replica).Stored))
-	return !v.needsQuorum() || disks > 0 || disks == 0 && margin(filter(v.replicas, votes)) > 0
+	disks := filter(v.replicas, (*linstor.Replica).Stored)
+	setting, _ := linstor.Lookup(quorumProp, v.Props, v.group.Props, v.controller)
+	switch needed, err := strconv.Atoi(setting); {
+	case setting == "" || strings.EqualFold(setting, "off"):
+		return true
+	case strings.EqualFold(setting, "all"):
+		return margin(disks) == len(disks)
+	case err == nil:
+		return len(filter(disks, present)) >= needed
+	default:
+		return margin(disks) > 0 || margin(disks) == 0 && margin(filter(v.replicas, votes)) > 0
+	}
 }
 
 // inTouch reports whether a replica takes part in the quorum, which it can while its satellite is offline.

@@ -179,6 +179,8 @@ func (r *removal) warnings(now time.Time) []string {
 		}
 		if t.stays && t.obstacle == nil && isSole(r, t.volume) {
 			warnings = append(warnings, fmt.Sprintf("%s is unavailable while %s is down", t.label(), r.nodeName()))
+		} else if t.stays && r.at(MaintenanceHandedOver) && r.host.Online() && checkAbsence(r, t.volume) != nil {
+			warnings = append(warnings, fmt.Sprintf("%s can no longer do without %s, as another node has failed since; keep this one up if you can", t.label(), r.nodeName()))
 		}
 	}
 	return warnings

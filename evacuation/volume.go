@@ -16,10 +16,12 @@ import (
 // volume is one LINSTOR resource definition in play, with all that refers to it.
 type volume struct {
 	*linstor.Definition
-	group     *linstor.Group
-	replicas  []*linstor.Replica
-	snapshots []*linstor.Snapshot
-	hosts     map[string]*host
+	group *linstor.Group
+	// controller has the properties that the group falls back on.
+	controller linstor.Props
+	replicas   []*linstor.Replica
+	snapshots  []*linstor.Snapshot
+	hosts      map[string]*host
 	// neighbours maps a node to a resource on it that this one must not be placed with.
 	neighbours map[string]string
 	ruleErr    error

@@ -36,7 +36,7 @@ type Grant struct {
 	Admitted bool
 	// Position is the place in the queue, from 1; 0 for a node that is not queued.
 	Position int
-	// Wait names the limit that a queued node waits for.
+	// Wait names the limit that a queued node waits for, or that keeps an admitted one from its hand-over.
 	Wait string
 }
 
@@ -56,7 +56,12 @@ func Admit(cluster Cluster, claims []Claim) map[types.UID]Grant {
 	for _, claim := range inFairOrder(claims) {
 		takesOver := claim.isRemoval() && !claim.Stuck && slices.Contains(holders, claim.Node)
 		if claim.Exempt || claim.Holder || takesOver || claim.Stuck {
-			grants[claim.ID] = Grant{Admitted: claim.Exempt || claim.Holder || takesOver}
+			grant := Grant{Admitted: claim.Exempt || claim.Holder || takesOver, Wait: cluster.lateObjection(claim, claims, holders)}
+			if grant.Wait != "" && !claim.Holder {
+				queued++
+				grant.Admitted, grant.Position = false, queued
+			}
+			grants[claim.ID] = grant
 			continue
 		}
 		slotsGone = slotsGone || claim.Slots > 0 && len(holders) >= claim.Slots

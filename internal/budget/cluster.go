@@ -34,7 +34,7 @@ func (c Cluster) objection(claim Claim, holders []string) string {
 		return ""
 	}
 	node := c.Nodes[i]
-	out := func(n Node) bool { return n.Down || n.Released || slices.Contains(holders, n.Name) }
+	out := isOut(holders)
 	unavailable := func(n Node) bool { return n.Cordoned || out(n) }
 
 	if wait := c.quorumObjection(claim, node, out); wait != "" || unavailable(node) {
@@ -61,6 +61,26 @@ func (c Cluster) objection(claim Claim, holders []string) string {
 	default:
 		return "it is the last schedulable node; add another"
 	}
+}
+
+func isOut(holders []string) func(Node) bool {
+	return func(n Node) bool { return n.Down || n.Released || slices.Contains(holders, n.Name) }
+}
+
+// lateObjection guards the control plane against the claims that the limits no longer stop: a maintenance that has
+// its slot, and a removal that needs none while a control-plane node is in maintenance.
+func (c Cluster) lateObjection(claim Claim, claims []Claim, holders []string) string {
+	maintained := func(n Node) bool {
+		return n.ControlPlane && slices.ContainsFunc(claims, func(other Claim) bool { return other.Node == n.Name && other.Holder && !other.isRemoval() })
+	}
+	if !claim.Exempt && (!claim.Holder || claim.isRemoval()) {
+		return ""
+	}
+	i := slices.IndexFunc(c.Nodes, func(n Node) bool { return n.Name == claim.Node })
+	if i < 0 || !c.Nodes[i].ControlPlane || !slices.ContainsFunc(c.Nodes, maintained) {
+		return ""
+	}
+	return c.quorumObjection(claim, c.Nodes[i], isOut(holders))
 }
 
 // quorumObjection wants most control-plane nodes up without this one. A removal also takes it out of the count.

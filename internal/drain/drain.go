@@ -42,8 +42,8 @@ func (r *Rules) Plan(node *corev1.Node, pods []Pod, started, now time.Time) *Rou
 	for _, pod := range pods {
 		handling, why := r.judge(pod)
 		overdue := terminating(pod.Pod) && now.After(pod.DeletionTimestamp.Add(r.headroom))
-		// Without a cordon, an evicted pod may come straight back.
-		cameBack := !node.Spec.Unschedulable && !started.IsZero() && !pod.CreationTimestamp.Time.Before(started.Truncate(time.Second))
+		// An evicted pod comes straight back unless a cordon keeps it off.
+		cameBack := (!node.Spec.Unschedulable || pod.ignoresCordon()) && !started.IsZero() && !pod.CreationTimestamp.Time.Before(started.Truncate(time.Second))
 		switch {
 		case handling == v1alpha1.PodSkip && pod.Labels[kubeVirtLabel] == launcher:
 			round.SparedVMs = append(round.SparedVMs, pod.Namespace+"/"+pod.Annotations["kubevirt.io/domain"])

@@ -6,11 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -78,6 +80,11 @@ func (p Pod) Awaited(selector labels.Selector) bool {
 	_, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]
 	endless := mirror || p.Owner == "DaemonSet"
 	return !finished(p.Pod) && selector.Matches(labels.Set(p.Labels)) && (!selector.Empty() || !endless)
+}
+
+func (p Pod) ignoresCordon() bool {
+	cordon := &corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
+	return p.Owner == "DaemonSet" || corev1helpers.TolerationsTolerateTaint(logr.Discard(), p.Spec.Tolerations, cordon, true)
 }
 
 // Key is NAMESPACE/NAME.

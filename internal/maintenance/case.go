@@ -104,6 +104,7 @@ func Match(
 				c.unreadable, wanted = err, true
 			case ours && c.owns(slot):
 				c.Slot, owned = slot, true
+			case ours && slot.Requestor == v1alpha1.TriggerRequestor && !c.Triggered(): // a person may be about to mend the node
 			case !ours || slot.Withdrawn.IsZero():
 				c.rival = slot.Request
 			}
@@ -169,9 +170,9 @@ func (c *Case) Withdrawn() bool {
 // Out reports whether the node is out of service for this case.
 func (c *Case) Out() bool { return c.Slot != nil && c.Slot.Withdrawn.IsZero() }
 
-// HandedOver reports whether the node is the requestor's.
+// HandedOver reports whether the node is the requestor's, on the request's present terms.
 func (c *Case) HandedOver() bool {
-	return c.Out() && !c.Slot.Ready.IsZero() && !c.Removing && !c.Withdrawn()
+	return c.Out() && !c.Slot.Ready.IsZero() && !c.Removing && !c.Withdrawn() && c.terms.err == nil && c.Slot.Drain.Spec == c.terms.hash
 }
 
 // Over reports whether nothing is left of the case.

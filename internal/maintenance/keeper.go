@@ -41,6 +41,9 @@ func (k *Keeper) Admit(ctx context.Context, c *Case) error {
 		Cluster: k.Journal.Cluster.String(), Request: c.Name(), Requestor: c.Requestor(), ID: c.ID(),
 		Admitted: k.Now, Drain: ledger.Drain{Spec: c.terms.hash},
 	}
+	if previous, _ := ledger.ReadMaintenance(c.Node.Annotations); previous != nil {
+		slot.Cordoned = previous.Cordoned // it takes over from a trigger
+	}
 	err := k.store(ctx, c, slot, c.terms.cordon, func(node *corev1.Node) {
 		delete(node.Annotations, ledger.ProgressAnnotation)
 		node.Annotations[v1alpha1.MaintainStatusAnnotation] = running
@@ -59,10 +62,18 @@ func (k *Keeper) Keep(ctx context.Context, c *Case, vacant bool) error {
 	}
 	slot := *c.Slot
 	_, retry := c.Node.Annotations[v1alpha1.DrainRetryAnnotation]
-	if slot.Drain.Spec != c.terms.hash || retry && slot.Drain.Failure != "" {
+	newTerms := slot.Drain.Spec != c.terms.hash
+	if newTerms || retry && slot.Drain.Failure != "" {
 		slot.Drain, slot.Ready = ledger.Drain{Spec: c.terms.hash}, time.Time{}
 	}
+	// A proof that never reached the requestor is old by now.
+	if told := c.lastPhase(); told != "" && told != v1alpha1.ReadyPhase && told != v1alpha1.RequestorFailedPhase {
+		slot.Ready = time.Time{}
+	}
 	return k.store(ctx, c, slot, c.terms.cordon, func(node *corev1.Node) {
+		if newTerms {
+			delete(node.Annotations, ledger.ProgressAnnotation) // the volumes are to be made ready for the drain again
+		}
 		delete(node.Annotations, v1alpha1.DrainRetryAnnotation)
 		node.Annotations[v1alpha1.MaintainStatusAnnotation] = running
 		if vacant {
@@ -84,9 +95,9 @@ func (k *Keeper) Return(ctx context.Context, c *Case) error {
 	})
 }
 
-// Free takes the slot off a node that has returned, once its replicas have caught up or its removal has taken over.
+// Free takes the slot off a node that has returned, once it is up and its replicas have caught up, or its removal has taken over.
 func (k *Keeper) Free(ctx context.Context, c *Case) error {
-	if c.Slot == nil || c.Out() || !c.Removing && !c.Storage.Ready {
+	if c.Slot == nil || c.Out() || !c.Removing && (!c.Storage.Ready || c.stillDown()) {
 		return nil
 	}
 	err := nodes.Edit(ctx, k.Workload, c.Node, func(node *corev1.Node) {
@@ -100,6 +111,11 @@ func (k *Keeper) Free(ctx context.Context, c *Case) error {
 		c.Slot = nil
 	}
 	return err
+}
+
+// stillDown reports whether a node has yet to come up after its requestor's work.
+func (c *Case) stillDown() bool {
+	return !c.Slot.Ready.IsZero() && !c.Triggered() && !nodes.Ready(c.Node)
 }
 
 // store writes a slot and the cordon that goes with it at once. It lifts no cordon but decant's own.
@@ -157,8 +173,13 @@ func (c *Case) Obsolete() bool {
 	if c.Withdrawn() || c.Slot != nil || c.Removing || c.unreadable != nil {
 		return false
 	}
-	ready := meta.FindStatusCondition(c.Request.Status.Conditions, v1alpha1.ReadyCondition)
-	return ready != nil && (ready.Reason == v1alpha1.RemovingPhase || c.Node == nil && ready.Reason != v1alpha1.PendingPhase)
+	phase := c.lastPhase()
+	return phase == v1alpha1.RemovingPhase || c.Node == nil && phase != "" && phase != v1alpha1.PendingPhase
+}
+
+// lastPhase is what the request's status says; empty if it says nothing, as after clusterctl move.
+func (c *Case) lastPhase() string {
+	return ptr.Deref(meta.FindStatusCondition(c.Request.Status.Conditions, v1alpha1.ReadyCondition), metav1.Condition{}).Reason
 }
 
 // Delete deletes a request, if it is as it was read.

@@ -54,6 +54,8 @@ func (c *Case) Blockers() []v1alpha1.Blocker {
 // Phase returns the phase, and what happens in it. That is empty where the budget or the volumes have the word.
 func (c *Case) Phase() (phase, activity string) {
 	switch slot := c.Slot; {
+	case c.Withdrawn() && slot != nil && c.stillDown():
+		return v1alpha1.WithdrawingPhase, "the node keeps its slot until it is Ready; if it will not come back, delete its Machine or its Node"
 	case c.Withdrawn():
 		return v1alpha1.WithdrawingPhase, ""
 	case c.Removing:

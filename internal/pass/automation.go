@@ -37,7 +37,7 @@ func (p *pass) applyTriggers(ctx context.Context) error {
 	if invalid != nil {
 		p.triggerWait = "the policy is invalid: " + invalid.Error()
 	}
-	if invalid != nil || spec.Paused {
+	if invalid != nil {
 		return nil //nolint:nilerr // The policy's status reports it, and trying again would not help.
 	}
 	cases := make([]*maintenance.Case, 0, len(p.visits))
@@ -45,6 +45,9 @@ func (p *pass) applyTriggers(ctx context.Context) error {
 		cases = append(cases, v.Case)
 	}
 	decision := triggers.Decide(trigger.View{Cluster: p.key.Name, Nodes: p.nodes, Cases: cases, Machines: p.machines, DryRun: spec.ObserveOnly, Now: p.now})
+	if spec.Paused {
+		return decision.NoteWithdrawals(ctx, p.kube)
+	}
 	p.triggerWait = decision.Wait
 	p.recheckAt(decision.Next)
 	if len(spec.Triggers.Rules) > 0 {

@@ -91,7 +91,7 @@ func (p *pass) tend(ctx context.Context, v *visit) error {
 func (p *pass) exemptMachines(ctx context.Context) error {
 	out := map[*corev1.Node]bool{}
 	for _, v := range p.visits {
-		out[v.Node] = out[v.Node] || v.Out() && !v.Triggered()
+		out[v.Node] = out[v.Node] || v.Slot != nil && !v.Triggered()
 	}
 	var errs []error
 	for _, m := range p.machines {
@@ -128,13 +128,15 @@ func (p *pass) serveMaintenances(ctx context.Context, evacuator *evacuation.Evac
 func (p *pass) serve(ctx context.Context, v *visit, evacuator *evacuation.Evacuator, plan *evacuation.Plan) error {
 	switch {
 	case v.Slot == nil && v.grant.Admitted:
+		p.standStill(v.Node) // whoever had the node must not write its own slot back
+		v.Outdated = false
 		return p.keeper.Admit(ctx, v.Case)
 	case v.Underway():
 		proved, err := evacuator.MaintainSatellite(ctx, plan, v.ID())
 		if v.Storage = plan.MaintenanceReport(v.ID()); err != nil {
 			return err
 		}
-		return p.keeper.Advance(ctx, v.Case, proved)
+		return p.keeper.Advance(ctx, v.Case, proved && v.grant.Wait == "")
 	}
 	err := p.keeper.Free(ctx, v.Case)
 	if v.Over() {

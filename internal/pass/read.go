@@ -71,11 +71,11 @@ func (p *pass) policyInForce() *v1alpha1.EvacuationPolicy {
 
 func (p *pass) alive() bool { return p.cluster != nil && p.cluster.DeletionTimestamp.IsZero() }
 
-// hasWork reports whether the workload cluster is worth a look. With no policy, a request can still be withdrawn.
+// hasWork reports whether the workload cluster is worth a look. With no policy, what maintenances have left is still undone.
 func (p *pass) hasWork() bool {
-	withdrawn := slices.ContainsFunc(p.requests, func(request *v1alpha1.NodeMaintenance) bool { return !request.DeletionTimestamp.IsZero() })
 	if p.under == nil {
-		return p.alive() && withdrawn
+		maintained := slices.ContainsFunc(p.records, func(record *v1alpha1.NodeEvacuation) bool { return record.Spec.Intent == v1alpha1.IntentMaintain })
+		return p.alive() && (maintained || slices.ContainsFunc(p.requests, func(request *v1alpha1.NodeMaintenance) bool { return len(request.Finalizers) > 0 }))
 	}
 	return len(p.openRemovals())+len(p.requests) > 0 || p.reachable()
 }

@@ -78,23 +78,26 @@ func (p *pass) publishUnserved(ctx context.Context, request *v1alpha1.NodeMainte
 	status := *request.Status.DeepCopy()
 	ready, phase := false, v1alpha1.PendingPhase
 	if present := meta.FindStatusCondition(status.Conditions, v1alpha1.ReadyCondition); present != nil && p.alive() {
-		ready, phase = present.Status == metav1.ConditionTrue, present.Reason // nothing was seen, so nothing is known to have changed
+		// Nothing was seen, so nothing is known to have changed, unless the request has.
+		ready, phase = present.Status == metav1.ConditionTrue && present.ObservedGeneration == request.Generation, present.Reason
 	}
 
 	if p.failure != nil {
 		setReady(&status, ready, phase, failedMaintenance(p.failure).message, now)
 		return p.updateRequest(ctx, request, status)
 	}
-	message := fmt.Sprintf("no EvacuationPolicy governs a cluster named %s in this namespace; create one, or check spec.clusterName", p.key.Name)
-	setReady(&status, ready, phase, message, now)
-	status.Blockers = withSince([]v1alpha1.Blocker{{Reason: v1alpha1.BlockerPolicyMissing, Message: message}}, status.Blockers, now)
+	v := p.ungoverned()
+	setReady(&status, ready, phase, v.message, now)
+	status.Blockers = withSince(v.blockers, status.Blockers, now)
 	return p.updateRequest(ctx, request, status)
 }
 
 func setReady(status *v1alpha1.NodeMaintenanceStatus, ready bool, phase, message string, now metav1.Time) {
 	condition := metav1.Condition{Type: v1alpha1.ReadyCondition, Status: metav1.ConditionFalse, Reason: phase, Message: message, LastTransitionTime: now}
-	if ready && phase == v1alpha1.ReadyPhase {
+	if phase == v1alpha1.ReadyPhase && ready {
 		condition.Status = metav1.ConditionTrue
+	} else if phase == v1alpha1.ReadyPhase {
+		condition.Reason = v1alpha1.ScheduledPhase
 	}
 	setCondition(&status.Conditions, condition)
 }

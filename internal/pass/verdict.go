@@ -75,6 +75,9 @@ func (p *pass) judgeMaintenances(err error) {
 		v.report, v.vms, v.grant.Admitted = v.Storage, v.VMs, v.Slot != nil
 		if v.verdict = v.judge(errors.Join(v.err, err), doing, p.standstillOf(v)); p.failure == nil || !v.Planned() {
 			v.verdict.planned, v.verdict.blockers = true, v.Blockers()
+			if p.governing == nil && v.Slot == nil && !v.Withdrawn() {
+				v.verdict = p.ungoverned()
+			}
 		} else if v.Underway() {
 			v.phase = v.lastPhase()
 		}
@@ -102,12 +105,23 @@ func (v *visit) judge(err error, doing, standstill string) *verdict {
 		return waiting(first(waits[0], len(waits), "volume"))
 	case v.Slot == nil:
 		return waiting("about to be admitted")
+	case v.Underway() && v.grant.Wait != "" && doing == "":
+		doing = v.grant.Wait
+	case !v.Out() && doing != "":
 	case !v.Out() && len(waits) > 0:
 		doing = "the node is back in service, and keeps its slot: " + first(waits[0], len(waits), "volume")
 	case !v.Out():
 		doing = "the node is back in service"
 	}
 	return &verdict{reason: v1alpha1.InProgressReason, message: cmp.Or(doing, activity(&v.report))}
+}
+
+func (p *pass) ungoverned() *verdict {
+	message := fmt.Sprintf("no EvacuationPolicy governs a cluster named %s in this namespace; create one, or check spec.clusterName", p.key.Name)
+	return &verdict{
+		reason: v1alpha1.BlockedReason, message: message, planned: true,
+		blockers: []v1alpha1.Blocker{{Reason: v1alpha1.BlockerPolicyMissing, Message: message}},
+	}
 }
 
 // lastPhase is for a pass that could not tell.

@@ -35,6 +35,17 @@ func (d *Decision) Apply(ctx context.Context, k *maintenance.Keeper) error {
 	return errors.Join(errs...)
 }
 
+// NoteWithdrawals is all that is done under a paused policy. It remembers the requests that a person has deleted.
+func (d *Decision) NoteWithdrawals(ctx context.Context, workload client.Client) error {
+	var errs []error
+	for _, n := range d.subjects {
+		if n.present != nil && n.present.Withdrawn() {
+			errs = append(errs, n.storeMemory(ctx, workload))
+		}
+	}
+	return errors.Join(errs...)
+}
+
 func (n *subject) apply(ctx context.Context, k *maintenance.Keeper) error {
 	// The memory comes first. Without it, a request that a person has overruled would be made again.
 	if err := n.storeMemory(ctx, k.Workload); err != nil {

@@ -124,7 +124,7 @@ func (s *Set) remember(d *Decision, n *subject) {
 	if slot, _ := ledger.ReadMaintenance(n.node.Annotations); slot != nil && slot.Requestor == v1alpha1.TriggerRequestor {
 		n.memory.Admitted = slot.Admitted
 	}
-	if !d.runs(n.memory.Admitted.Add(s.buffer)) {
+	if len(s.rules) == 0 || !d.runs(n.memory.Admitted.Add(s.buffer)) {
 		n.memory.Admitted = time.Time{}
 	}
 
@@ -133,7 +133,7 @@ func (s *Set) remember(d *Decision, n *subject) {
 	case !c.Request.DeletionTimestamp.IsZero():
 		// decant deletes no request whose rule still fires, so a person has.
 		unaware := *n
-		if s.match(d, &unaware); unaware.rule != nil {
+		if s.match(d, &unaware); unaware.rule != nil && !c.Request.Spec.DryRun {
 			n.memory.Overruled = c.Request.DeletionTimestamp.Time
 		}
 	case c.Out() && !n.node.Spec.Unschedulable:
@@ -154,7 +154,7 @@ func (s *Set) remember(d *Decision, n *subject) {
 func (s *Set) match(d *Decision, n *subject) {
 	// A node that somebody works on may well be down.
 	slot, _ := ledger.ReadMaintenance(n.node.Annotations)
-	if optedOut(n.node) || slot != nil && slot.Withdrawn.IsZero() && slot.Requestor != v1alpha1.TriggerRequestor {
+	if optedOut(n.node) || slot != nil && slot.Requestor != v1alpha1.TriggerRequestor {
 		return
 	}
 	for _, r := range s.rules {
@@ -170,7 +170,7 @@ func (s *Set) match(d *Decision, n *subject) {
 			if !selected {
 				break
 			}
-			if n.showing = true; !d.runs(since.Add(c.lasted)) && n.rule == nil {
+			if n.showing = n.showing || !r.DryRun; !d.runs(since.Add(c.lasted)) && n.rule == nil {
 				n.rule, n.cause = r, c.String()
 			}
 		}
@@ -186,9 +186,7 @@ func (s *Set) choose(d *Decision, n *subject) {
 	machine := d.machineOf(n.node)
 	switch {
 	case c != nil && (!c.Request.DeletionTimestamp.IsZero() || c.Out() && !n.node.Spec.Unschedulable):
-	case c != nil && c.Out() && c.Removing:
-		n.wanted = &c.Request.Spec
-	case machine.Machine != nil && machine.Deleting():
+	case machine.Machine != nil && machine.Deleting(): // its removal takes its turn like any other
 	case n.rule != nil && (c != nil || !d.Halted):
 		d.followRule(n)
 	case c != nil && c.Out() && !optedOut(n.node):
@@ -200,10 +198,16 @@ func (s *Set) choose(d *Decision, n *subject) {
 func (d *Decision) followRule(n *subject) {
 	c, machine := n.present, d.machineOf(n.node)
 	n.wanted = new(n.rule.request(d.view.Cluster, n.node.Name, d.view.DryRun))
-	if c != nil && c.Out() && (d.Halted || n.wanted.DryRun) {
+	switch {
+	case c == nil:
+	case c.Out() && (d.Halted || n.wanted.DryRun):
 		n.wanted = &c.Request.Spec // nothing more is begun
-	} else if c != nil && c.HandedOver() && n.rule.Action == v1alpha1.TriggerReplace && replaceable(machine) && n.upToDate() {
+	case n.rule.Action != v1alpha1.TriggerReplace || !replaceable(machine) || !n.upToDate():
+	case c.Out():
 		n.replace = machine
+	case !nodes.Ready(n.node) && d.Wait == "" && !n.wanted.DryRun:
+		// A node that is down needs no slot, since the removal that has one may be waiting for it.
+		n.replace, n.memory.Admitted, d.Wait = machine, d.view.Now, "behind "+n.node.Name+" (triggers.drainBuffer)"
 	}
 }
 
@@ -253,7 +257,7 @@ func (d *Decision) describe(n *subject) {
 		say(corev1.ConditionFalse, failedReason, why+"; "+c.Slot.Drain.Failure)
 	case out && c.HandedOver() && n.rule != nil && n.rule.Action == v1alpha1.TriggerReplace && !replaceable(d.machineOf(n.node)):
 		say(corev1.ConditionFalse, notReplaceableReason, why+", but the node has no Machine that decant protects and a controller would replace")
-	case out && (c.HandedOver() || c.Removing):
+	case out && c.HandedOver():
 		say(corev1.ConditionFalse, completedReason, why)
 	default:
 		say(corev1.ConditionTrue, scheduledReason, why)

@@ -100,7 +100,7 @@ func cannotReturn(t *trial, r *rig.Rig) (nodes []string) {
 			replica, _ := definitionOf(r, &v).Replica(node)
 			return replica.Diskful && !replica.Good()
 		})
-		if satellite, _ := r.Linstor.Node(node); satellite.Online && !behind {
+		if satellite, _ := r.Linstor.Node(node); satellite.Online && !behind && !isUnreachable(r.Node(node)) {
 			t.Fatalf("stuck without a cause: the maintenance of %s: %v", node, record.Status.Conditions)
 		}
 		nodes = append(nodes, node)

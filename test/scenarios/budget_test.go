@@ -81,6 +81,43 @@ pools: [{name: w, nodes: [n1, n2]}, {name: c, nodes: [%s], labels: {node-role.ku
 		Entry("of two", "c2", 0), Entry("of three", "c2, c3", 1), Entry("of five", "c2, c3, c4, c5", 2),
 	)
 
+	It("looks at that quorum again before a hand-over", func() {
+		r := start(`pools: [{name: w, nodes: [n2, n3]}, {name: c, nodes: [n1, c2, c3, c4], labels: {node-role.kubernetes.io/control-plane: ""}}]
+volumes: [{name: db, replicas: [n2, n3], usedOn: n1}]`)
+		lift := protect(r, "db")
+		r.Maintain("n1", withDrain)
+		r.Run(time.Minute)
+		r.NodeDown("c3")
+		r.NodeDown("c4")
+		r.Run(time.Minute)
+		lift()
+		r.Run(time.Minute)
+		Expect(r.Phase("n1")).To(state(v1alpha1.EvacuatingPhase, "only 2 of 5"))
+		r.NodeUp("c3")
+		r.RunUntil(r.HandedOver("n1"))
+	})
+
+	It("holds the removal of a control-plane node with no satellite while another is in maintenance", func() {
+		r := start(`pools: [{name: w, nodes: [n1]}, {name: c, noSatellites: true, nodes: [c2, c3], labels: {node-role.kubernetes.io/control-plane: ""}}]`)
+		r.Maintain("c2", "{}")
+		r.RunUntil(r.HandedOver("c2"))
+		r.DeleteMachine("c3")
+		r.Run(time.Minute)
+		Expect(r.State("c3")).To(state(v1alpha1.WaitingReason, "no quorum"))
+		r.Withdraw("c2")
+		r.RunUntil(released(r, "c3"))
+	})
+
+	It("gives the only target to the removal that has inherited the slot", func() {
+		r := start(replicated)
+		r.Maintain("n1", "{}")
+		r.RunUntil(r.HandedOver("n1"))
+		r.DeleteMachine("n2")
+		r.Run(time.Minute)
+		r.DeleteMachine("n1")
+		withdraw(r)
+	})
+
 	It("serves the requestor that asks for less first", func() {
 		r := start(sixNodes + "policy: {paused: true}")
 		for _, node := range []string{"n1", "n2", "n3"} {

@@ -190,11 +190,22 @@ var _ = Describe("The drain of a maintenance", Label("maintenance"), func() {
 	})
 
 	It("gives an evicted pod its whole grace period, however short the timeout", func() {
-		r := start(threeNodes)
-		runPod(r, "slow", ofReplicaSet+", finalizers: [example.com/stuck]", "terminationGracePeriodSeconds: 3600")
+		r := start(threeNodes + "timings: {podShutdown: 20m}")
+		runPod(r, "slow", ofReplicaSet, "terminationGracePeriodSeconds: 3600")
 		r.Maintain("n1", "{drainSpec: {timeoutSeconds: 10}}")
 		r.Run(10 * time.Minute)
 		Expect(r.Maintenance("n1").Status.Drain.State).To(Equal(v1alpha1.DrainInProgress))
+	})
+
+	It("evicts a pod that tolerates the cordon only once", func() {
+		r := start(threeNodes)
+		const tolerant = "tolerations: [{operator: Exists}]"
+		runPod(r, "agent", ofReplicaSet, tolerant)
+		r.Maintain("n1", withDrain)
+		r.RunUntil(func() bool { return podNamed(r, "agent") == nil })
+		runPod(r, "successor", ofReplicaSet, tolerant)
+		r.RunUntil(r.HandedOver("n1"))
+		Expect(evictions(r)).To(ConsistOf("agent"))
 	})
 
 	It("does not wait for the pods of a node that is down", func() {

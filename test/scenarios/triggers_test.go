@@ -299,6 +299,66 @@ var _ = Describe("A trigger", Label("triggers"), func() {
 		Entry("that is dead", "Ready=Unknown,5m", func(r *rig.Rig) { r.NodeDown("n1") }),
 	)
 
+	It("replaces a dead node ahead of the removal that waits for it", func() {
+		r := start(sixNodes + slowCopies + "volumes: [{name: db, replicas: [n1, n2]}]\n" + triggerOn(`{action: Replace, conditions: ["Ready=Unknown,5m"]}`))
+		r.DeleteMachine("n1")
+		copyUnderWay(r)
+		r.NodeDown("n2")
+		r.RunUntil(func() bool { return r.Machine("n1") == nil && r.Machine("n2") == nil })
+		forgotten(r)
+	})
+
+	It("keeps no slot for a replacement that is blocked", func() {
+		r := start("pools: [{name: w, nodes: [n1, n2, n3]}, {name: x, noStorage: true, nodes: [x1, x2]}]\n" +
+			"volumes: [{name: db, replicas: [n1, n2, n3]}]\n" + triggerOn("{action: Replace}"))
+		fail(r, "n1")
+		r.Run(time.Minute)
+		Expect(r.State("n1").Reason).To(Equal(v1alpha1.BlockedReason))
+		r.DeleteMachine("x1")
+		r.RunUntil(released(r, "x1"))
+	})
+
+	It("hands its node, its slot and its cordon to a person's request", func() {
+		r := start(replicated + triggerOn("{action: Cordon}"))
+		fail(r, "n1")
+		r.RunUntil(r.HandedOver("n1"))
+		r.Maintain("reboot", "{nodeName: n1, drainSpec: {}}")
+		r.RunUntil(r.HandedOver("reboot"))
+		Expect(r.Events("UncordonSucceeded")).To(BeEmpty())
+		heal(r, "n1")
+		r.Withdraw("reboot")
+		forgotten(r)
+	})
+
+	It("remembers that its request was deleted while the policy was paused", func() {
+		r := start(replicated + triggerOn("{}"))
+		fail(r, "n1")
+		r.RunUntil(r.HandedOver("n1"))
+		pause(r, true)
+		r.Withdraw("n1")
+		r.Run(time.Minute)
+		pause(r, false)
+		r.Run(time.Hour)
+		Expect(cordoned(r)).To(BeEmpty())
+	})
+
+	DescribeTable("leaves nothing when its policy is deleted", func(more string) {
+		r := start(replicated + triggerOn("{}", more))
+		fail(r, "n1")
+		r.Run(time.Minute)
+		r.DeletePolicy()
+		forgotten(r)
+		Expect(r.Policy()).To(BeNil())
+	}, Entry("while it has the node", ""), Entry("while it is queued", `windows: [{schedule: "0 3 1 6 *", duration: 10m}]`))
+
+	It("is not halted by the nodes of a dry run", func() {
+		r := start(sixNodes + "policy: {triggers: {rules: [{name: real, conditions: [KernelDeadlock]}, {name: try, conditions: [Other], dryRun: true}]}}")
+		r.SetNodeCondition("n2", "Other", corev1.ConditionTrue)
+		fail(r, "n1")
+		r.Run(time.Minute)
+		Expect(cordoned(r)).To(ConsistOf("n1"))
+	})
+
 	It("deletes no Machine that decant does not protect", func() {
 		r := start(replicated + triggerOn("{action: Replace}", "machineSelector: {matchLabels: {pool: none}}"))
 		fail(r, "n1")
