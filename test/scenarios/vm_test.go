@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -467,21 +468,58 @@ var _ = It("A VM that was stopped for a removal runs again if its Machine is ski
 	Expect(r.VMNode("vm")).NotTo(BeElementOf("", "n1"))
 })
 
-var _ = It("A rollout takes a mix of VMs along, and each ends as it began", Label("vm"), func() {
-	r := start(threeNodes + forcing + `volumes:
+var _ = DescribeTable("A mix of VMs ends as it began", Label("vm"), func(policy string, play func(*rig.Rig)) {
+	r := start(fourNodes + "policy: {virtualMachines: {forceShutdown: true}, " + policy + `}
+volumes:
 - {name: root, replicas: [n1, n2], access: SharedBlock}
 - {name: sole, replicas: [n2], access: SharedBlock, localOnly: true}
 - {name: own, replicas: [n3], localOnly: true}
+- {name: twin, replicas: [n1, n4], localOnly: true}
 virtualMachines:
 - {name: web, node: n1, disks: [root]}
 - {name: db, node: n2, disks: [sole], runStrategy: RerunOnFailure}
-- {name: pinned, node: n3, disks: [own], runStrategy: Manual}`)
-	web, db := r.VMI("web").UID, r.VMI("db").UID
-	r.Roll("w")
+- {name: pinned, node: n3, disks: [own], runStrategy: Manual}
+- {name: early, node: n1, disks: [twin], strategy: ShutdownAndRestartAfterEnable}`)
+	web, db, pinned := r.VMI("web").UID, r.VMI("db").UID, r.VM("pinned").Spec
+	play(r)
 	finish(r)
 	Expect(r.VMI("web").UID).To(Equal(web))
 	Expect(r.VMI("db").UID).To(Equal(db))
-	Expect(r.VMNode("pinned")).To(HavePrefix("w-"))
-	Expect(r.VM("pinned").Spec.RunStrategy).To(HaveValue(Equal(virtv1.RunStrategyManual)))
+	Expect(r.VM("pinned").Spec).To(Equal(pinned))
+	Expect([]string{"web", "db", "pinned", "early"}).To(HaveEach(WithTransform(r.VMNode, Not(BeEmpty()))))
 	Expect(r.Referee.RemotePods()).To(BeEmpty())
-})
+},
+	Entry("after a rollout", "", func(r *rig.Rig) { r.Roll("w") }),
+	Entry("after two removals at once", "maxConcurrentEvacuations: 2", func(r *rig.Rig) { r.DeleteMachine("n1", "n2", "n3") }),
+	Entry("after every node's maintenance", "", maintainAll(drainSpec)),
+	Entry("after every node's maintenance, two at once", "maxConcurrentEvacuations: 2", maintainAll(drainSpec)),
+	Entry("after every node's maintenance with its storage evacuated", "", maintainAll("{storage: Evacuate}")),
+	Entry("after a trigger on each node", "triggers: {drainBuffer: 0s, rules: [{name: kernel, conditions: [KernelDeadlock]}]}", func(r *rig.Rig) {
+		for _, node := range []string{"n1", "n2", "n3"} {
+			r.SetNodeCondition(node, "KernelDeadlock", corev1.ConditionTrue)
+			r.RunUntil(r.HandedOver(node))
+			Expect(maintainStatus(r, node)).To(Equal("completed"))
+			r.SetNodeCondition(node, "KernelDeadlock", corev1.ConditionFalse)
+			r.Settle()
+		}
+	}),
+)
+
+// maintainAll asks for four nodes at once, and reboots each when it is handed over.
+func maintainAll(spec string) func(*rig.Rig) {
+	return func(r *rig.Rig) {
+		left := []string{"n1", "n2", "n3", "n4"}
+		for _, node := range left {
+			r.Maintain(node, spec)
+		}
+		for len(left) > 0 {
+			ready := func(node string) bool { return r.HandedOver(node)() }
+			r.RunUntil(func() bool { return slices.ContainsFunc(left, ready) })
+			i := slices.IndexFunc(left, ready)
+			r.Reboot(left[i], time.Minute)
+			r.Run(2 * time.Minute)
+			r.Withdraw(left[i])
+			left = slices.Delete(left, i, i+1)
+		}
+	}
+}
