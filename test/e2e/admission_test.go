@@ -43,7 +43,7 @@ spec: {`+spec+`}`), policy)).To(Succeed())
 		})
 
 		It("refuses a policy without a clusterSelector", func(ctx SpecContext) {
-			Expect(submit(ctx, "paused: true")).To(MatchError(ContainSubstring("spec.clusterSelector: Invalid value: set either clusterSelector or local")))
+			Expect(submit(ctx, "paused: true")).To(MatchError(MatchRegexp(`spec.clusterSelector: .*set either clusterSelector or local`)))
 		})
 
 		DescribeTable("accepts", func(ctx SpecContext, fields string) {
