@@ -28,8 +28,6 @@ type Report struct {
 	Drained bool
 	// Drainable says that the node's volumes are ready for its pods to leave.
 	Drainable bool
-	// Closed says that decant has closed the node to new replicas.
-	Closed bool
 	// Outages are the claims whose only replica stays on a node during its maintenance, or cannot leave it.
 	Outages []string
 
@@ -91,7 +89,7 @@ func (p *Plan) report(r *removal) Report {
 	report := Report{
 		Machine: r.machine, Ready: r.mayProceed(), NeedsSlot: r.needsSlot(), HoldsSlot: r.holdsSlot(), Drained: r.drained,
 		AcceptedLosses: r.acceptedLosses, Warnings: r.warnings(p.now), LastProgress: p.lastProgress(r),
-		Drainable: r.drainable || !r.progress.DrainReleased.IsZero(), Closed: r.host != nil && r.host.closure != nil, Outages: r.outages(),
+		Drainable: r.drainable || !r.progress.DrainReleased.IsZero(), Outages: r.outages(),
 	}
 	findings := r.findings()
 	for _, t := range r.tasks {

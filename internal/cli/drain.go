@@ -72,11 +72,7 @@ Take the node down only once the request is Ready, which --wait waits for.`,
 }
 
 func (a *app) drain(ctx context.Context, name string, flags *requestFlags, waiting waitFlags) error {
-	s, err := a.readScope(ctx)
-	if err != nil {
-		return err
-	}
-	cluster, node, err := s.locate(name)
+	s, cluster, node, err := a.readNode(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -179,11 +175,7 @@ func (a *app) undrainCommand() *cobra.Command {
 }
 
 func (a *app) undrain(ctx context.Context, name string, waiting waitFlags) error {
-	s, err := a.readScope(ctx)
-	if err != nil {
-		return err
-	}
-	cluster, node, err := s.locate(name)
+	s, cluster, node, err := a.readNode(ctx, name)
 	if err != nil {
 		return err
 	}

@@ -81,11 +81,7 @@ func addBlockers(turn *preview.Turn, blockers []v1alpha1.Blocker) {
 }
 
 func (a *app) planMaintenance(ctx context.Context, name string, flags *requestFlags) error {
-	s, err := a.readScope(ctx)
-	if err != nil {
-		return err
-	}
-	cluster, node, err := s.locate(name)
+	s, cluster, node, err := a.readNode(ctx, name)
 	if err != nil {
 		return err
 	}

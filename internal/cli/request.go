@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -76,6 +77,14 @@ func oneOf[T ~string](flag, typed string, values ...T) (T, error) {
 		return values[i], nil
 	}
 	return "", fmt.Errorf("%s is %q, and must be one of %v", flag, typed, values)
+}
+
+// readNode reads the scope, and locates a node in it.
+func (a *app) readNode(ctx context.Context, name string) (s *scope, cluster *clusterv1.Cluster, node string, err error) {
+	if s, err = a.readScope(ctx); err == nil {
+		cluster, node, err = s.locate(name)
+	}
+	return s, cluster, node, err
 }
 
 // locate finds the cluster of a node, which needs no Machine if there is only one. It also takes a Machine's name.

@@ -230,6 +230,19 @@ func staleAtEachWrite(requests []rig.Request) (all []disturbance) {
 	return all
 }
 
+// sweep makes one run for each disturbance, and shows the trace of the first that fails.
+func sweep(disturbances []disturbance, play func(*trial, disturbance)) {
+	GinkgoHelper()
+	Expect(disturbances).NotTo(BeEmpty())
+	AddReportEntry("runs", len(disturbances), ReportEntryVisibilityFailureOrVerbose)
+	run := func(t *trial, index int) { play(t, disturbances[index]) }
+	if failures := attemptAll(len(disturbances), run); len(failures) > 0 {
+		first := attempt(func(t *trial) { run(t, failures[0].index) })
+		GinkgoWriter.Printf("The first failure: %s\n%s", first.failure, first.log.String())
+		Fail(summary(failures, len(disturbances), func(index int) string { return disturbances[index].name }))
+	}
+}
+
 var _ = Describe("A run", Label("sweep"), func() {
 	for _, w := range sweptWorlds {
 		DescribeTable("with "+w.name+" ends as an undisturbed one does", func(plan func([]rig.Request) []disturbance) {
@@ -240,19 +253,11 @@ var _ = Describe("A run", Label("sweep"), func() {
 			}
 			Expect(requests).To(ContainElement(WithTransform(rig.Request.String, ContainSubstring(cmp.Or(w.request, "DELETE /v1/nodes/n1")))))
 
-			disturbances := plan(requests)
-			Expect(disturbances).NotTo(BeEmpty())
-			AddReportEntry("runs", len(disturbances), ReportEntryVisibilityFailureOrVerbose)
-			run := func(t *trial, index int) {
-				if got, _ := w.run(t, disturbances[index]); !reflect.DeepEqual(got, clean) {
+			sweep(plan(requests), func(t *trial, d disturbance) {
+				if got, _ := w.run(t, d); !reflect.DeepEqual(got, clean) {
 					t.Fatalf("it ended with %+v\nand not with %+v", got, clean)
 				}
-			}
-			if failures := attemptAll(len(disturbances), run); len(failures) > 0 {
-				first := attempt(func(t *trial) { run(t, failures[0].index) })
-				GinkgoWriter.Printf("The first failure: %s\n%s", first.failure, first.log.String())
-				Fail(summary(failures, len(disturbances), func(index int) string { return disturbances[index].name }))
-			}
+			})
 		},
 			Entry("when the manager is killed after each write in turn", atEachWrite(rig.Crash)),
 			Entry("when each write is applied but its reply is lost", atEachWrite(rig.LoseReply)),

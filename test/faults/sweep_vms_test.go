@@ -7,7 +7,6 @@ import (
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	virtv1 "kubevirt.io/api/core/v1"
@@ -177,15 +176,7 @@ var _ = Describe("With VMs, failover and promotion", Label("sweep"), func() {
 			if t := attempt(func(t *trial) { requests = s.tell(t, disturbance{}) }); t.Failed() {
 				Fail("the undisturbed run failed: " + t.failure + "\n" + t.log.String())
 			}
-			disturbances := plan(requests)
-			Expect(disturbances).NotTo(BeEmpty())
-			AddReportEntry("runs", len(disturbances), ReportEntryVisibilityFailureOrVerbose)
-			run := func(t *trial, index int) { s.tell(t, disturbances[index]) }
-			if failures := attemptAll(len(disturbances), run); len(failures) > 0 {
-				first := attempt(func(t *trial) { run(t, failures[0].index) })
-				GinkgoWriter.Printf("The first failure: %s\n%s", first.failure, first.log.String())
-				Fail(summary(failures, len(disturbances), func(index int) string { return disturbances[index].name }))
-			}
+			sweep(plan(requests), func(t *trial, d disturbance) { s.tell(t, d) })
 		},
 			Entry("when the manager is killed after each write in turn", atEachWrite(rig.Crash)),
 			Entry("when each write is applied but its reply is lost", atEachWrite(rig.LoseReply)),
