@@ -10,6 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/internal/preview"
 )
@@ -158,6 +159,7 @@ func addEvictions(turn *preview.Turn, r *removal, pods []*corev1.Pod) {
 
 func (p *Plan) volumeOf(r *removal, t *task) preview.Volume {
 	volume := describeVolume(t.volume, r.satellite())
+	volume.GivenUpOn = filter(volume.GoodCopies, func(node string) bool { return t.hosts[node].mayGoWithout(t.volume) })
 	if volume.Fate = fateOf(r, t); volume.Fate == preview.Copy {
 		volume.Target, volume.BytesToCopy = describeCopyTo(t.volume, t.destination())
 		volume.AffinityChanges = len(overridesDue(r, t)) > 0 || len(p.stranded(r, t.volume)) > 0
@@ -171,6 +173,11 @@ func (p *Plan) volumeOf(r *removal, t *task) preview.Volume {
 		volume.Snapshots = append(volume.Snapshots, snapshot)
 	}
 	return volume
+}
+
+// mayGoWithout also holds for a Machine that has not been deleted yet.
+func (h *host) mayGoWithout(v *volume) bool {
+	return h.machine != nil && parseAcceptedLosses(h.machine.Annotations[v1alpha1.AcceptDataLossAnnotation]).volume(v)
 }
 
 func describeVolume(v *volume, leaving string) preview.Volume {

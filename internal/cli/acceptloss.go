@@ -28,8 +28,9 @@ type loss struct {
 	preview.Name
 	Snapshot string `json:"snapshot,omitempty"`
 	Bytes    int64  `json:"bytes"`
-	// RemainsOn are the other nodes that have an UpToDate replica.
+	// RemainsOn are the other nodes that have an UpToDate replica and may not go without it. GivenUpOn are those that may.
 	RemainsOn []string `json:"remainsOn,omitempty"`
+	GivenUpOn []string `json:"givenUpOn,omitempty"`
 
 	fate preview.Fate
 }
@@ -77,8 +78,11 @@ func (a *app) acceptLoss(ctx context.Context, node string, subjects []string) er
 	if err := a.confirm(ctx, r.renderLosses, "Accept this loss? Once the node has gone, it cannot be undone."); err != nil {
 		return err
 	}
-	// A person can take long to answer, and a replica elsewhere can fail meanwhile.
+	// A person can take long to answer, and a replica elsewhere can fail or be given up meanwhile.
 	if !a.yes {
+		if err := s.read(ctx); err != nil {
+			return err
+		}
 		again, err := w.findLosses(ctx, machine, r.subjects())
 		if err != nil {
 			return err
@@ -160,7 +164,10 @@ func candidatesOn(turn preview.Turn) []loss {
 	for _, v := range turn.Volumes {
 		if v.Fate != "" {
 			// A claim's name can pass to a new volume, but a resource's cannot.
-			candidates = append(candidates, loss{Subject: v.Resource, Name: v.Name, Bytes: v.Bytes, RemainsOn: v.GoodCopies, fate: v.Fate})
+			candidates = append(candidates, loss{
+				Subject: v.Resource, Name: v.Name, Bytes: v.Bytes, fate: v.Fate, GivenUpOn: v.GivenUpOn,
+				RemainsOn: filter(v.GoodCopies, func(node string) bool { return !slices.Contains(v.GivenUpOn, node) }),
+			})
 		}
 		for _, snapshot := range v.Snapshots {
 			candidates = append(candidates, loss{
@@ -213,6 +220,9 @@ func (l loss) consequence() string {
 	switch {
 	case l.Snapshot != "":
 		return fmt.Sprintf("the last copy of this snapshot (%s). IT WILL BE LOST.", owner)
+	case len(l.RemainsOn) == 0 && len(l.GivenUpOn) > 0:
+		return fmt.Sprintf("%s (%s). Its only other UpToDate replicas, on %s, are given up too: ALL ITS DATA WILL BE LOST when those nodes have gone.",
+			size(l.Bytes), owner, text.List(l.GivenUpOn))
 	case len(l.RemainsOn) == 0:
 		return fmt.Sprintf("%s (%s). No other node has an UpToDate replica: ALL ITS DATA WILL BE LOST.", size(l.Bytes), owner)
 	default:

@@ -119,6 +119,23 @@ volumes: [{name: data, replicas: [n1]}, {name: wal, resourceOf: data}]`)
 		Expect(d.run("accept-loss", "n1", "default/wal", "--yes")).To(failWith("name pvc-data"))
 	})
 
+	It("counts on no replica that is given up too", func() {
+		Expect(d.run("accept-loss", "n2", "default/db", "--yes")).To(exit(0))
+		Expect(d.run("accept-loss", "n1", "default/db", "--yes")).To(exit(0, "The data remains on n3."))
+
+		d = parse(`
+pools: [{name: workers, nodes: [n1, n2]}]
+volumes: [{name: db, replicas: [n1, n2]}]`)
+		Expect(d.run("accept-loss", "n1", "default/db", "--yes")).To(exit(0, "The data remains on n2."))
+		Expect(d.run("accept-loss", "n2", "default/db", "--yes")).To(exit(0, "on n1, are given up too: ALL ITS DATA WILL BE LOST"))
+	})
+
+	It("does not take a yes if another replica has been given up since the question", func() {
+		d.stdin = typist{Reader: strings.NewReader("y\n"), meanwhile: func() { d.Annotate("n2", v1alpha1.AcceptDataLossAnnotation, "default/db") }}
+		Expect(d.run("accept-loss", "n1", "default/db")).To(And(HaveField("Code", 1), HaveField("Err", ContainSubstring("have changed"))))
+		Expect(accepted()).To(BeEmpty())
+	})
+
 	It("does not take a yes for a loss that has grown since the question", func() {
 		d.stdin = typist{Reader: strings.NewReader("y\n"), meanwhile: func() { _ = d.Rig.Linstor.FailDisk("pvc-db", "n2") }}
 		Expect(d.run("accept-loss", "n1", "default/db")).To(And(HaveField("Code", 1), HaveField("Err", ContainSubstring("have changed"))))

@@ -113,6 +113,8 @@ type Volume struct {
 	Wanted int `json:"wanted"`
 	// GoodCopies are the other nodes that have an UpToDate replica when the turn begins.
 	GoodCopies []string `json:"goodCopies,omitempty"`
+	// GivenUpOn are those of them whose Machines may go without the volume too.
+	GivenUpOn []string `json:"-"`
 	// AffinityChanges says that a PV's node affinity has to be updated for the move.
 	AffinityChanges bool       `json:"affinityChanges,omitempty"`
 	Snapshots       []Snapshot `json:"snapshots,omitempty"`
