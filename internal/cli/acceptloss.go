@@ -210,6 +210,9 @@ func (r *lossReport) renderLosses(p *page) {
 			p.labelled(red, l.Subject+":", l.consequence())
 		}
 	})
+	if slices.ContainsFunc(r.Losses, func(l loss) bool { return len(l.RemainsOn) > 0 }) {
+		p.warnings([]string{"if the remaining replicas fail before the node has gone, it goes with the last copy"})
+	}
 }
 
 func (l loss) consequence() string {
