@@ -42,6 +42,8 @@ type unhookReport struct {
 type unhooking struct {
 	*scope
 	force bool
+	// announced are the deleting Machines that the report warns of. Force reaches no others.
+	announced []string
 	// named says that single Machines were asked for, so that the policies are to stay as they are.
 	named   bool
 	targets []clusterapi.Machine
@@ -85,6 +87,7 @@ func (a *app) unhook(ctx context.Context, nodes []string, force bool) error {
 		return err
 	}
 	r := u.report()
+	u.announced = r.Forced
 	r.Warnings = append(r.Warnings, u.warnOfMaintenances(ctx)...)
 	if r.empty() {
 		return a.print(r)
@@ -262,6 +265,9 @@ func (u *unhooking) release(ctx context.Context, m clusterapi.Machine) error {
 		}
 		if err := u.refuseDeleting(fresh); err != nil {
 			return err
+		}
+		if leaving(fresh) && !slices.Contains(u.announced, keyOf(fresh)) {
+			return fmt.Errorf("the Machine %s has been deleted meanwhile and keeps its hooks, as letting it go can lose data", fresh.Name)
 		}
 		if u.needsSkip(fresh) {
 			if err := machines.Annotate(ctx, fresh, map[string]string{v1alpha1.SkipAnnotation: "true"}); err != nil {

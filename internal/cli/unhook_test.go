@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"errors"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -106,6 +107,14 @@ var _ = Describe("unhook", func() {
 		Expect(d.run("unhook")).To(failWith("--force"))
 		Expect(d.Hooks("n1")).To(Equal(rig.BothHooks))
 		Expect(d.Policy().Finalizers).To(HaveLen(1))
+	})
+
+	It("does not force a Machine that was deleted after the question", func() {
+		d.interactive, d.stdin = true, typist{Reader: strings.NewReader("y\n"), meanwhile: func() { d.DeleteMachine("n1") }}
+		Expect(d.run("unhook", "--force")).To(failWith("deleted meanwhile"))
+		Expect(d.Hooks("n1")).To(Equal(rig.BothHooks))
+		Expect(d.Policy().Finalizers).To(HaveLen(1))
+		Expect(d.run("unhook", "--force", "--yes")).To(exit(0, "is lost"))
 	})
 
 	It("copes with a manager that unhooks at the same moment", func() {
