@@ -66,7 +66,12 @@ If one of the Machines is being deleted, nothing is changed without --force.`,
 		Example: `  kubectl decant unhook --all-namespaces
   kubectl decant unhook worker-3 --force`,
 		ValidArgsFunction: a.completeNodes,
-		RunE:              func(cmd *cobra.Command, args []string) error { return a.unhook(cmd.Context(), args, force) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("cluster") && a.cluster == "" {
+				return errors.New("--cluster is empty; leave it out to unhook every Cluster")
+			}
+			return a.unhook(cmd.Context(), args, force)
+		},
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "Also let go of Machines that are being deleted, with whatever data is still on them")
 	a.addAllNamespacesFlag(cmd)

@@ -147,6 +147,11 @@ var _ = Describe("unhook", func() {
 		}
 	})
 
+	It("does not take an empty --cluster for all of them", func() {
+		Expect(d.run("unhook", "--cluster", "")).To(failWith("--cluster is empty"))
+		Expect(d.writes).To(BeEmpty())
+	})
+
 	It("refuses hooks that a template would put back", func() {
 		d.EditPool("workers", func(pool *clusterv1.MachineDeployment) {
 			pool.Spec.Template.Annotations = map[string]string{v1alpha1.PreTerminateHookAnnotation: ""}
