@@ -93,12 +93,10 @@ func (s *scope) checkPolicy(cluster *clusterv1.Cluster) []finding {
 // checkLinstor also returns what the planner saw; nil if it could not look.
 func (w *workload) checkLinstor(ctx context.Context) ([]finding, *preview.Result) {
 	findings := w.checkManagersView()
-	// The planner tells whether this is the cluster's own LINSTOR only when a node is to leave.
-	withNode := filter(w.scope.machinesOf(w.cluster), func(m clusterapi.Machine) bool { return m.NodeName() != "" })
 	reached, err := w.describeLinstor(ctx)
 	var seen *preview.Result
 	if err == nil {
-		seen, err = w.preview(ctx, withNode[:min(len(withNode), 1)], nil)
+		seen, err = w.survey(ctx)
 	}
 	switch {
 	case err != nil:

@@ -55,16 +55,16 @@ func (a *app) forgive(ctx context.Context, subjects []string) error {
 	if err != nil {
 		return err
 	}
-	result, err := w.preview(ctx, nil, nil)
+	debts, err := w.debts(ctx)
 	if err != nil {
 		return err
 	}
 
-	r := &debtReport{Namespace: cluster.Namespace, Cluster: cluster.Name, Debts: append([]preview.Debt{}, result.Debts...)}
+	r := &debtReport{Namespace: cluster.Namespace, Cluster: cluster.Name, Debts: append([]preview.Debt{}, debts...)}
 	if len(subjects) == 0 {
 		return a.print(r)
 	}
-	if r.Debts, err = pickDebts(result.Debts, subjects); err != nil {
+	if r.Debts, err = pickDebts(debts, subjects); err != nil {
 		return err
 	}
 	if err := a.confirmIfInteractive(ctx, r.render, "Forgive this? decant will not place what is missing."); err != nil {
@@ -77,6 +77,17 @@ func (a *app) forgive(ctx context.Context, subjects []string) error {
 	}
 	r.Forgiven, r.Warnings = true, s.clusterWarnings(cluster)
 	return a.print(r)
+}
+
+func (w *workload) debts(ctx context.Context) ([]preview.Debt, error) {
+	result, err := w.survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if result.Obstacle != nil {
+		return nil, fmt.Errorf("what is owed is unknown: %s", result.Obstacle.Message)
+	}
+	return result.Debts, nil
 }
 
 // pickDebts refuses a volume that is owed nothing: the property would stay on it, and cancel a later debt unseen.

@@ -173,6 +173,11 @@ volumes: [{name: db, replicas: [n1, n2, n3]}, {name: web, replicas: [n2]}]`)
 		Expect(d.writes).To(BeEmpty())
 	})
 
+	It("does not take another cluster's LINSTOR to mean that nothing is owed", func() {
+		d.Rig.Linstor = parse(`pools: [{name: others, nodes: [x1]}]`).Rig.Linstor
+		Expect(d.run("forgive")).To(failWith("has none of the cluster's volumes"))
+	})
+
 	It("asks a person first", func() {
 		d.answer("no\n")
 		Expect(d.run("forgive", "pvc-db")).To(failWith("has 2 of 3 replicas"))

@@ -129,6 +129,12 @@ func (w *workload) preview(ctx context.Context, machines []clusterapi.Machine, r
 	return result, err
 }
 
+// survey is for what concerns the whole cluster. The planner tells whether this is its own LINSTOR only when a node is to leave.
+func (w *workload) survey(ctx context.Context) (*preview.Result, error) {
+	withNode := filter(w.scope.machinesOf(w.cluster), func(m clusterapi.Machine) bool { return m.NodeName() != "" })
+	return w.preview(ctx, withNode[:min(len(withNode), 1)], nil)
+}
+
 // ask puts a question to the storage planner, together with all that is under way.
 func (w *workload) ask(
 	ctx context.Context, seen *site, machines []clusterapi.Machine, rollout *preview.Rollout, requested ...*maintenance.Case,
