@@ -70,6 +70,15 @@ func (a *app) forgive(ctx context.Context, subjects []string) error {
 	if err := a.confirmIfInteractive(ctx, r.render, "Forgive this? decant will not place what is missing."); err != nil {
 		return err
 	}
+	// A debt can be paid while a person thinks.
+	if a.Interactive && !a.yes {
+		if debts, err = w.debts(ctx); err != nil {
+			return err
+		}
+		if r.Debts, err = pickDebts(debts, subjects); err != nil {
+			return err
+		}
+	}
 	for _, debt := range r.Debts {
 		if err := storage.ChangeDefinition(ctx, debt.Resource, linstor.PropChange{Set: linstor.Props{ledger.ForgiveProp: "true"}}); err != nil {
 			return err

@@ -178,6 +178,15 @@ volumes: [{name: db, replicas: [n1, n2, n3]}, {name: web, replicas: [n2]}]`)
 		Expect(d.run("forgive")).To(failWith("has none of the cluster's volumes"))
 	})
 
+	It("leaves no property on a volume whose debt was paid since the question", func() {
+		d.interactive, d.stdin = true, typist{Reader: strings.NewReader("y\n"), meanwhile: func() {
+			d.Scale("workers", 3)
+			d.Run(time.Hour)
+		}}
+		Expect(d.run("forgive", "pvc-db")).To(failWith("nothing is owed"))
+		Expect(d.writes).To(BeEmpty())
+	})
+
 	It("asks a person first", func() {
 		d.answer("no\n")
 		Expect(d.run("forgive", "pvc-db")).To(failWith("has 2 of 3 replicas"))
