@@ -186,9 +186,10 @@ func (a *app) undrain(ctx context.Context, name string, waiting waitFlags) error
 
 	r := &drainReport{Namespace: cluster.Namespace, Cluster: cluster.Name, Node: node}
 	var others []string
+	stays := false
 	for _, request := range filter(requests, func(request *v1alpha1.NodeMaintenance) bool { return request.Spec.NodeName == node }) {
 		if request.Spec.RequestorID != waiting.requestor {
-			others = append(others, request.Spec.RequestorID)
+			others, stays = append(others, request.Spec.RequestorID), stays || request.DeletionTimestamp.IsZero()
 			continue
 		}
 		if err := s.management.Delete(ctx, request, client.Preconditions{UID: &request.UID}); client.IgnoreNotFound(err) != nil {
@@ -201,6 +202,8 @@ func (a *app) undrain(ctx context.Context, name string, waiting waitFlags) error
 		return fmt.Errorf("node %s is wanted by %s, not by %s; --requestor withdraws another's request", node, text.List(others), waiting.requestor)
 	case len(r.Requests) == 0:
 		return fmt.Errorf("no NodeMaintenance %s asks for node %s", s.where(), node)
+	case stays && waiting.wait:
+		return fmt.Errorf("withdrew NodeMaintenance %s, but node %s does not return: it is still wanted by %s", text.List(r.Requests), node, text.List(others))
 	case len(others) > 0:
 		r.Warnings = []string{fmt.Sprintf("the node is still wanted by %s", text.List(others))}
 	}

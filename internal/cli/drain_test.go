@@ -79,6 +79,14 @@ var _ = Describe("kubectl decant, for a maintenance", Label("maintenance"), func
 		Expect(d.run("undrain", "n2", "--requestor", "ops")).To(exit(0, "Withdrew"))
 	})
 
+	It("does not call a node back in service while another's request keeps it out", func() {
+		d.Maintain("n2", "{clusterName: lab}")
+		Expect(d.run("drain", "n2", "--wait")).To(exit(0))
+		Expect(d.run("undrain", "n2", "--wait")).To(failWith("still wanted by ops"))
+		d.Settle()
+		Expect(d.Maintenances()).To(ConsistOf(HaveField("Spec.RequestorID", "ops")))
+	})
+
 	DescribeTable("refuses", func(cause string, args ...string) {
 		Expect(d.run(args...)).To(failWith(cause))
 		Expect(d.writes).To(BeEmpty())
