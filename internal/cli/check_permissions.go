@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -38,13 +39,15 @@ var (
 	workloadRights = []right{
 		{"", "nodes", "list watch patch"},
 		{"", "nodes/status", "patch"},
-		{"", "persistentvolumes", "list patch"},
-		{"", "persistentvolumeclaims", "list"},
-		{"", "pods", "list"},
+		{"", "persistentvolumes", "get list patch"},
+		{"", "persistentvolumeclaims", "get list"},
+		{"", "pods", "list delete"},
 		{"", "pods/eviction", "create"},
 		{"", "events", "create"},
-		{storagev1.GroupName, "csinodes", "list"},
-		{storagev1.GroupName, "volumeattachments", "list"},
+		{appsv1.GroupName, "daemonsets", "get"},
+		{appsv1.GroupName, "statefulsets", "get"},
+		{storagev1.GroupName, "csinodes", "get list"},
+		{storagev1.GroupName, "volumeattachments", "list delete"},
 		{linstorSatelliteKind.Group, "linstorsatellites", "get"},
 	}
 	// removalRights are for the action Delete, which a local policy never takes.

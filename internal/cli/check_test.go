@@ -86,6 +86,13 @@ var _ = Describe("check", func() {
 		}
 	})
 
+	It("asks for the rights that a drain and a failover use in the workload cluster", func() {
+		d := installed(healthy)
+		for _, d.denied = range append(rightsIn("local/rbac.yaml", "apps", "storage.k8s.io"), "get persistentvolumes", "get persistentvolumeclaims", "delete pods") {
+			Expect(d.run("check")).To(exit(2, "kubeconfig Secret may not "+d.denied))
+		}
+	})
+
 	It("works before decant is installed", func() {
 		d := parse("manager: false" + healthy)
 		d.noCRDs = true
