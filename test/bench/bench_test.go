@@ -90,8 +90,9 @@ var _ = Describe("a run", func() {
 		finished := Figures{Finished: true, Seconds: 150, Bytes: 1, FullestPool: 0.5}
 		results := Results{Runs: []Run{{
 			World: "w", LimitSeconds: 100, MinimumBytes: 1,
-			Figures: finished, CapsLifted: finished, Baseline: Figures{Seconds: 1000}, TunedBaseline: finished,
+			Figures: finished, CapsLifted: finished, Baseline: Figures{Seconds: 1000, ReleaseSeconds: []float64{60}}, TunedBaseline: finished,
 		}}}
+		Expect(results.Tables()).NotTo(ContainSubstring("to 60.0 s"))
 		Expect(results.Tables()).To(ContainSubstring("| 1.50 | 1.50 | stuck | 1.50 |"))
 	})
 })

@@ -166,7 +166,7 @@ func (rs runs) fullestPool(of evacuator) float64 {
 
 func (rs runs) releaseP95(of evacuator) float64 {
 	var all []float64
-	for _, run := range rs {
+	for _, run := range rs.finishedBy(of) {
 		all = append(all, of(run).ReleaseSeconds...)
 	}
 	if len(all) == 0 {
