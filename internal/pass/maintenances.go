@@ -99,10 +99,24 @@ func (p *pass) exemptMachines(ctx context.Context) error {
 		if m.Paused() || m.Deleting() || slices.Contains(p.foreign, m.NodeName()) {
 			continue
 		}
-		if err := p.capi.ExemptFromRemediation(ctx, m, out[node]); err != nil {
+		if !out[node] {
+			p.inService = append(p.inService, m)
+		} else if err := p.capi.ExemptFromRemediation(ctx, m, true); err != nil {
 			errs = append(errs, err)
 			p.standStill(node)
 		}
+	}
+	return errors.Join(errs...)
+}
+
+// liftExemptions comes last in a pass, since a MachineHealthCheck may delete a Machine at once.
+func (p *pass) liftExemptions(ctx context.Context) error {
+	if p.site == nil {
+		return nil
+	}
+	var errs []error
+	for _, m := range p.inService {
+		errs = append(errs, p.capi.ExemptFromRemediation(ctx, m, false))
 	}
 	return errors.Join(errs...)
 }

@@ -95,7 +95,7 @@ func (r *Runner) Run(ctx context.Context, key client.ObjectKey) (time.Duration, 
 	defer p.publishMetrics()
 	ctx = p.measureRequests(ctx)
 	exitErr := p.takeExits(ctx)
-	workErr := p.work(ctx)
+	workErr := errors.Join(p.work(ctx), p.unlessOutdated(p.liftExemptions(ctx)))
 	reportErr := p.unlessOutdated(errors.Join(p.publishRemovals(ctx), p.publishMaintenances(ctx), p.retireRecords(ctx)))
 	return p.recheck, errors.Join(exitErr, workErr, reportErr)
 }

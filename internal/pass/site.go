@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/evacuation"
 	"github.com/decant-project/decant/internal/budget"
 	"github.com/decant-project/decant/internal/events"
@@ -31,6 +32,8 @@ type site struct {
 	// foreign are the nodes that are out under a slot which is not this cluster's to serve.
 	foreign []string
 
+	// inService are the Machines that need no exemption from remediation.
+	inService []clusterapi.Machine
 	// triggerWait says why no triggered request is admitted now.
 	triggerWait string
 	// restoring says that a VM has yet to be started again.
