@@ -96,6 +96,7 @@ func (r Results) targets() []target {
 			"LINSTOR bytes read with 10 x the volumes on other nodes", "1.5 x",
 			fmt.Sprintf("%.2f x (%d KiB to %d KiB)", growth, traffic.BytesReadCrowded>>10, traffic.BytesRead>>10), growth <= 1.5,
 		},
+		{"The same, if some of those have a tiebreaker on the node", "1.5 x", fmt.Sprintf("%.2f x", traffic.TiebreakerGrowth), traffic.TiebreakerGrowth <= 1.5},
 		{
 			"At rest", "no writes; 1 LINSTOR request a minute",
 			fmt.Sprintf("%d writes; %.1f requests a minute", traffic.WritesAtRest, traffic.RequestsPerMinuteAtRest),

@@ -28,6 +28,8 @@ type Traffic struct {
 	BytesRead int64 `json:"bytesRead"`
 	// BytesReadCrowded is the same with ten times the volumes on other nodes.
 	BytesReadCrowded int64 `json:"bytesReadCrowded"`
+	// TiebreakerGrowth is the ratio of the two where those volumes have two replicas, and so some a tiebreaker on the node.
+	TiebreakerGrowth float64 `json:"tiebreakerGrowth,omitempty"`
 	// WritesAtRest counts those to any server in an hour after the evacuation.
 	WritesAtRest int `json:"writesAtRest"`
 	// RequestsPerMinuteAtRest counts those to LINSTOR in that hour.
@@ -37,7 +39,7 @@ type Traffic struct {
 // MeasureTraffic evacuates one node among few volumes and among many, and then lets the first cluster rest.
 func MeasureTraffic() (Traffic, error) {
 	var traffic Traffic
-	sparse := inRig(crowd(fewBystanders), func(r *rig.Rig) (err error) {
+	sparse := inRig(crowd(fewBystanders, 3), func(r *rig.Rig) (err error) {
 		if traffic.BytesRead, err = bytesReadToEvacuate(r); err != nil {
 			return err
 		}
@@ -47,11 +49,26 @@ func MeasureTraffic() (Traffic, error) {
 		traffic.RequestsPerMinuteAtRest = float64(len(r.Linstor.Requests())) / restSpan.Minutes()
 		return nil
 	})
-	crowded := inRig(crowd(10*fewBystanders), func(r *rig.Rig) (err error) {
+	crowded := inRig(crowd(10*fewBystanders, 3), func(r *rig.Rig) (err error) {
 		traffic.BytesReadCrowded, err = bytesReadToEvacuate(r)
 		return err
 	})
 	return traffic, errors.Join(sparse, crowded)
+}
+
+// MeasureTiebreakerGrowth is for Traffic.TiebreakerGrowth.
+func MeasureTiebreakerGrowth() (float64, error) {
+	var bytes [2]int64
+	for i, bystanders := range []int{fewBystanders, 10 * fewBystanders} {
+		err := inRig(crowd(bystanders, 2), func(r *rig.Rig) (err error) {
+			bytes[i], err = bytesReadToEvacuate(r)
+			return err
+		})
+		if err != nil {
+			return 0, err
+		}
+	}
+	return float64(bytes[1]) / float64(bytes[0]), nil
 }
 
 // rest lets restSpan pass. The rig runs no reachability probe, so this does, as often as the manager would.
@@ -72,15 +89,15 @@ func (p inProcess) Connect(_ context.Context, _ client.ObjectKey, access v1alpha
 	return access.URL, p.Linstor.Transport(), nil
 }
 
-// crowd gives the bystanders three replicas, so that they have no tiebreaker on n1.
-func crowd(bystanders int) *world.World {
+// crowd puts no disk of a bystander on n1. With three replicas they have no tiebreaker there either.
+func crowd(bystanders, replicas int) *world.World {
 	w := emptyWorld()
 	w.Pools = []world.Pool{{Name: "workers", Nodes: []string{"n1", "n2", "n3", "n4"}, Capacity: 4 * world.Ti}}
 	for i := range leavingVolumes {
 		w.Volumes = append(w.Volumes, world.Volume{Name: fmt.Sprintf("leaving-%d", i), Size: 10 * world.Gi, Replicas: []string{"n1", "n2"}})
 	}
 	for i := range bystanders {
-		w.Volumes = append(w.Volumes, world.Volume{Name: fmt.Sprintf("bystander-%d", i), Replicas: []string{"n2", "n3", "n4"}})
+		w.Volumes = append(w.Volumes, world.Volume{Name: fmt.Sprintf("bystander-%d", i), Replicas: []string{"n2", "n3", "n4"}[:replicas]})
 	}
 	return w
 }

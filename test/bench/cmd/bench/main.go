@@ -80,7 +80,9 @@ func measure(shapes []bench.Shape, seeds int) (bench.Results, error) {
 	group, ctx := errgroup.WithContext(context.Background())
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	group.Go(func() (err error) {
-		results.Traffic, err = bench.MeasureTraffic()
+		if results.Traffic, err = bench.MeasureTraffic(); err == nil {
+			results.Traffic.TiebreakerGrowth, err = bench.MeasureTiebreakerGrowth()
+		}
 		return err
 	})
 	for i := range results.Runs {
