@@ -43,12 +43,7 @@ type Grant struct {
 // Admit answers claims. Removals are served in the order given.
 func Admit(cluster Cluster, claims []Claim) map[types.UID]Grant {
 	grants := make(map[types.UID]Grant, len(claims))
-	var holders []string
-	for _, claim := range claims {
-		if claim.Holder && !slices.Contains(holders, claim.Node) {
-			holders = append(holders, claim.Node)
-		}
-	}
+	holders := holdersOf(claims)
 
 	// A maintenance is checked against the nodes that are out, so it cannot be admitted together with another node.
 	var admitted []Claim
@@ -83,6 +78,16 @@ func Admit(cluster Cluster, claims []Claim) map[types.UID]Grant {
 		}
 	}
 	return grants
+}
+
+// holdersOf returns the nodes that have a slot, each once.
+func holdersOf(claims []Claim) (holders []string) {
+	for _, claim := range claims {
+		if claim.Holder && !slices.Contains(holders, claim.Node) {
+			holders = append(holders, claim.Node)
+		}
+	}
+	return holders
 }
 
 // inFairOrder lets a requestor that has begun go on, then serves the one that asks for the fewest nodes, then
