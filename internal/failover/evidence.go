@@ -39,6 +39,8 @@ type workload struct {
 // volume is what LINSTOR says of a PV.
 type volume struct {
 	quorum bool
+	// exported says that pods write to it over NFS, which DRBD does not fence.
+	exported bool
 	// survivors are its replicas on other nodes whose satellites are online.
 	survivors []*linstor.Replica
 }
@@ -96,6 +98,8 @@ func (seen *observation) doubtAboutWriter(pv string, replaced bool) string {
 		return fmt.Sprintf("LINSTOR's word on %s is unknown (%v)", pv, seen.failure)
 	case v == nil:
 		return pv + " is no LINSTOR volume"
+	case v.exported:
+		return pv + " is written to over NFS, which DRBD does not fence"
 	case !v.quorum:
 		return pv + " has no DRBD quorum to fence it"
 	case slices.ContainsFunc(v.survivors, func(r *linstor.Replica) bool { return slices.Contains(r.ConnectedTo, linstor.Key(seen.satellite)) }):

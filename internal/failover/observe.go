@@ -24,7 +24,8 @@ import (
 )
 
 const (
-	csiDriver = "linstor.csi.linbit.com"
+	csiDriver          = "linstor.csi.linbit.com"
+	nfsExportAttribute = csiDriver + "/nfs-export"
 	// shutdownTaint is a cloud provider's word that the host is powered off.
 	shutdownTaint = "node.cloudprovider.kubernetes.io/shutdown"
 )
@@ -143,6 +144,9 @@ func (seen *observation) readVolumes(ctx context.Context, site *Site, names []st
 		}
 		for _, pv := range byResource[resource] {
 			seen.volumes[pv.Name] = v
+			if v != nil && pv.Spec.CSI.VolumeAttributes[nfsExportAttribute] != "" {
+				v.exported = true
+			}
 		}
 	}
 	return nil

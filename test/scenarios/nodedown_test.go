@@ -119,6 +119,16 @@ volumes:
 		}, "LINSTOR"),
 	)
 
+	It("keeps a pod that writes over NFS, also once Kubernetes has evicted it", func(ctx SpecContext) {
+		r := start(fourNodes + "policy: {nodeDown: {podSelector: {}}}\nvolumes: [{name: share, replicas: [n2, n3, n4], access: NFS, usedOn: n1}]")
+		r.KubeletDown("n1")
+		r.Run(2 * time.Minute)
+		Expect(r.Workload.Delete(ctx, r.Pod("share"))).To(Succeed())
+		r.Run(time.Minute)
+		Expect(deleted(r)).To(BeEmpty())
+		Expect(r.Node("n1")).To(failover("NoEvidence", "NFS"))
+	})
+
 	It("is failed over on a cloud provider's word that the host is off", func() {
 		r := start(fourNodes + nodeDown + oneVM(""))
 		r.NodeDown("n1")
