@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/component-helpers/storage/ephemeral"
 	virtv1 "kubevirt.io/api/core/v1"
@@ -26,6 +27,8 @@ import (
 const (
 	csiDriver          = "linstor.csi.linbit.com"
 	nfsExportAttribute = csiDriver + "/nfs-export"
+	// hotplugDisk labels a pod that holds disks for the VM whose pod owns it.
+	hotplugDisk = "hotplug-disk"
 	// shutdownTaint is a cloud provider's word that the host is powered off.
 	shutdownTaint = "node.cloudprovider.kubernetes.io/shutdown"
 )
@@ -47,6 +50,7 @@ func (r *Rules) observe(ctx context.Context, site *Site, node *corev1.Node) (*ob
 		}
 		seen.pods, pvs = append(seen.pods, w), append(pvs, w.pvs...)
 	}
+	shareHotPluggedDisks(seen.pods)
 	err = paging.Each(ctx, site.Kube, &storagev1.VolumeAttachmentList{}, func(attachment *storagev1.VolumeAttachment) {
 		if pv := attachment.Spec.Source.PersistentVolumeName; attachment.Spec.NodeName == node.Name && pv != nil {
 			seen.attachments, pvs = append(seen.attachments, attachment), append(pvs, *pv)
@@ -70,9 +74,29 @@ func (r *Rules) classify(site *Site, pod drain.Pod) workload {
 		w.chosen, w.vmi = true, site.Fleet.Replaceable(pod.Pod)
 		return w
 	}
+	if pod.Labels[virtv1.AppLabel] == hotplugDisk {
+		w.chosen = true
+		return w
+	}
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	w.chosen = !mirror && pod.Owner != "" && pod.Owner != "DaemonSet" && r.selector.Matches(labels.Set(pod.Labels))
 	return w
+}
+
+// shareHotPluggedDisks gives a VM's pod and the pods of its hot-plugged disks the same PVs, so that they need the same evidence.
+func shareHotPluggedDisks(pods []workload) {
+	for i := range pods {
+		launcher := &pods[i]
+		var disks []*workload
+		for j := range pods {
+			if disk := &pods[j]; disk.pod.Labels[virtv1.AppLabel] == hotplugDisk && metav1.IsControlledBy(disk.pod, launcher.pod) {
+				disks, launcher.pvs = append(disks, disk), append(launcher.pvs, disk.pvs...)
+			}
+		}
+		for _, disk := range disks {
+			disk.pvs = launcher.pvs
+		}
+	}
 }
 
 func hostGone(node *corev1.Node, machines []clusterapi.Machine) bool {

@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/rig"
@@ -127,6 +128,39 @@ volumes:
 		r.Run(time.Minute)
 		Expect(deleted(r)).To(BeEmpty())
 		Expect(r.Node("n1")).To(failover("NoEvidence", "NFS"))
+	})
+
+	Describe("with a hot-plugged disk", func() {
+		// KubeVirt gives such a disk a pod of its own, which the VM's pod owns.
+		plugged := func(ctx SpecContext, replicas string) *rig.Rig {
+			r := start(fourNodes + nodeDown + "volumes: [{name: root, replicas: [n1, n2]}, {name: extra, replicas: " + replicas + "}]\n" + oneVM("disks: [root]"))
+			Expect(r.Workload.Create(ctx, &corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{
+					Namespace: "default", Name: "hp-volume", Labels: map[string]string{"kubevirt.io": "hotplug-disk"},
+					OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(r.Launcher("vm"), corev1.SchemeGroupVersion.WithKind("Pod"))},
+				},
+				Spec: corev1.PodSpec{
+					NodeName: "n1", Containers: []corev1.Container{{Name: "hotplug-disk"}},
+					Volumes: []corev1.Volume{{Name: "extra", VolumeSource: corev1.VolumeSource{
+						PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "extra"},
+					}}},
+				},
+			})).To(Succeed())
+			r.Run(10 * time.Second)
+			r.NodeDown("n1")
+			r.Run(2 * time.Minute)
+			return r
+		}
+
+		It("keeps its VM if nothing fences that disk", func(ctx SpecContext) {
+			r := plugged(ctx, "[n1]")
+			Expect(deleted(r)).To(BeEmpty())
+			Expect(r.Node("n1")).To(failover("NoEvidence", "pvc-extra"))
+		})
+
+		It("frees that disk too", func(ctx SpecContext) {
+			Expect(deleted(plugged(ctx, "[n1, n2]"))).To(ContainElements("Pod/hp-volume", "VolumeAttachment/csi-pvc-extra-n1"))
+		})
 	})
 
 	It("is failed over on a cloud provider's word that the host is off", func() {
