@@ -85,7 +85,8 @@ func (round *Round) Evict(ctx context.Context, kube client.Client, started, now 
 func (r *Rules) evict(ctx context.Context, kube client.Client, pod *corev1.Pod) error {
 	options := &metav1.DeleteOptions{GracePeriodSeconds: r.gracePeriod(pod), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
 	var err error
-	if r.spec.DisableEviction {
+	// Only an eviction lets KubeVirt keep a VM running.
+	if r.spec.DisableEviction && pod.Labels[kubeVirtLabel] != launcher {
 		err = kube.Delete(ctx, pod, &client.DeleteOptions{GracePeriodSeconds: options.GracePeriodSeconds, Preconditions: options.Preconditions})
 	} else {
 		err = kube.SubResource("eviction").Create(ctx, pod, &policyv1.Eviction{

@@ -394,6 +394,14 @@ virtualMachines:
 		Expect(vmWrites(r)).To(BeEmpty())
 	})
 
+	It("are evicted under External, although the drain deletes other pods", func() {
+		r := start(fourNodes + oneVM("evictionStrategy: External"))
+		guest := r.VMI("vm").UID
+		r.Maintain("n1", "{drainSpec: {disableEviction: true}}")
+		r.Run(time.Minute)
+		Expect(r.VMI("vm")).To(And(HaveField("UID", guest), HaveField("Status.EvacuationNodeName", "n1")))
+	})
+
 	It("are not stopped by force for a sole replica, until lastReplica allows its outage", func() {
 		r := start(stranded + forcing)
 		r.Maintain("n1", drainSpec)
