@@ -116,6 +116,10 @@ func (p *pass) serveRemovals(ctx context.Context, evacuator *evacuation.Evacuato
 		}
 	}
 	for _, r := range p.inOrder(plan) {
+		if r.vms != nil && r.vms.Lingering {
+			r.done = false // Cluster API's drain may time out, or be skipped
+			p.recheckIn(recheckInterval)
+		}
 		if r.vms != nil && r.vms.Pending {
 			p.recheckIn(recheckInterval)
 			if r.grant.Admitted && r.standstill() == "" && r.err == nil && r.report.Drainable {

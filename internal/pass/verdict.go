@@ -58,7 +58,7 @@ func (r *removal) judge(err error) *verdict {
 		v.message = queued(r.grant)
 	case !r.grant.Admitted && len(report.Waits) > 0:
 		v.message = first(report.Waits[0], len(report.Waits), "volume")
-	case r.vms != nil && r.vms.Pending && report.Drainable:
+	case r.vms != nil && (r.vms.Pending || r.vms.Lingering) && report.Drainable:
 		v = &verdict{reason: v1alpha1.InProgressReason, message: r.vms.Activity()}
 	default:
 		v = &verdict{reason: v1alpha1.InProgressReason, message: activity(report)}

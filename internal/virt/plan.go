@@ -62,6 +62,8 @@ type Plan struct {
 	Blockers []v1alpha1.Blocker
 	// Pending says that a VM has yet to leave or to stop.
 	Pending bool
+	// Lingering says that a VM is left to the drain, and has to be gone before the node is.
+	Lingering bool
 }
 
 // step migrates a VM, or else stops it under a strategy.
@@ -128,7 +130,8 @@ func (f *Fleet) planMachine(p *Plan, m *machine, lostClaims []string) (pending b
 		p.stop(m, strategy, "its strategy is "+strategy)
 		return true
 	case len(lostClaims) == 0 && f.evictionStrategyOf(m) == virtv1.EvictionStrategyExternal:
-		p.note(m, v1alpha1.VirtualMachineWaiting, "its eviction strategy is External, so it is left to the drain")
+		p.note(m, v1alpha1.VirtualMachineWaiting, "its eviction strategy is External, so it is left to the drain and to its own controller; if it stays, migrate or stop it")
+		p.Lingering = true
 		return false
 	case f.migrating(m):
 		p.note(m, v1alpha1.VirtualMachineMigrating, "if it does not end, look at its VirtualMachineInstanceMigration")

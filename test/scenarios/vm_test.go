@@ -458,6 +458,21 @@ var _ = DescribeTable("The disk of a VM that a removal has stopped waits for no 
 	Entry("if it is not", "false"),
 )
 
+var _ = It("A VM under External holds a removal whose drain has timed out, until it has left", Label("vm"), func(ctx SpecContext) {
+	r := start("pools: [{name: w, nodes: [n1, n2], drainTimeout: 30s}]\n" + oneVM("evictionStrategy: External"))
+	guest := r.VMI("vm").UID
+	r.DeleteMachine("n1")
+	r.Run(3 * time.Minute)
+	Expect(r.Hooks("n1").PreTerminate).To(BeTrue())
+	Expect(r.State("n1").Message).To(ContainSubstring("External"))
+	Expect(r.VMI("vm").Status.EvacuationNodeName).To(Equal("n1"))
+	Expect(r.Workload.Create(ctx, &virtv1.VirtualMachineInstanceMigration{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "external"}, Spec: virtv1.VirtualMachineInstanceMigrationSpec{VMIName: "vm"},
+	})).To(Succeed())
+	finish(r)
+	Expect(r.VMI("vm").UID).To(Equal(guest))
+})
+
 var _ = It("The VMs of a dead node do not hold its removal for ever", Label("vm"), func() {
 	r := start(fourNodes + vmDisks + oneVM("disks: [own]"))
 	r.NodeDown("n1")
