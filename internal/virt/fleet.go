@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -109,6 +110,14 @@ func (m *machine) node() string {
 		return ""
 	}
 	return m.vmi.Status.NodeName
+}
+
+// startingOn reports whether its pod is bound to a node, but its guest does not run yet.
+func (m *machine) startingOn(node string) bool {
+	if m.vmi == nil || m.vmi.IsRunning() || m.vmi.IsFinal() || m.vmi.DeletionTimestamp != nil {
+		return false
+	}
+	return m.node() == node || slices.Contains(slices.Collect(maps.Values(m.vmi.Status.ActivePods)), node)
 }
 
 // arrivingOn reports whether a migration is copying it to a node.

@@ -21,6 +21,8 @@ const (
 	defaultMigrationAttempts = 3
 	// unreadyPatience is how long Kubernetes itself leaves pods on a node that is not Ready.
 	unreadyPatience = 5 * time.Minute
+	// startPatience is how long after its creation a VMI that does not run yet is waited for.
+	startPatience = 5 * time.Minute
 )
 
 var strategies = []string{
@@ -86,7 +88,8 @@ func (f *Fleet) Plan(d Demand) *Plan {
 	p := &Plan{demand: d}
 	for _, m := range f.machines {
 		here := m.node() == d.Node.Name
-		leaves := here && !d.NoDrain && !slices.Contains(d.Spared, m.key)
+		drained := !d.NoDrain && !slices.Contains(d.Spared, m.key)
+		leaves := here && drained
 		switch lost := m.lostClaims(d); {
 		case len(lost) > 0 && !d.OutagesAllowed:
 			p.block(m, v1alpha1.BlockerLastHealthyReplica, describeLoss(lost, d)+
@@ -99,6 +102,10 @@ func (f *Fleet) Plan(d Demand) *Plan {
 				p.note(m, v1alpha1.VirtualMachineWaiting, "its node is not Ready, and has until "+end.UTC().Format(time.RFC3339)+" to come back")
 				p.Pending = true
 			}
+		case drained && m.startingOn(d.Node.Name) && f.now.Sub(m.vmi.CreationTimestamp.Time) < startPatience:
+			end := m.vmi.CreationTimestamp.Add(startPatience).UTC().Format(time.RFC3339)
+			p.note(m, v1alpha1.VirtualMachineWaiting, "it is starting on this node, and has until "+end+" to run")
+			p.Pending = true
 		case !d.NoDrain && m.arrivingOn(d.Node.Name) && f.migrating(m):
 			p.note(m, v1alpha1.VirtualMachineMigrating, "it is on its way to this node, and leaves again afterwards")
 			p.Pending = true

@@ -259,6 +259,20 @@ func vmSpecsFor(way exit) {
 		Expect(r.VMI("vm").UID).To(Equal(guest))
 	})
 
+	It("that are starting on the node are waited for, and sent on", func() {
+		r := start(twoNodes + "timings: {nodeUnreachable: 2m}\nvirtualMachines: [{name: vm, runStrategy: Halted}]")
+		r.KubeletDown("n1")
+		r.EditNode("n2", func(n *corev1.Node) { n.Spec.Unschedulable = true })
+		r.EditVM("vm", func(vm *virtv1.VirtualMachine) { vm.Spec.RunStrategy = new(virtv1.RunStrategyOnce) })
+		r.Run(time.Second)
+		r.EditNode("n2", func(n *corev1.Node) { n.Spec.Unschedulable = false })
+		way.begin(r)
+		r.Run(30 * time.Second)
+		r.NodeUp("n1")
+		way.complete(r)
+		Expect(r.VMNode("vm")).NotTo(BeElementOf("", "n1"))
+	})
+
 	It("that were stopped run again, although the policy is deleted meanwhile", func() {
 		r := start(fourNodes + vmDisks + oneVM("disks: [own], runStrategy: Manual, strategy: ShutdownAndRestartAfterDisable"))
 		way.begin(r)

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	virtv1 "kubevirt.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -50,6 +51,8 @@ func (s *StandIns) syncInstance(ctx context.Context, t *turn, vmi *virtv1.Virtua
 		}
 		vmi.Status.Phase, vmi.Status.NodeName = virtv1.Running, active.Spec.NodeName
 		vmi.Status.Conditions = []virtv1.VirtualMachineInstanceCondition{migratable}
+	case vmi.Status.ActivePods[active.UID] != active.Spec.NodeName:
+		vmi.Status.ActivePods = map[types.UID]string{active.UID: active.Spec.NodeName}
 	default:
 		return nil
 	}
