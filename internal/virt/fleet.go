@@ -44,26 +44,27 @@ type machine struct {
 
 // Observe asks for KubeVirt's kinds each time, and so notices when they appear.
 func Observe(ctx context.Context, kube client.Reader, now time.Time) (*Fleet, error) {
-	var instances virtv1.VirtualMachineInstanceList
-	switch err := kube.List(ctx, &instances); {
+	// Migrations come first. Read later, one could have ended while its VM still seemed to be on the node.
+	var migrations virtv1.VirtualMachineInstanceMigrationList
+	switch err := kube.List(ctx, &migrations); {
 	case meta.IsNoMatchError(err) || apierrors.IsNotFound(err):
 		return &Fleet{}, nil
 	case err != nil:
-		return nil, fmt.Errorf("listing VirtualMachineInstances: %w", err)
+		return nil, fmt.Errorf("listing VirtualMachineInstanceMigrations: %w", err)
 	}
 	var (
+		instances     virtv1.VirtualMachineInstanceList
 		vms           virtv1.VirtualMachineList
-		migrations    virtv1.VirtualMachineInstanceMigrationList
 		installations virtv1.KubeVirtList
 	)
+	if err := kube.List(ctx, &instances); err != nil {
+		return nil, fmt.Errorf("listing VirtualMachineInstances: %w", err)
+	}
 	if err := kube.List(ctx, &vms); err != nil {
 		return nil, fmt.Errorf("listing VirtualMachines: %w", err)
 	}
 	if len(instances.Items)+len(vms.Items) == 0 {
 		return &Fleet{}, nil
-	}
-	if err := kube.List(ctx, &migrations); err != nil {
-		return nil, fmt.Errorf("listing VirtualMachineInstanceMigrations: %w", err)
 	}
 	if err := kube.List(ctx, &installations); err != nil {
 		return nil, fmt.Errorf("reading KubeVirt's configuration: %w", err)

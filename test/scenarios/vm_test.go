@@ -185,6 +185,25 @@ func vmSpecsFor(way exit) {
 		r.RunUntil(func() bool { return way.vms(r)[0].State == v1alpha1.VirtualMachineMigrated })
 	})
 
+	It("are not stopped by force if their last migration ends while they are looked at", func(ctx SpecContext) {
+		r := start(fourNodes + "policy: {virtualMachines: {forceShutdown: true, maxMigrationAttempts: 1}}\ntimings: {migration: 10m}\n" + oneVM(""))
+		way.begin(r)
+		r.Run(time.Minute)
+		r.Intercept(func(q rig.Request) rig.Fault {
+			if q.Path == "VirtualMachineInstanceMigration" && r.VMNode("vm") == "n1" {
+				vmi, migration := r.VMI("vm").DeepCopy(), r.Migrations()[0].DeepCopy()
+				vmi.Status.NodeName, vmi.Status.MigrationState.Completed = vmi.Status.MigrationState.TargetNode, true
+				migration.Status.Phase = virtv1.MigrationSucceeded
+				Expect(r.Workload.Status().Update(ctx, vmi)).To(Succeed())
+				Expect(r.Workload.Status().Update(ctx, migration)).To(Succeed())
+			}
+			return rig.NoFault
+		})
+		r.Run(time.Minute)
+		Expect(r.VMNode("vm")).NotTo(BeElementOf("", "n1"))
+		Expect(vmWrites(r)).NotTo(ContainElement(ContainSubstring("VirtualMachine/")))
+	})
+
 	It("are reported after three failed migrations, and tried again once those are deleted", func(ctx SpecContext) {
 		r := start(fourNodes + oneVM("failingMigrations: 4"))
 		way.begin(r)
