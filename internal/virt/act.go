@@ -118,7 +118,8 @@ func (f *Fleet) Restore(ctx context.Context, kube client.Client, holds []Hold) (
 		held := slices.ContainsFunc(holds, func(h Hold) bool {
 			return h.Node == m.stop.Node && (!m.stop.Early || !h.Cordoned || !f.Vacant(h.Node))
 		})
-		if m.stop.Starting || !held {
+		// The note of a VM that somebody else has started goes at once, so that a later stop is theirs.
+		if m.stop.Starting || !held || !m.halted() {
 			busy = true
 			errs = append(errs, restart(ctx, kube, m))
 		}

@@ -400,6 +400,18 @@ virtualMachines:
 		Expect(r.VM("vm").Spec.RunStrategy).To(HaveValue(Equal(virtv1.RunStrategyManual)))
 	})
 
+	It("stay stopped if their owner has started and stopped them meanwhile", func() {
+		r := start(fourNodes + oneVM("strategy: ShutdownAndRestartAfterDisable"))
+		r.Maintain("n1", drainSpec)
+		r.RunUntil(r.HandedOver("n1"))
+		r.EditVM("vm", func(vm *virtv1.VirtualMachine) { vm.Spec.RunStrategy = new(virtv1.RunStrategyAlways) })
+		r.Run(10 * time.Minute)
+		r.EditVM("vm", func(vm *virtv1.VirtualMachine) { vm.Spec.RunStrategy = new(virtv1.RunStrategyHalted) })
+		r.Withdraw("n1")
+		finish(r)
+		Expect(r.VMI("vm")).To(BeNil())
+	})
+
 	It("stay stopped when it becomes a removal, until the node has gone", func() {
 		r := start(fourNodes + vmDisks + oneVM("disks: [own], strategy: ShutdownAndRestartAfterDisable"))
 		r.Maintain("n1", drainSpec)
