@@ -58,9 +58,6 @@ func (p *pass) applyTriggers(ctx context.Context) error {
 
 // restoreVMs cancels the migrations and ends the shutdowns that no node needs any more.
 func (p *pass) restoreVMs(ctx context.Context) error {
-	if p.under != nil && p.under.Spec.Paused {
-		return nil
-	}
 	var holds []virt.Hold
 	for _, r := range p.removals {
 		if node := p.nodeOf(r.machine); node != nil && r.machine.Held() {
@@ -72,11 +69,15 @@ func (p *pass) restoreVMs(ctx context.Context) error {
 			holds = append(holds, virt.Hold{ID: v.ID(), Node: v.NodeName(), Withdrawn: !v.Out(), Cordoned: v.Out() && v.Cordons()})
 		}
 	}
+	cancelErr := p.fleet.Cancel(ctx, p.kube, holds)
+	if p.under != nil && p.under.Spec.Paused {
+		return cancelErr
+	}
 	var err error
 	if p.restoring, err = p.fleet.Restore(ctx, p.kube, holds); p.restoring {
 		p.recheckIn(recheckInterval)
 	}
-	return err
+	return errors.Join(cancelErr, err)
 }
 
 // recoverNodes makes up for nodes that have failed: it frees their workloads, and fills their places in the control plane.

@@ -99,9 +99,8 @@ type Hold struct {
 	Withdrawn, Cordoned bool
 }
 
-// Restore undoes what no hold needs any more: it cancels migrations and starts the VMs that were stopped.
-// It reports whether there is more to do.
-func (f *Fleet) Restore(ctx context.Context, kube client.Client, holds []Hold) (busy bool, err error) {
+// Cancel deletes decant's migrations that no hold needs any more.
+func (f *Fleet) Cancel(ctx context.Context, kube client.Client, holds []Hold) error {
 	var errs []error
 	for _, migration := range f.migrations {
 		cause, ours := migration.Labels[causeLabel]
@@ -111,6 +110,12 @@ func (f *Fleet) Restore(ctx context.Context, kube client.Client, holds []Hold) (
 			}
 		}
 	}
+	return errors.Join(errs...)
+}
+
+// Restore starts the stopped VMs that no hold needs any more. It reports whether there is more to do.
+func (f *Fleet) Restore(ctx context.Context, kube client.Client, holds []Hold) (busy bool, err error) {
+	var errs []error
 	for _, m := range f.machines {
 		if m.stop == nil {
 			continue

@@ -381,6 +381,17 @@ virtualMachines:
 		Expect(r.Migrations()).To(ConsistOf(And(HaveField("Name", "by-hand"), HaveField("Status.Phase", virtv1.MigrationSucceeded))))
 	})
 
+	It("have its migrations cancelled by a withdrawal while the policy is paused", func() {
+		r := start(fourNodes + "timings: {migration: 5m}\n" + oneVM(""))
+		r.Maintain("n1", drainSpec)
+		r.Run(time.Minute)
+		r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) { spec.Paused = true })
+		r.Withdraw("n1")
+		r.Run(10 * time.Minute)
+		Expect(r.VMNode("vm")).To(Equal("n1"))
+		Expect(r.Migrations()).To(BeEmpty())
+	})
+
 	It("run again if it is withdrawn while they shut down", func() {
 		r := start(fourNodes + "timings: {podShutdown: 25s}\n" + oneVM("strategy: ShutdownAndRestartAfterDisable, runStrategy: RerunOnFailure"))
 		r.Maintain("n1", drainSpec)
