@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	virtv1 "kubevirt.io/api/core/v1"
@@ -162,6 +163,10 @@ func (f *Fleet) obstacleOf(m *machine, d Demand, lostClaims []string) *obstacle 
 	migratable := m.condition(virtv1.VirtualMachineInstanceIsMigratable)
 	attempts := f.migrationsOf(m, d.ID)
 	pod := m.asPod()
+	if _, labelled := d.Node.Labels[virtv1.NodeSchedulable]; labelled {
+		// KubeVirt adds this to every VM's pod.
+		pod.Spec.NodeSelector = labels.Merge(pod.Spec.NodeSelector, labels.Set{virtv1.NodeSchedulable: "true"})
+	}
 	switch {
 	case len(lostClaims) > 0:
 		return &obstacle{v1alpha1.BlockerLastHealthyReplica, describeLoss(lostClaims, d), "make room for it on another node"}

@@ -115,6 +115,9 @@ func vmSpecsFor(way exit) {
 	},
 		Entry("not a cordoned one", func(r *rig.Rig) { r.EditNode("n2", func(n *corev1.Node) { n.Spec.Unschedulable = true }) }),
 		Entry("not one that is down", func(r *rig.Rig) { r.NodeDown("n2") }),
+		Entry("not one that KubeVirt does not run on", func(r *rig.Rig) {
+			r.EditNode("n1", func(n *corev1.Node) { n.Labels[virtv1.NodeSchedulable] = "true" })
+		}),
 		Entry("not a tainted one", func(r *rig.Rig) {
 			r.EditNode("n2", func(n *corev1.Node) {
 				n.Spec.Taints = []corev1.Taint{{Key: "reserved", Effect: corev1.TaintEffectNoSchedule}}
