@@ -94,12 +94,13 @@ func (p *pass) recoverNodes(ctx context.Context) error {
 		p.recheckIn(again)
 		errs = append(errs, err)
 	}
-	if rules, invalid := promotion.Compile(spec.Promotion); invalid == nil && promotion.Refusal(p.cluster) == "" {
-		again, err := rules.Run(ctx, &promotion.Site{Kube: p.kube, Recorder: p.keeper.Journal.Recorder, Nodes: p.nodes, Leaving: p.leaving})
-		p.recheckIn(again)
-		errs = append(errs, err)
+	rules, invalid := promotion.Compile(spec.Promotion)
+	if invalid != nil || promotion.Refusal(p.cluster) != "" {
+		rules = nil // one that is running is still seen through
 	}
-	return errors.Join(errs...)
+	again, err := rules.Run(ctx, &promotion.Site{Kube: p.kube, Recorder: p.keeper.Journal.Recorder, Nodes: p.nodes, Leaving: p.leaving})
+	p.recheckIn(again)
+	return errors.Join(append(errs, err)...)
 }
 
 // storage returns nil for a cluster that has no LINSTOR.

@@ -173,6 +173,23 @@ var _ = Describe("Promotion", Label("promotion"), func() {
 			HaveField("Type", v1alpha1.PromotionAllowedCondition), state(v1alpha1.ControlPlaneProviderReason, "KubeadmControlPlane cp"))))
 	})
 
+	DescribeTable("is seen through although no other may begin", func(forbid func(*rig.Rig)) {
+		r := start(fourNodes + three)
+		r.Settle()
+		forbid(r)
+		r.EndJobs(corev1.PodSucceeded)
+		r.Settle()
+		Expect(statuses(r)).To(Equal(map[string]string{"n1": "complete"}))
+		Expect(r.Node("n1").Spec.Unschedulable).To(BeFalse())
+	},
+		Entry("for a mistake in the template", func(r *rig.Rig) { enable(r, strings.Replace(three, "backoffLimit", "backofLimit", 1)) }),
+		Entry("for a control-plane provider", func(r *rig.Rig) {
+			r.EditCluster(func(cluster *clusterv1.Cluster) {
+				cluster.Spec.ControlPlaneRef = clusterv1.ContractVersionedObjectReference{APIGroup: "controlplane.cluster.x-k8s.io", Kind: "KubeadmControlPlane", Name: "cp"}
+			})
+		}),
+	)
+
 	It("names the mistake in a template", func() {
 		r := start(fourNodes)
 		enable(r, strings.Replace(three, "backoffLimit", "backofLimit", 1))
