@@ -126,7 +126,8 @@ func (site *Site) follow(ctx context.Context, node *corev1.Node, job *batchv1.Jo
 	switch {
 	case job != nil && ended(job, batchv1.JobComplete):
 		return end(complete, corev1.EventTypeNormal, "NodePromoteComplete", "Its Job has completed")
-	case job != nil && ended(job, batchv1.JobFailed):
+	// Failed follows FailureTarget only once every pod has ended, which none does on a node that is down.
+	case job != nil && (ended(job, batchv1.JobFailureTarget) || ended(job, batchv1.JobFailed)):
 		return end(failed, corev1.EventTypeWarning, "NodePromoteFailed", fmt.Sprintf("Job %s/%s has failed", job.Namespace, job.Name)+remedy)
 	case job == nil || job.DeletionTimestamp != nil:
 		return end(unknown, corev1.EventTypeWarning, "NodePromoteUnknown", "Its Job was deleted before it had ended"+remedy)

@@ -8,6 +8,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/yaml"
@@ -120,6 +121,20 @@ var _ = Describe("Promotion", Label("promotion"), func() {
 		Entry("failed", func(_ SpecContext, r *rig.Rig) { r.EndJobs(corev1.PodFailed) }, "failed", "NodePromoteFailed"),
 		Entry("unknown", func(ctx SpecContext, r *rig.Rig) { Expect(r.Workload.Delete(ctx, r.Jobs()[0])).To(Succeed()) }, "unknown", "NodePromoteUnknown"),
 	)
+
+	It("fails at the Job's deadline, although its pod cannot end on a node that is down", func(ctx SpecContext) {
+		r := start(fourNodes + three)
+		r.Settle()
+		r.NodeDown("n1")
+		// The Job controller adds Failed only once every pod has ended.
+		job := r.Jobs()[0].DeepCopy()
+		job.Status.Conditions = append(job.Status.Conditions, batchv1.JobCondition{
+			Type: batchv1.JobFailureTarget, Status: corev1.ConditionTrue, Reason: batchv1.JobReasonDeadlineExceeded,
+		})
+		Expect(r.Workload.Status().Update(ctx, job)).To(Succeed())
+		r.Run(time.Minute)
+		Expect(statuses(r)).To(Equal(map[string]string{"n1": "failed"}))
+	})
 
 	It("leaves the node as it was while the Job cannot be created", func() {
 		r := start(fourNodes)
