@@ -23,6 +23,9 @@ const (
 	hotplugDisk = "hotplug-disk"
 )
 
+// PromotionLabel marks a pod that is promoting its node. Its Job would run it again after an eviction.
+const PromotionLabel = "decant.cluster.x-k8s.io/promotion"
+
 // Pod is a pod, and the kind of its controller.
 type Pod struct {
 	*corev1.Pod

@@ -108,6 +108,8 @@ func (r *Rules) judge(pod Pod) (v1alpha1.PodHandling, string) {
 		return v1alpha1.PodSkip, ""
 	case finished(pod.Pod):
 		return v1alpha1.PodEvict, ""
+	case pod.Labels[PromotionLabel] != "" && !terminating(pod.Pod):
+		return v1alpha1.PodBlock, fmt.Sprintf("pod %s is promoting the node; wait for it to end, or delete its Job", pod.Key())
 	}
 	// The emptyDir volumes of a VM's pod hold nothing that migration or a shutdown would keep.
 	isVM := pod.Labels[kubeVirtLabel] == launcher

@@ -13,11 +13,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/drain"
 )
 
 const (
-	// jobLabel marks decant's Jobs. Their Node is their owner.
-	jobLabel    = "decant.cluster.x-k8s.io/promotion"
+	// jobLabel marks decant's Jobs and their pods. A Job's Node is its owner.
+	jobLabel    = drain.PromotionLabel
 	nodeNameEnv = "DECANT_NODE_NAME"
 )
 
@@ -59,6 +60,7 @@ func (r *Rules) jobFor(node *corev1.Node) *batchv1.Job {
 	// With a time to live, the Job could go before its result has been seen.
 	job.Spec.Suspend, job.Spec.TTLSecondsAfterFinished = new(true), nil
 
+	metav1.SetMetaDataLabel(&job.Spec.Template.ObjectMeta, jobLabel, "true")
 	pod := &job.Spec.Template.Spec
 	pod.NodeName, pod.RestartPolicy = node.Name, cmp.Or(pod.RestartPolicy, corev1.RestartPolicyNever)
 	pod.Tolerations = append(pod.Tolerations, corev1.Toleration{Operator: corev1.TolerationOpExists})

@@ -176,6 +176,18 @@ var _ = Describe("Promotion", Label("promotion"), func() {
 		finish(r)
 	})
 
+	It("is not interrupted by a drain", func() {
+		r := start(fourNodes + wanting("controlPlaneNodes: 2"))
+		r.Settle()
+		pod := r.Pods()[0].UID
+		r.Maintain("n1", drainSpec)
+		r.Run(time.Minute)
+		Expect(r.Pods()).To(ConsistOf(HaveField("UID", pod)))
+		Expect(r.Maintenance("n1").Status.Blockers).To(ConsistOf(HaveField("Message", ContainSubstring("is promoting the node"))))
+		r.EndJobs(corev1.PodSucceeded)
+		r.RunUntil(r.HandedOver("n1"))
+	})
+
 	It("is refused where a control-plane provider owns the count", func() {
 		r := start(fourNodes)
 		r.EditCluster(func(cluster *clusterv1.Cluster) {
