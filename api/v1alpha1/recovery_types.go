@@ -38,6 +38,9 @@ type NodeDown struct {
 	WithoutEvidence bool `json:"withoutEvidence,omitempty"`
 }
 
+// PromotionWaitingCondition is set on the control-plane Nodes while they are too few and no worker can be promoted. It says why.
+const PromotionWaitingCondition = "PromotionWaiting"
+
 // PromotionAllowedCondition is false on a governed cluster where promotion is refused.
 const PromotionAllowedCondition = "PromotionAllowed"
 

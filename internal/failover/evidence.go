@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/utils/ptr"
 	virtv1 "kubevirt.io/api/core/v1"
 
 	"github.com/decant-project/decant/internal/linstor"
@@ -83,10 +84,19 @@ func (seen *observation) doubtAbout(w workload) string {
 	for _, pv := range w.pvs {
 		doubts = append(doubts, seen.doubtAboutWriter(pv, w.pod.DeletionTimestamp != nil))
 	}
+	if i := slices.IndexFunc(w.pod.Spec.Volumes, mountsSharedStorage); i >= 0 {
+		return "its volume " + w.pod.Spec.Volumes[i].Name + " is on storage that DRBD does not fence"
+	}
 	if len(w.pvs) == 0 {
 		return "it has no volume that could fence it"
 	}
 	return cmp.Or(doubts...)
+}
+
+// mountsSharedStorage reports whether a volume with no claim may be one that the pod's successor also writes to.
+func mountsSharedStorage(v corev1.Volume) bool {
+	return v.NFS != nil || v.ISCSI != nil || v.FC != nil || v.RBD != nil || v.CephFS != nil || v.AzureFile != nil || v.FlexVolume != nil ||
+		v.CSI != nil && !ptr.Deref(v.CSI.ReadOnly, false)
 }
 
 // doubtAboutWriter says why the node may still be writing to a PV; empty if it cannot be.

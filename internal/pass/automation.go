@@ -98,7 +98,7 @@ func (p *pass) recoverNodes(ctx context.Context) error {
 	if invalid != nil || promotion.Refusal(p.cluster) != "" {
 		rules = nil // one that is running is still seen through
 	}
-	again, err := rules.Run(ctx, &promotion.Site{Kube: p.kube, Recorder: p.keeper.Journal.Recorder, Nodes: p.nodes, Leaving: p.leaving})
+	again, err := rules.Run(ctx, &promotion.Site{Kube: p.kube, Recorder: p.keeper.Journal.Recorder, Nodes: p.nodes, Leaving: p.leaving, Now: p.now})
 	p.recheckIn(again)
 	return errors.Join(append(errs, err)...)
 }

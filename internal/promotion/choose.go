@@ -2,6 +2,7 @@ package promotion
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,19 +13,18 @@ import (
 	"github.com/decant-project/decant/internal/nodes"
 )
 
-// choose returns the worker to promote now; nil if none is. It is a pure function.
+// choose returns the worker to promote now; nil if none is, and then what is waited for, if anything. It is a pure function.
 // A control-plane node that is down counts until its Node is deleted, since it is still a member of etcd.
-func (r *Rules) choose(all []*corev1.Node, leaving map[string]bool) *corev1.Node {
-	if r == nil {
-		return nil
-	}
+func (r *Rules) choose(all []*corev1.Node, leaving map[string]bool) (chosen *corev1.Node, wait string) {
 	inZone, members := map[string]int{}, 0
 	var candidates []*corev1.Node
 	for _, node := range all {
 		status, promoted := node.Annotations[v1alpha1.PromoteStatusAnnotation]
 		switch {
-		case promoted && (status != complete || !nodes.ControlPlane(node)):
-			return nil
+		case promoted && status != complete:
+			return nil, fmt.Sprintf("the promotion of %s has not completed; once the node is in order, remove its annotation %s", node.Name, v1alpha1.PromoteStatusAnnotation)
+		case promoted && !nodes.ControlPlane(node):
+			return nil, node.Name + " has been promoted, but has no control-plane role label yet; if that lasts, read its Job's log"
 		case nodes.ControlPlane(node):
 			members++
 			inZone[node.Labels[corev1.LabelTopologyZone]]++
@@ -32,15 +32,20 @@ func (r *Rules) choose(all []*corev1.Node, leaving map[string]bool) *corev1.Node
 			candidates = append(candidates, node)
 		}
 	}
+	switch {
+	case members >= r.wanted:
+		return nil, ""
+	case len(candidates) == 0:
+		return nil, "no worker is healthy, schedulable and selected by promotion.nodeSelector; add one"
 	// An even number of members tolerates no more faults than one fewer, so it is only ever a step on the way.
-	if members >= r.wanted || len(candidates) == 0 || members%2 == 1 && members+1 < r.wanted && len(candidates) < 2 {
-		return nil
+	case members%2 == 1 && members+1 < r.wanted && len(candidates) < 2:
+		return nil, fmt.Sprintf("only %s is eligible, which would make the number of control-plane nodes even; add another worker", candidates[0].Name)
 	}
 	return slices.MinFunc(candidates, func(a, b *corev1.Node) int {
 		return cmp.Or(
 			cmp.Compare(inZone[a.Labels[corev1.LabelTopologyZone]], inZone[b.Labels[corev1.LabelTopologyZone]]),
 			a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	})
+	}), ""
 }
 
 // healthy takes any condition but Ready for a complaint, as the kubelet's and the node problem detector's are.

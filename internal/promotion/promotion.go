@@ -46,13 +46,14 @@ type Site struct {
 	Nodes    []*corev1.Node
 	// Leaving are the nodes whose Machines have been deleted.
 	Leaving map[string]bool
+	Now     time.Time
 }
 
 // Run follows the promotion that is under way, or starts one. It returns when to run again; 0 if only a change to a Node calls for that.
 func (r *Rules) Run(ctx context.Context, site *Site) (time.Duration, error) {
 	i := slices.IndexFunc(site.Nodes, func(node *corev1.Node) bool { return node.Annotations[v1alpha1.PromoteStatusAnnotation] == running })
 	if r == nil && i < 0 {
-		return 0, nil
+		return 0, site.reportWait(ctx, "")
 	}
 	var jobs batchv1.JobList
 	if err := site.Kube.List(ctx, &jobs, client.MatchingLabels{jobLabel: "true"}); err != nil {
@@ -64,11 +65,27 @@ func (r *Rules) Run(ctx context.Context, site *Site) (time.Duration, error) {
 	if swept, err := site.sweep(ctx, jobs.Items); swept || err != nil {
 		return recheckInterval, err
 	}
-	node := r.choose(site.Nodes, site.Leaving)
-	if node == nil {
-		return 0, nil
+	node, wait := r.choose(site.Nodes, site.Leaving)
+	if err := site.reportWait(ctx, wait); err != nil || node == nil {
+		return 0, err
 	}
 	return recheckInterval, site.start(ctx, node, r.jobFor(node))
+}
+
+// reportWait says on the control-plane nodes why no other joins them. An empty wait takes that off.
+func (site *Site) reportWait(ctx context.Context, wait string) error {
+	var errs []error
+	for _, node := range site.Nodes {
+		if wait == "" || !nodes.ControlPlane(node) {
+			errs = append(errs, nodes.RemoveCondition(ctx, site.Kube, node, v1alpha1.PromotionWaitingCondition))
+			continue
+		}
+		_, err := nodes.SetCondition(ctx, site.Kube, node, corev1.NodeCondition{
+			Type: v1alpha1.PromotionWaitingCondition, Status: corev1.ConditionTrue, Reason: v1alpha1.WaitingReason, Message: wait,
+		}, site.Now)
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
 }
 
 func jobOf(jobs []batchv1.Job, node *corev1.Node) *batchv1.Job {

@@ -130,6 +130,15 @@ volumes:
 		Expect(r.Node("n1")).To(failover("NoEvidence", "NFS"))
 	})
 
+	It("keeps a pod that also mounts network storage without a claim", func() {
+		r := start(fourNodes + "policy: {nodeDown: {podSelector: {}}}\nvolumes: [{name: db, replicas: [n1, n2]}]")
+		runPod(r, "web", ofReplicaSet, "volumes: [{name: db, persistentVolumeClaim: {claimName: db}}, {name: media, nfs: {server: filer, path: /}}]")
+		r.NodeDown("n1")
+		r.Run(2 * time.Minute)
+		Expect(deleted(r)).To(BeEmpty())
+		Expect(r.Node("n1")).To(failover("NoEvidence", "media"))
+	})
+
 	Describe("with a hot-plugged disk", func() {
 		// KubeVirt gives such a disk a pod of its own, which the VM's pod owns.
 		plugged := func(ctx SpecContext, replicas string) *rig.Rig {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/rig"
+	"github.com/decant-project/decant/test/world"
 )
 
 var _ = Describe("Promotion", Label("promotion"), func() {
@@ -45,6 +46,20 @@ var _ = Describe("Promotion", Label("promotion"), func() {
 		Expect(yaml.Unmarshal([]byte(text), &wrapper)).To(Succeed())
 		r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) { spec.Promotion = wrapper.Policy.Promotion })
 	}
+
+	It("says on the control plane what it waits for", func() {
+		r := start(twoNodes + wanting("controlPlaneNodes: 3, nodeSelector: {matchLabels: {big: enough}}"))
+		waiting := func(phrase string) OmegaMatcher {
+			return ContainElement(And(HaveField("Type", BeEquivalentTo(v1alpha1.PromotionWaitingCondition)), HaveField("Message", ContainSubstring(phrase))))
+		}
+		for _, step := range [][2]string{{"no worker is healthy", "n1"}, {"only n1 is eligible", "n2"}} {
+			r.Run(time.Second)
+			Expect(r.Node(world.ControlPlaneNode).Status.Conditions).To(waiting(step[0]))
+			r.EditNode(step[1], func(node *corev1.Node) { node.Labels["big"] = "enough" })
+		}
+		r.Run(time.Second)
+		Expect(r.Node(world.ControlPlaneNode).Status.Conditions).NotTo(waiting(""))
+	})
 
 	It("promotes one node at a time, on that node, until there are enough", func() {
 		r := start(fourNodes + three)
