@@ -159,7 +159,7 @@ func policyStatus(
 	case invalid != nil:
 		active.Reason, active.Message = v1alpha1.InvalidSelectorReason, text.Line(invalid.Error(), 1000)
 	case flaw != nil:
-		active.Reason, active.Message = v1alpha1.InvalidSpecReason, text.Line(flaw.Error(), 1000)
+		active.Reason, active.Message = v1alpha1.InvalidSpecReason, text.Line(flaw.Error(), 1000)+"; nothing starts under that field, and Machines stay protected"
 	case len(overruled) > 0:
 		active.Reason, active.Message = v1alpha1.OverruledReason, "an older policy governs "+text.List(overruled)
 	case len(governed) == 0 && this.Spec.Local:

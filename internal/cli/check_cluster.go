@@ -50,6 +50,7 @@ func (a *app) checkCluster(ctx context.Context, s *scope, cluster *clusterv1.Clu
 	}
 	defer w.close()
 	findings = append(findings, checkWorkload.ok("%s answers, with %s", w.config.Host, describeNodes(nodes.Items)))
+	findings = append(findings, checkNodes(nodes.Items)...)
 	if !isLocal(cluster) { // there the manager uses its service account, which has been checked
 		findings = append(findings, w.checkPermissions(ctx))
 	}
@@ -84,8 +85,27 @@ func (s *scope) checkPolicy(cluster *clusterv1.Cluster) []finding {
 	for _, warning := range s.clusterWarnings(cluster) {
 		findings = append(findings, checkPolicy.warn("%s", warning))
 	}
-	if under := s.governing(cluster); under != nil {
-		return checkPolicy.orOK(findings, "EvacuationPolicy "+under.Name+" governs it")
+	under := s.governing(cluster)
+	if under == nil {
+		return findings
+	}
+	if active := meta.FindStatusCondition(under.Status.Conditions, v1alpha1.ActiveCondition); active != nil &&
+		(active.Reason == v1alpha1.InvalidSpecReason || active.Reason == v1alpha1.InvalidSelectorReason) {
+		findings = append(findings, checkPolicy.fail("EvacuationPolicy %s is invalid: %s", under.Name, active.Message))
+	}
+	return checkPolicy.orOK(findings, "EvacuationPolicy "+under.Name+" governs it")
+}
+
+// checkNodes passes on what the manager has said on the Nodes about a trigger, a failover or a promotion that is stuck.
+func checkNodes(nodes []corev1.Node) []finding {
+	var findings []finding
+	for i := range nodes {
+		for _, c := range nodes[i].Status.Conditions {
+			triggerStuck := c.Type == v1alpha1.DrainScheduledCondition && c.Status == corev1.ConditionFalse && c.Reason != v1alpha1.CompletedReason
+			if triggerStuck || c.Type == v1alpha1.FailedOverCondition && c.Status == corev1.ConditionFalse || c.Type == v1alpha1.PromotionWaitingCondition {
+				findings = append(findings, checkWorkload.warn("Node %s has %s=%s: %s", nodes[i].Name, c.Type, c.Status, c.Message))
+			}
+		}
 	}
 	return findings
 }

@@ -1,13 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,8 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/api/v1alpha1"
-	"github.com/decant-project/decant/internal/maintenance"
-	"github.com/decant-project/decant/internal/text"
 )
 
 // drainReport is the outcome of drain and of undrain.
@@ -58,7 +58,7 @@ func (a *app) drainCommand() *cobra.Command {
 		Use:   "drain NODE",
 		Short: "Ask for a node's maintenance",
 		Long: `Ask for a node's maintenance. decant cordons and drains it when its turn has come
-and every volume can do without it. Running it again changes the request.
+and every volume can do without it. Running it again replaces the request's terms.
 
 Take the node down only once the request is Ready, which --wait waits for.`,
 		Example: `  kubectl decant drain worker-3 --wait && ssh worker-3 reboot
@@ -83,8 +83,12 @@ func (a *app) drain(ctx context.Context, name string, flags *requestFlags, waiti
 	if err != nil {
 		return err
 	}
-	if err := s.submit(ctx, request); err != nil {
+	changed, err := s.submit(ctx, request)
+	if err != nil {
 		return err
+	}
+	if changed {
+		fmt.Fprintf(a.stderr, "NodeMaintenance %s had other terms, and now has those of this command line\n", request.Name)
 	}
 
 	r := &drainReport{Namespace: cluster.Namespace, Cluster: cluster.Name, Node: node, Requests: []string{request.Name}, Warnings: s.clusterWarnings(cluster)}
@@ -93,14 +97,15 @@ func (a *app) drain(ctx context.Context, name string, flags *requestFlags, waiti
 		if err := a.await(ctx, waiting.timeout, func() (bool, string, error) { return s.handedOver(ctx, request) }); err != nil {
 			return fmt.Errorf("%w; the request stands until: kubectl decant undrain %s", err, node)
 		}
+		r.Warnings = append(r.Warnings, s.warningsOf(ctx, request)...)
 		r.Done, r.outcome = true, fmt.Sprintf("Node %s is safe to take down. Afterwards run: kubectl decant undrain %[1]s", node)
 	}
 	return a.print(r)
 }
 
-// submit creates a request, or gives the one of its name its spec.
-func (s *scope) submit(ctx context.Context, request *v1alpha1.NodeMaintenance) error {
-	err := s.management.Create(ctx, request)
+// submit creates a request, or gives the one of its name its spec, and reports whether that changes it.
+func (s *scope) submit(ctx context.Context, request *v1alpha1.NodeMaintenance) (changed bool, err error) {
+	err = s.management.Create(ctx, request)
 	if apierrors.IsAlreadyExists(err) {
 		wanted := request.Spec
 		err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
@@ -114,13 +119,30 @@ func (s *scope) submit(ctx context.Context, request *v1alpha1.NodeMaintenance) e
 			present.DeepCopyInto(request)
 			spec := &request.Spec
 			spec.DrainSpec, spec.Storage, spec.LastReplica, spec.VirtualMachines = wanted.DrainSpec, wanted.Storage, wanted.LastReplica, wanted.VirtualMachines
-			return s.management.Patch(ctx, request, client.MergeFromWithOptions(present, client.MergeFromWithOptimisticLock{}))
+			err := s.management.Patch(ctx, request, client.MergeFromWithOptions(present, client.MergeFromWithOptimisticLock{}))
+			changed = !equality.Semantic.DeepEqual(request.Spec, present.Spec)
+			return err
 		})
 	}
 	if err != nil {
-		return fmt.Errorf("writing NodeMaintenance %s: %w", request.Name, err)
+		return false, fmt.Errorf("writing NodeMaintenance %s: %w", request.Name, err)
 	}
-	return nil
+	return changed, nil
+}
+
+// warningsOf returns what a request's record warns of, such as a volume that will be unavailable.
+func (s *scope) warningsOf(ctx context.Context, request *v1alpha1.NodeMaintenance) []string {
+	records, err := s.maintenanceRecords(ctx, request.Spec.ClusterName, request.Spec.NodeName)
+	if err != nil {
+		return []string{err.Error()}
+	}
+	var warnings []string
+	for _, record := range records {
+		if record.Status.FinishedAt == nil {
+			warnings = append(warnings, record.Status.Warnings...)
+		}
+	}
+	return warnings
 }
 
 // handedOver takes no Ready that was given for an earlier spec.
@@ -136,7 +158,14 @@ func (s *scope) handedOver(ctx context.Context, request *v1alpha1.NodeMaintenanc
 	if ready == nil || ready.ObservedGeneration < request.Generation {
 		return false, "waiting for the manager", nil
 	}
-	return ready.Status == metav1.ConditionTrue, ready.Reason + ": " + ready.Message, nil
+	var obstacles []string
+	for _, blocker := range present.Status.Blockers {
+		if blocker.Reason == v1alpha1.BlockerNodeNotFound {
+			return false, "", fmt.Errorf("there is no Node %s in Cluster %s", request.Spec.NodeName, request.Spec.ClusterName)
+		}
+		obstacles = append(obstacles, asFlags.Replace(blocker.Message))
+	}
+	return ready.Status == metav1.ConditionTrue, ready.Reason + ": " + cmp.Or(strings.Join(obstacles, ". Also: "), ready.Message), nil
 }
 
 // await looks every second, and tells of each change on stderr.
@@ -160,84 +189,4 @@ func (a *app) await(ctx context.Context, timeout time.Duration, look func() (don
 		case <-a.Clock.After(time.Second):
 		}
 	}
-}
-
-func (a *app) undrainCommand() *cobra.Command {
-	var waiting waitFlags
-	cmd := &cobra.Command{
-		Use:   "undrain NODE",
-		Short: "Return a node to service, in whatever phase its maintenance is",
-		Args:  cobra.ExactArgs(1), ValidArgsFunction: firstArgument(a.completeNodes),
-		RunE: func(cmd *cobra.Command, args []string) error { return a.undrain(cmd.Context(), args[0], waiting) },
-	}
-	waiting.addTo(cmd, "the node's replicas have caught up")
-	return cmd
-}
-
-func (a *app) undrain(ctx context.Context, name string, waiting waitFlags) error {
-	s, cluster, node, err := a.readNode(ctx, name)
-	if err != nil {
-		return err
-	}
-	requests, err := maintenance.Requests(ctx, s.management, client.ObjectKeyFromObject(cluster))
-	if err != nil {
-		return err
-	}
-
-	r := &drainReport{Namespace: cluster.Namespace, Cluster: cluster.Name, Node: node}
-	var others []string
-	stays := false
-	for _, request := range filter(requests, func(request *v1alpha1.NodeMaintenance) bool { return request.Spec.NodeName == node }) {
-		if request.Spec.RequestorID != waiting.requestor {
-			others, stays = append(others, request.Spec.RequestorID), stays || request.DeletionTimestamp.IsZero()
-			continue
-		}
-		if err := s.management.Delete(ctx, request, client.Preconditions{UID: &request.UID}); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("deleting NodeMaintenance %s: %w", request.Name, err)
-		}
-		r.Requests, others = append(r.Requests, request.Name), append(others, request.Spec.AdditionalRequestors...)
-	}
-	switch {
-	case len(r.Requests) == 0 && len(others) > 0:
-		return fmt.Errorf("node %s is wanted by %s, not by %s; --requestor withdraws another's request", node, text.List(others), waiting.requestor)
-	case len(r.Requests) == 0:
-		return fmt.Errorf("no NodeMaintenance %s asks for node %s", s.where(), node)
-	case stays && waiting.wait:
-		return fmt.Errorf("withdrew NodeMaintenance %s, but node %s does not return: it is still wanted by %s", text.List(r.Requests), node, text.List(others))
-	case len(others) > 0:
-		r.Warnings = []string{fmt.Sprintf("the node is still wanted by %s", text.List(others))}
-	}
-
-	r.outcome = fmt.Sprintf("Withdrew NodeMaintenance %s. Node %s keeps its slot until its replicas have caught up.", text.List(r.Requests), node)
-	if waiting.wait {
-		if err := a.await(ctx, waiting.timeout, func() (bool, string, error) { return s.returned(ctx, r), r.outcome, nil }); err != nil {
-			return err
-		}
-		r.Done, r.outcome = true, fmt.Sprintf("Node %s is back in service, and its replicas have caught up.", node)
-	}
-	return a.print(r)
-}
-
-// returned reports whether the requests have gone and their records have ended. If not, it notes why in the outcome.
-func (s *scope) returned(ctx context.Context, r *drainReport) bool {
-	requests, err := maintenance.Requests(ctx, s.management, client.ObjectKey{Namespace: r.Namespace, Name: r.Cluster})
-	var records v1alpha1.NodeEvacuationList
-	if err == nil {
-		err = s.management.List(ctx, &records, client.InNamespace(r.Namespace))
-	}
-	if err != nil {
-		r.outcome = err.Error()
-		return false
-	}
-	for i := range records.Items {
-		record := &records.Items[i]
-		ours := slices.ContainsFunc(record.Spec.Requestors, func(asker v1alpha1.Requestor) bool { return slices.Contains(r.Requests, asker.Name) })
-		if ours && record.Spec.Intent == v1alpha1.IntentMaintain && record.Status.FinishedAt == nil {
-			if state := meta.FindStatusCondition(record.Status.Conditions, v1alpha1.SatelliteEvacuatedCondition); state != nil && state.Status != metav1.ConditionTrue {
-				r.outcome = state.Message
-			}
-			return false
-		}
-	}
-	return !slices.ContainsFunc(names(requests), func(name string) bool { return slices.Contains(r.Requests, name) })
 }

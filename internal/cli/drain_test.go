@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 )
@@ -66,6 +67,39 @@ var _ = Describe("kubectl decant, for a maintenance", Label("maintenance"), func
 		Expect(d.Volume("db").DiskfulNodes()).NotTo(ContainElement("n1"))
 	})
 
+	It("goes on waiting for a node whose request is withdrawn already", func() {
+		Expect(d.run("drain", "n2", "--wait")).To(exit(0))
+		d.Reboot("n2", 5*time.Minute)
+		d.Run(time.Minute)
+		Expect(d.run("undrain", "n2", "--wait", "--timeout", "10s")).To(failWith("the same command goes on waiting"))
+		Expect(d.run("undrain", "n2", "--wait")).To(exit(0, "back in service"))
+		Expect(d.State("n2").Reason).To(Equal(v1alpha1.EndedReason))
+		Expect(d.run("undrain", "n2", "--wait")).To(exit(0, "back in service"))
+	})
+
+	It("speaks of its own flags, and passes on warnings and changes", func() {
+		Expect(d.run("plan", "n1", "--maintenance")).To(exit(2, "set --last-replica to Move"))
+		Expect(d.run("drain", "n1", "--wait", "--timeout", "5s")).To(failWith("set --last-replica to Move"))
+		allowed := d.run("drain", "n1", "--wait", "--last-replica", "Allow")
+		Expect(allowed).To(And(exit(0, "default/logs is unavailable"), HaveField("Err", ContainSubstring("had other terms"))))
+		Expect(d.run("drain", "n1", "--last-replica", "Allow").Err).To(BeEmpty())
+	})
+
+	It("does not wait for a node that does not exist, and shows the request in status", func() {
+		Expect(d.run("drain", "n9", "--wait")).To(failWith("there is no Node n9"))
+		Expect(d.run("status")).To(exit(0, "is blocked: the cluster has no Node n9"))
+	})
+
+	It("has check report an invalid trigger and a failover that is stuck", func() {
+		d.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) {
+			spec.Triggers.Rules = []v1alpha1.TriggerRule{{Name: "a", Conditions: []string{"KernelDeadlock=True,5"}}}
+			spec.NodeDown = &v1alpha1.NodeDown{PodSelector: &metav1.LabelSelector{}}
+		})
+		d.KubeletDown("n1")
+		d.Run(2 * time.Minute)
+		Expect(d.run("check")).To(exit(2, "is invalid: spec.triggers.rules[0]", "Node n1 has FailedOver=False"))
+	})
+
 	It("works under a local policy", func() {
 		d.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) { spec.ClusterSelector, spec.Local = nil, true })
 		Expect(d.run("plan", "n2", "--maintenance", "--cluster", "Local")).To(exit(0, "default/Local"))
@@ -111,6 +145,7 @@ virtualMachines:
 		for _, args := range [][]string{{"n1"}, {"n1", "--maintenance"}, {"--rollout", "workers"}} {
 			Expect(d.plan(args...).reasons()).To(ConsistOf(v1alpha1.BlockerCDRomOrContainerDiskPresent))
 		}
+		Expect(d.plan("n1").Nodes[0].Pods).To(BeEmpty())
 		Expect(d.run("plan", "n1", "--maintenance", "--force-shutdown")).To(exit(0, "it is to be stopped", "it is to be migrated"))
 	})
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -69,8 +70,17 @@ func (w *workload) addVMs(seen *site, result *preview.Result, rollout *preview.R
 			staying = append(staying, twin)
 		}
 		vms := seen.fleet.Plan(virt.Demand{Node: node, Settings: w.spec.VirtualMachines, Staying: staying, Outages: turn.Outages})
-		turn.VirtualMachines = vms.Statuses
+		setVMs(turn, vms.Statuses)
 		addBlockers(turn, vms.Blockers)
+	}
+}
+
+// setVMs takes the VMs' own pods out of those that restart.
+func setVMs(turn *preview.Turn, vms []v1alpha1.VirtualMachineStatus) {
+	turn.VirtualMachines = vms
+	for _, vm := range vms {
+		launcher := strings.Replace(vm.Name, "/", "/virt-launcher-", 1) + "-"
+		turn.Pods = filter(turn.Pods, func(pod string) bool { return !strings.HasPrefix(pod, launcher) })
 	}
 }
 
@@ -133,8 +143,12 @@ func (w *workload) previewMaintenance(ctx context.Context, request *v1alpha1.Nod
 	turn := result.Maintenances[0]
 	c.Storage.Outages = turn.Outages
 	c.PlanVMs(seen.fleet, w.spec.VirtualMachines, w.staying(seen))
-	turn.Pods, turn.VirtualMachines = c.Remaining(), c.VMs.Statuses
+	turn.Pods = c.Remaining()
+	setVMs(&turn, c.VMs.Statuses)
 	addBlockers(&turn, c.Blockers())
+	for i := range turn.Blockers {
+		turn.Blockers[i].Message = asFlags.Replace(turn.Blockers[i].Message)
+	}
 	wait, err := w.budgetWait(seen, c)
 	if wait != "" {
 		turn.Waits = append(turn.Waits, wait)

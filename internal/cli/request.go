@@ -19,6 +19,12 @@ import (
 
 const defaultRequestor = "kubectl-decant"
 
+// asFlags puts a blocker's remedy in the words of the command line.
+var asFlags = strings.NewReplacer(
+	"set lastReplica", "set --last-replica", "set virtualMachines.forceShutdown", "pass --force-shutdown",
+	"set drainSpec.force", "pass --force", "set drainSpec.deleteEmptyDir", "pass --delete-emptydir-data",
+)
+
 // requestFlags describe a maintenance, for drain and for plan --maintenance. Where kubectl drain has a flag, its name is kept.
 type requestFlags struct {
 	*pflag.FlagSet

@@ -17,6 +17,7 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/maintenance"
 )
 
 const (
@@ -28,6 +29,8 @@ const (
 
 type statusReport struct {
 	Clusters []clusterStatus `json:"clusters"`
+	// Warnings name the NodeMaintenances that are for no node of any cluster.
+	Warnings []string `json:"warnings,omitempty"`
 
 	now time.Time
 }
@@ -103,7 +106,7 @@ func (a *app) statusCommand() *cobra.Command {
 			switch {
 			case err != nil:
 				return err
-			case len(args) == 1 && len(first.Clusters) == 0:
+			case len(args) == 1 && len(first.Clusters)+len(first.Warnings) == 0:
 				return fmt.Errorf("no Machine or NodeEvacuation %s is for a node named %q", reader.scope.where(), reader.node)
 			case watch:
 				return a.watch(cmd.Context(), &reader, first, interval)
@@ -128,9 +131,13 @@ func (r *statusReader) report(ctx context.Context, now time.Time) (*statusReport
 	if err := s.management.List(ctx, &records, client.InNamespace(s.namespace)); err != nil {
 		return nil, fmt.Errorf("listing NodeEvacuations: %w", err)
 	}
+	var requests v1alpha1.NodeMaintenanceList
+	if err := s.management.List(ctx, &requests, client.InNamespace(s.namespace)); err != nil {
+		return nil, fmt.Errorf("listing NodeMaintenances: %w", err)
+	}
 	r.lastMeters, r.meters = r.meters, map[types.UID]*meter{}
 
-	report := &statusReport{Clusters: []clusterStatus{}, now: now}
+	report := &statusReport{Clusters: []clusterStatus{}, Warnings: r.unrecorded(requests.Items), now: now}
 	for _, cluster := range s.chosenClusters() {
 		status := clusterStatus{Namespace: cluster.Namespace, Name: cluster.Name, Warnings: s.clusterWarnings(cluster)}
 		status.Nodes = r.nodesOf(cluster, records.Items, now)
@@ -140,6 +147,22 @@ func (r *statusReader) report(ctx context.Context, now time.Time) (*statusReport
 		}
 	}
 	return report, nil
+}
+
+// unrecorded describes the requests that have no NodeEvacuation, since their node or their cluster is unknown.
+func (r *statusReader) unrecorded(requests []v1alpha1.NodeMaintenance) []string {
+	var warnings []string
+	for i := range requests {
+		request := &requests[i]
+		cluster := maintenance.ClusterOf(request)
+		lost := func(b v1alpha1.Blocker) bool {
+			return b.Reason == v1alpha1.BlockerNodeNotFound || b.Reason == v1alpha1.BlockerPolicyMissing || cluster == ""
+		}
+		if j := slices.IndexFunc(request.Status.Blockers, lost); j >= 0 && r.scope.chosen(cluster) && r.concerns(request.Spec.NodeName, "") {
+			warnings = append(warnings, fmt.Sprintf("NodeMaintenance %s is blocked: %s", keyOf(request), request.Status.Blockers[j].Message))
+		}
+	}
+	return warnings
 }
 
 func (r *statusReader) concerns(node, machine string) bool {

@@ -76,10 +76,10 @@ volumes: [{name: data-postgres-orders-primary-cluster-0, size: 50Gi, replicas: [
 
 	It("says so when nothing is under way, and drops old removals without --all", func() {
 		d := parse(oneCopy)
-		Expect(d.run("status")).To(exit(0, "no removal is under way"))
+		Expect(d.run("status")).To(exit(0, "no removal or maintenance is under way"))
 		d.ScaleDown("n1")
 		d.Run(2 * time.Hour)
-		Expect(d.run("status")).To(exit(0, "no removal is under way"))
+		Expect(d.run("status")).To(exit(0, "no removal or maintenance is under way"))
 		Expect(d.run("status", "--all")).To(exit(0, "n1: Completed"))
 		Expect(d.run("status", "n1")).To(exit(0, "n1: Completed"))
 		Expect(d.run("status", "n9")).To(failWith(`"n9"`))
@@ -118,7 +118,7 @@ volumes: [{name: data-postgres-orders-primary-cluster-0, size: 50Gi, replicas: [
 				}
 			})
 			o := d.run("status", "--watch")
-			Expect(o).To(exit(0, "no removal is under way", "n1: Blocked"))
+			Expect(o).To(exit(0, "no removal or maintenance is under way", "n1: Blocked"))
 			Expect(strings.Count(o.Out, "Cluster default/lab:")).To(Equal(2))
 			Expect(o.Out).NotTo(ContainSubstring("\x1b"))
 		})

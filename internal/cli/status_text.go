@@ -15,7 +15,8 @@ import (
 )
 
 func (r *statusReport) render(p *page) {
-	if len(r.Clusters) == 0 {
+	p.warnings(r.Warnings)
+	if len(r.Clusters)+len(r.Warnings) == 0 {
 		p.line("No Cluster was found.")
 	}
 	// The clusters that need a person come first, as their nodes do.
@@ -46,7 +47,7 @@ func (c clusterStatus) summary() string {
 		others := filter(rest, func(n nodeStatus) bool { return n.State != state })
 		parts, rest = append(parts, fmt.Sprintf("%d %s", len(rest)-len(others), state)), others
 	}
-	return cmp.Or(strings.Join(parts, ", "), "no removal is under way")
+	return cmp.Or(strings.Join(parts, ", "), "no removal or maintenance is under way")
 }
 
 func (r *statusReport) age(since time.Time) string {
@@ -104,7 +105,7 @@ func (n nodeStatus) standing() string {
 	case n.State == v1alpha1.CompletedReason:
 		return "handed over to NodeMaintenance " + n.Maintenance
 	default:
-		return "not handed over to NodeMaintenance " + n.Maintenance
+		return "not safe to take down (NodeMaintenance " + n.Maintenance + ")"
 	}
 }
 

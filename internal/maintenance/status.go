@@ -87,6 +87,9 @@ func (c *Case) handedOverPhase() (phase, activity string) {
 		return v1alpha1.RequestorFailedPhase, "the requestor's work has failed; the node stays out until this request is deleted"
 	case !c.Request.DeletionTimestamp.IsZero():
 		return v1alpha1.ReadyPhase, "deleted, but still shared by " + text.List(c.Request.Spec.AdditionalRequestors)
+	case c.Triggered():
+		return v1alpha1.ReadyPhase, "a trigger has the node until it recovers (see its condition DrainScheduled); " +
+			"the pods that the trigger skips, by default those of StatefulSets too, still run there"
 	default:
 		return v1alpha1.ReadyPhase, "the node is the requestor's; delete this request to return it to service"
 	}

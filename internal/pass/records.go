@@ -201,7 +201,10 @@ func (p *pass) retiredStatus(record *v1alpha1.NodeEvacuation) v1alpha1.NodeEvacu
 	now := metav1.NewTime(p.now)
 	if status.FinishedAt == nil {
 		end := &verdict{reason: v1alpha1.EndedReason, message: "the maintenance is over"}
-		if record.Spec.Intent != v1alpha1.IntentMaintain {
+		switch {
+		case record.Spec.Intent == v1alpha1.IntentMaintain && !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.AdmittedCondition):
+			end.message = "the request was withdrawn before its turn"
+		case record.Spec.Intent != v1alpha1.IntentMaintain:
 			end = &verdict{reason: v1alpha1.SkippedReason, message: "decant holds no Machine for this node, and has not proved that its volumes are safe"}
 			status.Policy = ""
 		}

@@ -137,7 +137,10 @@ func blocked(blockers []v1alpha1.Blocker) *verdict {
 }
 
 func queued(grant budget.Grant) string {
-	return fmt.Sprintf("number %d in the queue, %s", grant.Position, grant.Wait)
+	if strings.HasPrefix(grant.Wait, "behind ") {
+		return fmt.Sprintf("number %d in the queue, %s", grant.Position, grant.Wait)
+	}
+	return fmt.Sprintf("number %d in the queue: %s", grant.Position, grant.Wait)
 }
 
 func completion(report *evacuation.Report) string {
