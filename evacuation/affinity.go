@@ -90,7 +90,8 @@ func (p *Plan) stranded(r *removal, v *volume) []*corev1.PersistentVolume {
 				return false
 			}
 		}
-		return hasAffinity(pv)
+		// No pod can use a released PV, and the affinity controller leaves it as it is.
+		return hasAffinity(pv) && pv.Status.Phase != corev1.VolumeReleased
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/linstor"
 )
 
@@ -48,7 +49,9 @@ func (p *Plan) inDoubt(r *removal) bool {
 	return slices.ContainsFunc(p.hosts, func(h *host) bool { return !h.Online() && (h.removal == r || !h.leaving()) }) ||
 		slices.ContainsFunc(r.tasks, func(t *task) bool {
 			here := r.diskOf(t.volume)
-			return r.accepted.volume(t.volume) && (len(t.record.Refusals) > 0 || here != nil && here.Replicated() && !here.Reported())
+			// A replica that cannot be removed from the node itself stands in the way of no copy.
+			refused := slices.ContainsFunc(t.record.Refusals, func(refusal ledger.Refusal) bool { return refusal.Node != r.satellite() })
+			return r.accepted.volume(t.volume) && (refused || here != nil && here.Replicated() && !here.Reported())
 		})
 }
 

@@ -51,8 +51,15 @@ func (p *Plan) check(r *removal, t *task) *finding {
 	if _, invalid := p.actionFor(r, v); invalid != nil || t.action == PVEvacuationActionDelete {
 		return invalid
 	}
-	if found := cmp.Or(notReplicable(v, here), noGoodCopy(r, v)); found != nil || r.dead || !v.isLive(here) {
+	if found := cmp.Or(notReplicable(v, here), noGoodCopy(r, v)); found != nil || r.dead {
 		return found
+	}
+	if !v.isLive(here) {
+		// It was written off for another node's sake, and is held until the volume is whole.
+		if departure, _ := v.record.Departure(r.uid()); !r.holdsSlot() && departure.Floor == 0 && here.LostDisk() {
+			return stillOwed(v)
+		}
+		return nil
 	}
 	return cmp.Or(p.frozenAffinity(r, t), invalidRule(v), stillOwed(v), unhealthyPeer(r, v))
 }

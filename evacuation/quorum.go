@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/internal/linstor"
 )
 
@@ -42,7 +43,14 @@ func (v *volume) inTouch(replica *linstor.Replica) bool {
 // voteNeeded holds a healthy node whose diskless vote keeps a volume in quorum.
 func voteNeeded(r *removal, v *volume) *finding {
 	here := v.on(r.satellite())
-	if r.dead || here == nil || !votes(here) || !v.hasSource() {
+	switch {
+	case r.dead || here == nil || !votes(here):
+		return nil
+	case !v.hasSource() && !r.host.Online():
+		return blockedBy(v1alpha1.BlockerSatelliteOffline, v.label(),
+			"%s has a vote in the quorum of %s, and with its satellite and the replicas' offline it is unknown whether that is needed; bring them back",
+			r.nodeName(), v.label())
+	case !v.hasSource():
 		return nil
 	}
 	if v.refill.Node != nil || v.copying() && v.record.Move.From == "" {

@@ -89,8 +89,15 @@ func shippable(r *removal, v *volume) bool {
 // spare reports whether another node will keep a snapshot. One that can be shipped is not left to a node that is leaving too.
 func (pl *planner) spare(r *removal, v *volume, s *linstor.Snapshot) bool {
 	return slices.ContainsFunc(v.keepers(s, r.satellite()), func(h *host) bool {
-		return !pl.emptied[h.Name] && (!shippable(r, v) || !h.leaving())
+		return v.takesOver(h) || !pl.emptied[h.Name] && (!shippable(r, v) || !h.leaving())
 	})
+}
+
+// takesOver reports whether a host began to leave after it had received the volume. Its own move waits for the
+// one that is open, so it has to take the snapshots too, and ships them on.
+func (v *volume) takesOver(h *host) bool {
+	move := v.record.Move
+	return move.From != "" && move.To == h.Name && !v.copying() && h.removal != nil && h.counts() && shippable(h.removal, v)
 }
 
 // cargo is the room that the snapshots to be shipped from a host will take.
@@ -146,7 +153,7 @@ func (pl *planner) reserveShipment(v *volume, excluded *exclusions) placement.Si
 		h := v.hosts[site.Node.Name]
 		refusal, refused := v.record.Refused(h.Name, pl.now)
 		switch {
-		case h.leaving():
+		case h.leaving() && !v.takesOver(h):
 			excluded.add(h, "leaving")
 		case refused:
 			excluded.add(h, refusal)

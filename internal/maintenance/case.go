@@ -200,9 +200,9 @@ func (c *Case) stage() evacuation.MaintenanceStage {
 	switch slot := c.Slot; {
 	case slot == nil:
 		return evacuation.MaintenanceRequested
-	case !slot.Withdrawn.IsZero():
+	case !slot.Withdrawn.IsZero() || c.Withdrawn():
 		return evacuation.MaintenanceReturning
-	case !slot.Ready.IsZero() || c.Withdrawn():
+	case !slot.Ready.IsZero():
 		return evacuation.MaintenanceHandedOver
 	case !slot.Drain.Ended.IsZero():
 		return evacuation.MaintenanceDrained

@@ -37,9 +37,12 @@ func isTrue(r *rig.Rig, node string, blocker v1alpha1.Blocker) bool {
 		return slices.ContainsFunc(definition.Replicas, func(peer linstorsim.Replica) bool { return peer.Node != node && peer.Diskful && !usable(peer) })
 	case v1alpha1.BlockerReplicaOwed:
 		kept := slices.DeleteFunc(slices.Clone(definition.Replicas), func(replica linstorsim.Replica) bool {
-			return !usable(replica) || replica.Node != node && !stays(r, replica.Node)
+			writtenOff := replica.Node == node && !r.Hooks(node).PreDrain
+			return !usable(replica) || writtenOff || replica.Node != node && !stays(r, replica.Node)
 		})
 		return len(kept) < len(v.Replicas) && !hasTarget(r, v, "")
+	case v1alpha1.BlockerDeletionStuck:
+		return definition.Deleting || r.Claim(v.Name) != nil && r.Claim(v.Name).DeletionTimestamp != nil
 	case v1alpha1.BlockerAffinityNotUpdated:
 		return v.LocalOnly && r.World.NoAffinityController
 	case v1alpha1.BlockerNotReplicable:
@@ -90,7 +93,7 @@ func isLastCopy(r *rig.Rig, v *world.Volume, name, node string) bool {
 		here, _ := definition.Replica(node)
 		// A snapshot can only go where the volume is.
 		noRoom := slices.ContainsFunc(definition.DiskfulNodes(), func(peer string) bool {
-			return !slices.Contains(v.Replicas, peer) && r.Linstor.Pools(peer)[0].Free < int64(v.Size)
+			return !slices.Contains(v.Replicas, peer) && r.Linstor.Pools(peer)[0].Free < int64(v.Size)*int64(len(v.Snapshots))
 		})
 		return noRoom || !here.Good() || r.World.LinstorVersion == versionWithoutShipping || v.NoDRBD || !satellite.Online || !hasTarget(r, v, node)
 	default:

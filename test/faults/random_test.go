@@ -83,6 +83,9 @@ func (s scenario) run(t *trial) string {
 	}
 	play(r, s.Incidents)
 	r.Settle()
+	if slices.ContainsFunc(r.Evacuations(), awaitsDeletion) {
+		r.Run(deletionsBlock)
+	}
 	mustBeEmpty(t, "broken promises", r.Verdict())
 	mustBeEmpty(t, "unexplained waits", r.Referee.Unexplained())
 	ending := checkRest(t, r)
@@ -142,14 +145,24 @@ func setting(name string, byDefault int) int {
 	return value
 }
 
+// rareSeeds reach states that the first 200 do not. They mean something only while the worlds are drawn as they are now.
+var rareSeeds = []int{417, 507, 841, 959, 1004, 1225, 3446, 3806, 6566, 6829, 6944, 8291, 8685, 9379, 9419}
+
 var _ = Describe("A random world", Label("random"), func() {
 	It("keeps every promise, and once its faults stop either finishes or rests on a true blocker", func() {
 		first, count := setting("DECANT_SEED", 1), setting("DECANT_WORLDS", 200)
 		Expect(count).To(BeNumerically(">", 0), "DECANT_WORLDS")
+		var seeds []int
+		for seed := first; seed < first+count; seed++ {
+			seeds = append(seeds, seed)
+		}
+		if _, chosen := os.LookupEnv("DECANT_SEED"); !chosen {
+			seeds = append(seeds, rareSeeds...)
+		}
 		var mu sync.Mutex
 		endings := map[string]int{}
-		failures := attemptAll(count, func(t *trial, index int) {
-			ending := scenarios.Example(first + index).run(t)
+		failures := attemptAll(len(seeds), func(t *trial, index int) {
+			ending := scenarios.Example(seeds[index]).run(t)
 			mu.Lock()
 			defer mu.Unlock()
 			endings[ending]++
@@ -159,12 +172,12 @@ var _ = Describe("A random world", Label("random"), func() {
 			return
 		}
 
-		seed := first + failures[0].index
+		seed := seeds[failures[0].index]
 		smallest, failed := scenarios.Example(seed).shrink()
 		text, err := yaml.Marshal(smallest)
 		Expect(err).NotTo(HaveOccurred())
 		GinkgoWriter.Printf("Seed %d, reduced:\n%s\n%s%s\n", seed, text, failed.log.String(), failed.failure)
 		Fail(fmt.Sprintf("%s\nTo repeat one: DECANT_SEED=%d DECANT_WORLDS=1 go test ./test/faults -ginkgo.label-filter=random",
-			summary(failures, count, func(index int) string { return "seed " + strconv.Itoa(first+index) }), seed))
+			summary(failures, len(seeds), func(index int) string { return "seed " + strconv.Itoa(seeds[index]) }), seed))
 	})
 })

@@ -37,6 +37,9 @@ func checkRest(t *trial, r *rig.Rig) string {
 			}
 			reasons = append(reasons, string(blocker.Reason))
 		}
+		if strings.Contains(r.State(node).Message, "last schedulable node") && !hasRoomForPods(r) {
+			reasons = append(reasons, "the want of another schedulable node")
+		}
 	}
 	// A node that has no blocker of its own may only be waiting for one that has.
 	for _, node := range held {
@@ -45,6 +48,13 @@ func checkRest(t *trial, r *rig.Rig) string {
 		}
 	}
 	return "blocked by " + slices.Min(reasons)
+}
+
+// deletionsBlock is when a volume that does not go away has become a blocker.
+const deletionsBlock = 11 * time.Minute
+
+func awaitsDeletion(record *v1alpha1.NodeEvacuation) bool {
+	return slices.ContainsFunc(record.Status.Volumes, func(v v1alpha1.VolumeStatus) bool { return strings.HasPrefix(v.Message, "deleted;") })
 }
 
 // lossesTakeEffect allows for the two minutes in which an accepted loss waits for an offline satellite to return.

@@ -132,7 +132,7 @@ func (r *replica) truth() Replica {
 	t := Replica{
 		Node: r.node.name, UUID: r.uuid, Props: r.props, Flags: r.flags.names(),
 		Diskful: r.pool != nil, Tiebreaker: r.flags.has(flagTiebreaker), Deleting: r.deleting() || r.flags.has(flagDiskRemoveRequested),
-		InUse: r.inUse, State: r.state(), Online: r.node.online(), Host: r.node.host,
+		Client: r.flags.has(flagClient), InUse: r.inUse, State: r.state(), Online: r.node.online(), Host: r.node.host,
 		Syncing: slices.ContainsFunc(r.disks, func(k *disk) bool { return k.sync != nil }),
 	}
 	if r.pool != nil {

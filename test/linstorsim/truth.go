@@ -97,6 +97,8 @@ type Replica struct {
 	// Diskful is true from the request that gives it a disk until that disk is removed.
 	Diskful    bool
 	Tiebreaker bool
+	// Client says that it is diskless and has no vote.
+	Client bool
 	// Deleting is true once the record, or only its disk, is on the way out.
 	Deleting bool
 	InUse    bool

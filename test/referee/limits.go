@@ -31,7 +31,7 @@ func (r *Referee) judgeAddition(v volume, replica linstorsim.Replica, at time.Ti
 	}
 	r.charge(P6, at, func() string {
 		count, allowed := usable(), v.wantedAtMost
-		if count > allowed && (r.leavingHolder(v) != "" || slices.ContainsFunc(v.DiskfulNodes(), func(node string) bool { return k.maintained[node] })) {
+		if count > allowed && (r.leavingHolder(v) != "" || slices.ContainsFunc(v.DiskfulNodes(), func(node string) bool { return hasMaintainStatus(k.nodes[node]) || k.maintained[node] })) {
 			allowed++
 		}
 		if count <= allowed {

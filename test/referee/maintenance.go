@@ -143,7 +143,7 @@ func serviceOf(d *linstorsim.Definition, away func(node string) bool) (s service
 	lead := map[bool]int{}
 	for _, replica := range d.Replicas {
 		switch {
-		case replica.Deleting || slices.Contains(replica.Flags, "INACTIVE"):
+		case replica.Deleting || replica.Client || slices.Contains(replica.Flags, "INACTIVE"):
 		case replica.Host == linstorsim.HostUp && !away(replica.Node):
 			lead[replica.Diskful]++
 			s.data = s.data || replica.Good()
