@@ -83,6 +83,16 @@ volumes: [{name: archive, size: 2Gi, replicas: [n1]}]
 		Expect(append(managerLogLines(l.Dir), shown)).NotTo(ContainElement(ContainSubstring(keyLine)))
 	})
 
+	It("the demo's whole rollout passes over mutual TLS in a cluster that manages itself", long, func(ctx SpecContext) {
+		l := start(ctx, readFromCheckout("test/worlds/demo.yaml")+"\nselfManaged: true\nlinstorPod: TLS\n")
+		Expect(l.Roll(ctx, "workers")).To(Succeed())
+		Eventually(ctx, l.Linstor.Copies).ShouldNot(BeEmpty())
+		Expect(l.LinstorPod.Rotate(ctx)).To(Succeed())
+		finish(ctx, l)
+		Expect(l.LinstorPod.Traffic().Client).To(Equal("client-2"))
+		Expect(l.Referee.RemotePods()).To(BeEmpty())
+	})
+
 	It("a cluster that manages itself replaces decant's own node, and a new manager resumes between the hooks", func(ctx SpecContext) {
 		l := start(ctx, `
 selfManaged: true
