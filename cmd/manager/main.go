@@ -26,7 +26,6 @@ import (
 	capiflags "sigs.k8s.io/cluster-api/util/flags"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 
 	"github.com/decant-project/decant/api/v1alpha1"
@@ -139,7 +138,7 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *options) error {
 	if err != nil {
 		return err
 	}
-	var remote clustercache.ClusterCache
+	var remote *workloads.Remote
 	if withClusterAPI {
 		remote, err = addClusterAPI(ctx, mgr, o)
 	} else {
@@ -165,17 +164,17 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *options) error {
 }
 
 // addClusterAPI adds what needs Cluster API's kinds.
-func addClusterAPI(ctx context.Context, mgr ctrl.Manager, o *options) (clustercache.ClusterCache, error) {
+func addClusterAPI(ctx context.Context, mgr ctrl.Manager, o *options) (*workloads.Remote, error) {
 	hooks := &controllers.MachineReconciler{Client: mgr.GetClient(), APIReader: mgr.GetAPIReader(), Clock: clock.RealClock{}, WatchFilter: o.watchFilter}
 	if err := hooks.SetupWithManager(mgr); err != nil {
 		return nil, err
 	}
-	return clustercache.SetupWithManager(ctx, mgr, clustercache.Options{
+	return workloads.NewRemote(ctx, mgr, clustercache.Options{
 		SecretClient:     mgr.GetAPIReader(),
 		WatchFilterValue: o.watchFilter,
 		Client:           clustercache.ClientOptions{UserAgent: userAgent, QPS: o.qps, Burst: o.burst},
 		Cache:            clustercache.CacheOptions{ByObject: workloads.NodeCaching()},
-	}, controller.Options{MaxConcurrentReconciles: 10})
+	}, clock.RealClock{})
 }
 
 // awaitClusterAPI stops the manager when Cluster API is installed after it, so that the next one hooks the Machines.

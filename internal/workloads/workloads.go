@@ -25,7 +25,7 @@ import (
 
 // Clusters is safe for concurrent use.
 type Clusters struct {
-	remote     clustercache.ClusterCache // nil without Cluster API
+	remote     *Remote // nil without Cluster API
 	config     *rest.Config
 	local      client.Client
 	localCache cache.Cache
@@ -37,7 +37,7 @@ type Clusters struct {
 }
 
 // New takes nil for remote if Cluster API is not installed.
-func New(mgr ctrl.Manager, remote clustercache.ClusterCache) (*Clusters, error) {
+func New(mgr ctrl.Manager, remote *Remote) (*Clusters, error) {
 	local, err := client.New(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
 	if err != nil {
 		return nil, fmt.Errorf("making a client for the local cluster: %w", err)
@@ -53,7 +53,8 @@ func (c *Clusters) GetUncachedClient(ctx context.Context, cluster client.ObjectK
 	case c.remote == nil:
 		return nil, clustercache.ErrClusterNotConnected
 	}
-	return c.remote.GetUncachedClient(ctx, cluster)
+	c.remote.connect(ctx, cluster)
+	return c.remote.cache.GetUncachedClient(ctx, cluster)
 }
 
 // GetRESTConfig returns the same pointer for as long as a cluster's kubeconfig stays the same.
@@ -64,7 +65,8 @@ func (c *Clusters) GetRESTConfig(ctx context.Context, cluster client.ObjectKey) 
 	case c.remote == nil:
 		return nil, clustercache.ErrClusterNotConnected
 	}
-	return c.remote.GetRESTConfig(ctx, cluster)
+	c.remote.connect(ctx, cluster)
+	return c.remote.cache.GetRESTConfig(ctx, cluster)
 }
 
 // Connections yields the key of a Cluster when it is connected or disconnected.
@@ -72,7 +74,7 @@ func (c *Clusters) Connections(controller string) []source.Source {
 	if c.remote == nil {
 		return nil
 	}
-	return []source.Source{c.remote.GetClusterSource(controller, func(_ context.Context, cluster client.Object) []ctrl.Request {
+	return []source.Source{c.remote.cache.GetClusterSource(controller, func(_ context.Context, cluster client.Object) []ctrl.Request {
 		return []ctrl.Request{{NamespacedName: client.ObjectKeyFromObject(cluster)}}
 	})}
 }
@@ -99,7 +101,7 @@ func (c *Clusters) WatchNodes(ctx context.Context, cluster client.ObjectKey) err
 		return !wasNode || !isNode || nodes.Changed(before, after)
 	}}
 	if cluster.Name != v1alpha1.LocalCluster {
-		return c.remote.Watch(ctx, cluster, clustercache.NewWatcher(clustercache.WatcherOptions{
+		return c.remote.cache.Watch(ctx, cluster, clustercache.NewWatcher(clustercache.WatcherOptions{
 			Name: "decant-nodes", Watcher: c, Kind: &corev1.Node{}, EventHandler: itself, Predicates: []predicate.Predicate{changed},
 		}))
 	}

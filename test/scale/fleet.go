@@ -100,6 +100,9 @@ func (f *Fleet) Stop() error {
 	return err
 }
 
+// Client reaches the API server, as its administrator.
+func (f *Fleet) Client() client.Client { return f.kube }
+
 // StartManager returns once decant has hooked every Machine and has reached every LINSTOR.
 func (f *Fleet) StartManager(ctx context.Context) (err error) {
 	if f.manager, err = f.plane.StartManager("manager"); err != nil {
