@@ -58,12 +58,17 @@ func (r *PolicyReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 		return ctrl.Result{}, nil
 	}
 
+	clusters, err := r.clusters().List(ctx, req.Namespace)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+
 	// A policy that only observes hooks nothing new. With no finalizer, it can be deleted after decant is uninstalled.
 	deleted := !this.DeletionTimestamp.IsZero()
 	hooks := !deleted && !this.Spec.ObserveOnly
 	var users []string
 	if !hooks {
-		if users, err = r.usersOf(ctx, this); err != nil {
+		if users, err = r.usersOf(ctx, this, clusters); err != nil {
 			return ctrl.Result{}, err
 		}
 	}
@@ -72,10 +77,6 @@ func (r *PolicyReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 		return ctrl.Result{}, ignoreStale(err)
 	}
 
-	clusters, err := r.clusters().List(ctx, req.Namespace)
-	if err != nil {
-		return ctrl.Result{}, err
-	}
 	now := metav1.NewTime(r.Clock.Now())
 	status := policyStatus(this, policies, clusters, users, now)
 	r.reportReachability(this, &status, now)
@@ -100,7 +101,7 @@ func ignoreStale(err error) error {
 }
 
 // usersOf names what still depends on a policy. Machines are read first, since a record takes over from its Machine.
-func (r *PolicyReconciler) usersOf(ctx context.Context, this *v1alpha1.EvacuationPolicy) ([]string, error) {
+func (r *PolicyReconciler) usersOf(ctx context.Context, this *v1alpha1.EvacuationPolicy, clusters []clusterv1.Cluster) ([]string, error) {
 	var machines clusterv1.MachineList
 	if err := r.APIReader.List(ctx, &machines, client.InNamespace(this.Namespace)); err != nil && !meta.IsNoMatchError(err) {
 		return nil, fmt.Errorf("listing Machines: %w", err)
@@ -118,6 +119,11 @@ func (r *PolicyReconciler) usersOf(ctx context.Context, this *v1alpha1.Evacuatio
 	for i := range records.Items {
 		if records.Items[i].Status.Policy == this.Name {
 			users = append(users, "NodeEvacuation "+records.Items[i].Name)
+		}
+	}
+	for i := range clusters {
+		if metav1.HasAnnotation(this.ObjectMeta, ledger.MarksAnnotation(clusters[i].Name)) {
+			users = append(users, "the Nodes of Cluster "+clusters[i].Name)
 		}
 	}
 	return users, nil

@@ -36,8 +36,6 @@ func (p *pass) applyTriggers(ctx context.Context) error {
 	triggers, invalid := trigger.Compile(&spec.Triggers)
 	if invalid != nil {
 		p.triggerWait = "the policy is invalid: " + invalid.Error()
-	}
-	if invalid != nil {
 		return nil //nolint:nilerr // The policy's status reports it, and trying again would not help.
 	}
 	cases := make([]*maintenance.Case, 0, len(p.visits))
@@ -83,11 +81,11 @@ func (p *pass) restoreVMs(ctx context.Context) error {
 // recoverNodes makes up for nodes that have failed: it frees their workloads, and fills their places in the control plane.
 func (p *pass) recoverNodes(ctx context.Context) error {
 	spec := p.automation()
-	if spec.Paused || spec.ObserveOnly {
+	if spec.Paused {
 		return nil
 	}
 	var errs []error
-	if rules, invalid := failover.Compile(spec.NodeDown); invalid == nil {
+	if rules, invalid := failover.Compile(spec.NodeDown); invalid == nil && !spec.ObserveOnly {
 		again, err := rules.Run(ctx, &failover.Site{
 			Kube: p.kube, Recorder: p.keeper.Journal.Recorder, Linstor: p.storage, Nodes: p.nodes, Machines: p.machines, Fleet: p.fleet, Now: p.now,
 		})
@@ -95,7 +93,7 @@ func (p *pass) recoverNodes(ctx context.Context) error {
 		errs = append(errs, err)
 	}
 	rules, invalid := promotion.Compile(spec.Promotion)
-	if invalid != nil || promotion.Refusal(p.cluster) != "" {
+	if invalid != nil || spec.ObserveOnly || promotion.Refusal(p.cluster) != "" {
 		rules = nil // one that is running is still seen through
 	}
 	again, err := rules.Run(ctx, &promotion.Site{Kube: p.kube, Recorder: p.keeper.Journal.Recorder, Nodes: p.nodes, Leaving: p.leaving, Now: p.now})

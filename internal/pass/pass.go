@@ -95,7 +95,7 @@ func (r *Runner) Run(ctx context.Context, key client.ObjectKey) (time.Duration, 
 	defer p.publishMetrics()
 	ctx = p.measureRequests(ctx)
 	exitErr := p.takeExits(ctx)
-	workErr := errors.Join(p.work(ctx), p.unlessOutdated(p.liftExemptions(ctx)))
+	workErr := errors.Join(p.work(ctx), p.unlessOutdated(p.liftExemptions(ctx)), p.releaseFormerMarkers(ctx))
 	reportErr := p.unlessOutdated(errors.Join(p.publishRemovals(ctx), p.publishMaintenances(ctx), p.retireRecords(ctx)))
 	return p.recheck, errors.Join(exitErr, workErr, reportErr)
 }
@@ -109,7 +109,7 @@ func (p *pass) work(ctx context.Context) error {
 	if err := p.observe(ctx); err != nil {
 		return p.holdAll(ctx, err)
 	}
-	nodeErr := p.unlessOutdated(errors.Join(p.applyTriggers(ctx), p.tendMaintenances(ctx), p.restoreVMs(ctx), p.recoverNodes(ctx)))
+	nodeErr := p.unlessOutdated(errors.Join(p.noteMarker(ctx), p.applyTriggers(ctx), p.tendMaintenances(ctx), p.restoreVMs(ctx), p.recoverNodes(ctx)))
 	if !p.needsPlan() {
 		p.settled = p.under != nil && !p.under.Spec.Paused && !p.restoring
 		p.judgeMaintenances(nil)

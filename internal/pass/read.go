@@ -71,13 +71,14 @@ func (p *pass) policyInForce() *v1alpha1.EvacuationPolicy {
 
 func (p *pass) alive() bool { return p.cluster != nil && p.cluster.DeletionTimestamp.IsZero() }
 
-// hasWork reports whether the workload cluster is worth a look. With no policy, what maintenances have left is still undone.
+// hasWork reports whether the workload cluster is worth a look. With no policy, what an earlier one has left is still undone.
 func (p *pass) hasWork() bool {
 	if p.under == nil {
 		maintained := slices.ContainsFunc(p.records, func(record *v1alpha1.NodeEvacuation) bool { return record.Spec.Intent == v1alpha1.IntentMaintain })
-		return p.alive() && (maintained || slices.ContainsFunc(p.requests, func(request *v1alpha1.NodeMaintenance) bool { return len(request.Finalizers) > 0 }))
+		requested := slices.ContainsFunc(p.requests, func(request *v1alpha1.NodeMaintenance) bool { return len(request.Finalizers) > 0 })
+		return p.alive() && (maintained || requested || len(p.formerMarkers()) > 0)
 	}
-	return len(p.openRemovals())+len(p.requests) > 0 || p.reachable()
+	return len(p.openRemovals())+len(p.requests)+len(p.formerMarkers()) > 0 || p.reachable()
 }
 
 // needsPlan is false if there is no node to plan for, and nothing that could be done for a volume.
@@ -94,7 +95,7 @@ func (p *pass) writes() bool {
 
 // atRest reports whether nothing is known to be under way, or to have left something to do.
 func (p *pass) atRest() bool {
-	return len(p.removals)+len(p.requests) == 0 && !p.unfinishedRecords() && (p.site != nil || !p.followsNodes())
+	return len(p.removals)+len(p.requests)+len(p.formerMarkers()) == 0 && !p.unfinishedRecords() && (p.site != nil || !p.followsNodes())
 }
 
 func (p *pass) unfinishedRecords() bool {

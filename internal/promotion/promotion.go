@@ -39,6 +39,11 @@ func Refusal(cluster *clusterv1.Cluster) string {
 	return ""
 }
 
+// Marked reports whether a Node has something of a promotion's that is yet to be taken off.
+func Marked(node *corev1.Node) bool {
+	return node.Annotations[v1alpha1.PromoteStatusAnnotation] == running || nodes.Condition(node, v1alpha1.PromotionWaitingCondition) != nil
+}
+
 // Site is a cluster in one pass.
 type Site struct {
 	Kube     client.Client

@@ -51,6 +51,9 @@ func (n *subject) apply(ctx context.Context, k *maintenance.Keeper) error {
 	if err := n.storeMemory(ctx, k.Workload); err != nil {
 		return err
 	}
+	if n.memoryErr != nil && !n.locked() {
+		k.Journal.Recorder.Eventf(n.node, nil, corev1.EventTypeWarning, "TriggerRecordDamaged", "Trigger", "Dropped what triggers remembered of the node: %v", n.memoryErr)
+	}
 	var err error
 	switch {
 	case n.present == nil && n.wanted != nil:
@@ -67,7 +70,14 @@ func (n *subject) apply(ctx context.Context, k *maintenance.Keeper) error {
 		return err
 	}
 
+	return n.report(ctx, k)
+}
+
+func (n *subject) report(ctx context.Context, k *maintenance.Keeper) error {
 	if n.condition == nil {
+		if !hasOurCondition(n.node) {
+			return nil
+		}
 		return nodes.RemoveCondition(ctx, k.Workload, n.node, v1alpha1.DrainScheduledCondition)
 	}
 	isNew, err := nodes.SetCondition(ctx, k.Workload, n.node, *n.condition, k.Now)
@@ -79,7 +89,7 @@ func (n *subject) apply(ctx context.Context, k *maintenance.Keeper) error {
 
 func (n *subject) storeMemory(ctx context.Context, kube client.Client) error {
 	_, stored := n.node.Annotations[ledger.TriggerAnnotation]
-	if empty := n.memory == (ledger.Trigger{}); empty && !stored {
+	if empty := n.memory == (ledger.Trigger{}); empty && !stored || n.locked() {
 		return nil
 	} else if empty {
 		return nodes.Edit(ctx, kube, n.node, func(node *corev1.Node) { delete(node.Annotations, ledger.TriggerAnnotation) })

@@ -1,6 +1,7 @@
 package trigger
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,16 +21,6 @@ import (
 
 // ruleLabel, on a request, names the rule that it serves.
 const ruleLabel = "decant.cluster.x-k8s.io/trigger"
-
-// Reasons of the DrainScheduled condition.
-const (
-	scheduledReason        = "Scheduled"
-	completedReason        = "Completed"
-	failedReason           = "Failed"
-	tooManyReason          = "TooManyNodesMatch"
-	expressionFailedReason = "ExpressionFailed"
-	notReplaceableReason   = "NotReplaceable"
-)
 
 // View is what the triggers go by.
 type View struct {
@@ -62,6 +53,8 @@ type subject struct {
 	node    *corev1.Node
 	present *maintenance.Case // nil if no trigger has asked for it
 	memory  ledger.Trigger
+	// memoryErr is why the stored memory could not be read.
+	memoryErr error
 	// rule is the one that has fired, cause its condition, and showing says that one has matched, for however long.
 	rule    *rule
 	cause   string
@@ -120,7 +113,7 @@ func (s *Set) Decide(view View) *Decision {
 
 // remember brings a node's memory up to date. A damaged one is dropped.
 func (s *Set) remember(d *Decision, n *subject) {
-	n.memory, _ = ledger.ReadTrigger(n.node.Annotations)
+	n.memory, n.memoryErr = ledger.ReadTrigger(n.node.Annotations)
 	if slot, _ := ledger.ReadMaintenance(n.node.Annotations); slot != nil && slot.Requestor == v1alpha1.TriggerRequestor {
 		n.memory.Admitted = slot.Admitted
 	}
@@ -180,7 +173,7 @@ func (s *Set) match(d *Decision, n *subject) {
 // choose decides which request a node should have.
 func (s *Set) choose(d *Decision, n *subject) {
 	c := n.present
-	if c == nil && n.rule == nil {
+	if c == nil && (n.rule == nil || n.locked()) {
 		return
 	}
 	machine := d.machineOf(n.node)
@@ -236,33 +229,8 @@ func (s *Set) untilRecovery(d *Decision, n *subject) *v1alpha1.NodeMaintenanceSp
 	}
 }
 
-// describe says on the Node how its drain stands. A dry run leaves the Node as it is.
-func (d *Decision) describe(n *subject) {
-	say := func(status corev1.ConditionStatus, reason, message string) {
-		n.condition = &corev1.NodeCondition{Type: v1alpha1.DrainScheduledCondition, Status: status, Reason: reason, Message: message}
-	}
-	why := "the condition has passed"
-	if n.rule != nil {
-		why = fmt.Sprintf("rule %s matches %s", n.rule.Name, n.cause)
-	}
-	c := n.present
-	switch out := c != nil && c.Out() && n.wanted != nil; {
-	case !out && (d.view.DryRun || n.rule != nil && n.rule.DryRun):
-	case !out && n.rule != nil && d.Halted:
-		say(corev1.ConditionFalse, tooManyReason, why+", but "+d.Wait)
-	case n.wanted == nil && n.err != nil:
-		say(corev1.ConditionFalse, expressionFailedReason, n.err.Error())
-	case n.wanted == nil:
-	case out && c.Slot.Drain.Failure != "":
-		say(corev1.ConditionFalse, failedReason, why+"; "+c.Slot.Drain.Failure)
-	case out && c.HandedOver() && n.rule != nil && n.rule.Action == v1alpha1.TriggerReplace && !replaceable(d.machineOf(n.node)):
-		say(corev1.ConditionFalse, notReplaceableReason, why+", but the node has no Machine that decant protects and a controller would replace")
-	case out && c.HandedOver():
-		say(corev1.ConditionFalse, completedReason, why)
-	default:
-		say(corev1.ConditionTrue, scheduledReason, why)
-	}
-}
+// locked reports whether a newer decant has written the node's memory, which may say that a person has overruled the triggers.
+func (n *subject) locked() bool { return errors.Is(n.memoryErr, ledger.ErrNewerFormat) }
 
 func (n *subject) upToDate() bool {
 	request := n.present.Request

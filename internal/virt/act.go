@@ -117,6 +117,9 @@ func (f *Fleet) Cancel(ctx context.Context, kube client.Client, holds []Hold) er
 func (f *Fleet) Restore(ctx context.Context, kube client.Client, holds []Hold) (busy bool, err error) {
 	var errs []error
 	for _, m := range f.machines {
+		if m.stopErr != nil && m.halted() {
+			log.FromContext(ctx).Error(m.stopErr, "Cannot tell how a stopped VM ran; set its run strategy and remove the annotation", "VM", m.key)
+		}
 		if m.stop == nil {
 			continue
 		}

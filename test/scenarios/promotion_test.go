@@ -191,6 +191,28 @@ var _ = Describe("Promotion", Label("promotion"), func() {
 		finish(r)
 	})
 
+	DescribeTable("is seen through, and no other is begun,", func(endPolicy func(*rig.Rig)) {
+		r := start(fourNodes + three)
+		r.Settle()
+		endPolicy(r)
+		r.Run(time.Hour)
+		succeed(r, "n1")
+		Expect(statuses(r)).To(Equal(map[string]string{"n1": "complete"}))
+		Expect(cordoned(r)).To(BeEmpty())
+		expectPolicyFree(r)
+	}, policyEndings)
+
+	DescribeTable("stops saying that it waits", func(endPolicy func(*rig.Rig)) {
+		r := start(twoNodes + wanting("controlPlaneNodes: 3, nodeSelector: {matchLabels: {big: enough}}"))
+		waiting := ContainElement(HaveField("Type", BeEquivalentTo(v1alpha1.PromotionWaitingCondition)))
+		r.Settle()
+		Expect(r.Node(world.ControlPlaneNode).Status.Conditions).To(waiting)
+		endPolicy(r)
+		r.Settle()
+		Expect(r.Node(world.ControlPlaneNode).Status.Conditions).NotTo(waiting)
+		expectPolicyFree(r)
+	}, policyEndings)
+
 	It("is not interrupted by a drain", func() {
 		r := start(fourNodes + wanting("controlPlaneNodes: 2"))
 		r.Settle()

@@ -62,6 +62,28 @@ func finish(r *rig.Rig) {
 	Expect(r.Referee.Unfinished()).To(BeEmpty())
 }
 
+// policyEndings are the ways in which a policy can stop acting on its cluster.
+var policyEndings = []TableEntry{
+	Entry("when the policy is deleted", (*rig.Rig).DeletePolicy),
+	Entry("when the policy selects other clusters", func(r *rig.Rig) {
+		r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) {
+			spec.ClusterSelector.MatchLabels = map[string]string{"other": "clusters"}
+		})
+	}),
+	Entry("when the policy only observes", func(r *rig.Rig) {
+		r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) { spec.ObserveOnly = true })
+	}),
+}
+
+// expectPolicyFree checks that the policy has gone, or else is not kept for the sake of any Node.
+func expectPolicyFree(r *rig.Rig) {
+	GinkgoHelper()
+	if policy := r.Policy(); policy != nil {
+		Expect(policy.DeletionTimestamp).To(BeNil())
+		Expect(policy.Annotations).To(BeEmpty())
+	}
+}
+
 // copyUnderWay runs until a copy is between a quarter and wholly done, and returns it.
 func copyUnderWay(r *rig.Rig) linstorsim.Copy {
 	GinkgoHelper()

@@ -14,6 +14,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/test/rig"
 )
 
@@ -152,6 +153,67 @@ var _ = Describe("A trigger", Label("triggers"), func() {
 		fail(r, "n1")
 		r.Run(time.Hour)
 		Expect(r.Writes()).To(BeEmpty())
+	})
+
+	DescribeTable("leaves draino's condition alone", func(policy string) {
+		r := start(replicated + policy)
+		r.SetNodeCondition("n1", v1alpha1.DrainScheduledCondition, corev1.ConditionFalse)
+		r.Run(time.Hour)
+		Expect(r.Writes(rig.Workload)).To(BeEmpty())
+	}, Entry("with no rule", ""), Entry("with a rule that has not fired", triggerOn("{}")))
+
+	DescribeTable("takes its marks off the Nodes", func(endPolicy func(*rig.Rig)) {
+		r := start(tenNodes + triggerOn("{}"))
+		fail(r, "n1")
+		r.RunUntil(r.HandedOver("n1"))
+		heal(r, "n1")
+		r.RunUntil(func() bool { return len(r.Maintenances()) == 0 })
+		for _, node := range []string{"n2", "n3", "n4"} {
+			fail(r, node)
+		}
+		r.Run(time.Minute)
+		Expect(r.Node("n1").Annotations).To(HaveKey(ledger.TriggerAnnotation))
+		Expect(drainScheduled(r, "n2")).To(state("TooManyNodesMatch"))
+
+		endPolicy(r)
+		r.Run(11 * time.Minute)
+		Expect(r.Node("n1").Annotations).NotTo(HaveKey(ledger.TriggerAnnotation))
+		Expect(drainScheduled(r, "n2")).To(BeZero())
+		expectPolicyFree(r)
+	}, policyEndings)
+
+	It("keeps its deleted policy while the Nodes cannot be reached, and says so", func() {
+		r := start(replicated + triggerOn("{}"))
+		r.Settle()
+		reconnect := r.DisconnectWorkload()
+		r.DeletePolicy()
+		r.Run(time.Hour)
+		Expect(meta.FindStatusCondition(r.Policy().Status.Conditions, v1alpha1.ActiveCondition)).
+			To(HaveValue(state(v1alpha1.DeletingReason, "the Nodes of Cluster lab")))
+		reconnect()
+		r.Run(time.Minute)
+		Expect(r.Policy()).To(BeNil())
+	})
+
+	It("reports a damaged memory, and goes on without it", func() {
+		r := start(replicated + triggerOn(evictsAll))
+		annotateNode(r, "n1", ledger.TriggerAnnotation)
+		fail(r, "n1")
+		r.RunUntil(r.HandedOver("n1"))
+		Expect(r.Events("TriggerRecordDamaged")).To(ConsistOf(HaveField("InvolvedObject.Name", "n1")))
+	})
+
+	It("leaves a node to the newer decant that remembers it, and says so", func() {
+		const newer = `{"v":2}`
+		r := start(replicated + triggerOn(evictsAll))
+		r.EditNode("n1", func(node *corev1.Node) {
+			metav1.SetMetaDataAnnotation(&node.ObjectMeta, ledger.TriggerAnnotation, newer)
+		})
+		fail(r, "n1")
+		r.Run(time.Hour)
+		Expect(cordoned(r)).To(BeEmpty())
+		Expect(drainScheduled(r, "n1")).To(state("NewerFormat", ledger.TriggerAnnotation, "upgrade"))
+		Expect(r.Node("n1").Annotations).To(HaveKeyWithValue(ledger.TriggerAnnotation, newer))
 	})
 
 	DescribeTable("is refused with its cause, and touches nothing", Label("C25"), func(rule v1alpha1.TriggerRule, phrase string) {
