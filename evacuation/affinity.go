@@ -42,7 +42,7 @@ func overridden(r *removal, pv *corev1.PersistentVolume) bool {
 
 // leavesNowhereElse reports whether a PV's affinity, with those of its pod's other PVs, rules out every node that stays.
 func (p *Plan) leavesNowhereElse(r *removal, v *volume, pv *corev1.PersistentVolume) bool {
-	if !hasAffinity(pv) {
+	if !binds(pv) {
 		return false
 	}
 	if len(v.pods) == 0 {
@@ -72,13 +72,17 @@ func (p *Plan) pvsOf(pod *corev1.Pod) []*corev1.PersistentVolume {
 }
 
 // overridesDue returns the PVs whose affinity has to be lifted before the drain, and has not been yet.
-func overridesDue(r *removal, t *task) []*corev1.PersistentVolume {
+func (p *Plan) overridesDue(r *removal, t *task) []*corev1.PersistentVolume {
 	if t.action != PVEvacuationActionAffinityOverride || t.stays || t.waived || r.liveOf(t.volume) == nil {
+		return nil
+	}
+	// A volume whose loss is accepted goes on without the affinity controller, once that has had its time.
+	if departure, noted := t.record.Departure(r.uid()); noted && r.givesUp(t.volume) && p.now.Sub(departure.Since) >= affinityPatience {
 		return nil
 	}
 	return filter(t.pvs, func(pv *corev1.PersistentVolume) bool {
 		chosen, _ := chosenAction(t.volume, pv) // an invalid one has left the action at None
-		return hasAffinity(pv) && chosen != PVEvacuationActionNone
+		return binds(pv) && chosen != PVEvacuationActionNone
 	})
 }
 
@@ -90,14 +94,18 @@ func (p *Plan) stranded(r *removal, v *volume) []*corev1.PersistentVolume {
 				return false
 			}
 		}
-		// No pod can use a released PV, and the affinity controller leaves it as it is.
-		return hasAffinity(pv) && pv.Status.Phase != corev1.VolumeReleased
+		return binds(pv)
 	})
+}
+
+// binds reports whether a PV ties a pod to some nodes. No pod can use a released one, and the affinity controller leaves it as it is.
+func binds(pv *corev1.PersistentVolume) bool {
+	return hasAffinity(pv) && pv.Status.Phase != corev1.VolumeReleased
 }
 
 // frozenAffinity finds what is certain to keep the affinity controller from changing a PV that has to change.
 func (p *Plan) frozenAffinity(r *removal, t *task) *finding {
-	for _, pv := range slices.Concat(overridesDue(r, t), p.stranded(r, t.volume)) {
+	for _, pv := range slices.Concat(p.overridesDue(r, t), p.stranded(r, t.volume)) {
 		var remedy string
 		if pv.Annotations[skipAffinityAnnotation] != "" {
 			remedy = "remove its annotation " + skipAffinityAnnotation

@@ -57,7 +57,7 @@ func (p *Plan) evacuate(r *removal) decision {
 
 func (p *Plan) readyForDrain(r *removal) bool {
 	return len(r.findings()) == 0 && !slices.ContainsFunc(r.tasks, func(t *task) bool {
-		return p.prepare(r, t) != nil || len(overridesDue(r, t)) > 0 || !t.stays && t.rebinding()
+		return p.prepare(r, t) != nil || len(p.overridesDue(r, t)) > 0 || !t.stays && t.rebinding()
 	})
 }
 
@@ -136,7 +136,7 @@ func (p *Plan) prepare(r *removal, t *task) *step {
 		s = t.write(t.opened().WithDeparture(departure))
 		s.recordEvents = []event{normalEvent(VolumeEvacuatingReason, "Moving off node %s, %s", r.nodeName(), why)}
 	}
-	for _, pv := range overridesDue(r, t) {
+	for _, pv := range p.overridesDue(r, t) {
 		if !overridden(r, pv) && t.obstacle == nil {
 			s.calls = append(s.calls, setOverride{pv: pv, key: overrideKey(r.nodeName()), on: true})
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/linstor"
 )
@@ -53,6 +54,25 @@ func (p *Plan) inDoubt(r *removal) bool {
 			refused := slices.ContainsFunc(t.record.Refusals, func(refusal ledger.Refusal) bool { return refusal.Node != r.satellite() })
 			return r.accepted.volume(t.volume) && (refused || here != nil && here.Stored() && here.Replicated() && !here.Reported())
 		})
+}
+
+// lossInSight is false if all that a person would give up has moved, or is well on its way.
+func (p *Plan) lossInSight(r *removal) bool {
+	return r.obstacle != nil || slices.ContainsFunc(r.tasks, func(t *task) bool {
+		return r.accepted.volume(t.volume) && !p.goesWell(r, t) ||
+			slices.ContainsFunc(t.fates, func(fate snapshotFate) bool { return fate.accepted || fate.obstacle != nil })
+	})
+}
+
+func (p *Plan) goesWell(r *removal, t *task) bool {
+	switch {
+	case t.obstacle != nil || t.waived || len(t.record.Refusals) > 0 || len(p.overridesDue(r, t)) > 0:
+		return false
+	case t.copying():
+		return p.describeCopy(t.volume).state == v1alpha1.VolumeSyncing
+	default:
+		return t.target.Node != nil || r.diskOf(t.volume) == nil && len(t.good("")) >= t.wanted() && len(p.stranded(r, t.volume)) == 0
+	}
 }
 
 // doubtEnds is when accepted losses take effect although the doubt lasts.

@@ -20,7 +20,7 @@ const removalPatience = 2 * time.Minute
 
 // replace gets a working node's replica a successor, and then retires it.
 func (p *Plan) replace(r *removal, t *task) outcome {
-	if due := overridesDue(r, t); len(due) > 0 && r.subject.HoldsDrain() {
+	if due := p.overridesDue(r, t); len(due) > 0 && r.subject.HoldsDrain() {
 		if lifting := p.awaitAffinity(r, t, due[0]); lifting.blocker != nil || podState(r, t.volume) != "" {
 			return lifting
 		}
@@ -145,6 +145,11 @@ func awaitIdle(r *removal, v *volume, here *linstor.Replica) outcome {
 		return finishedWith("%s is whole elsewhere, but still in use on %s after the drain", v.label(), r.nodeName())
 	case len(pods) > 0 && !v.exported() && !r.subject.DrainOver():
 		return waiting(recheckSoon, "waiting for the drain to evict pod %s", nameOf(pods[0]))
+	case here.InUse == nil && !here.LostDisk() && r.subject.DrainOver():
+		return blockedBy(v1alpha1.BlockerReplicaStateUnknown, v.label(),
+			"%s is whole elsewhere, but LINSTOR does not say whether its replica on %s, which is %s, is in use; "+
+				"look at LINSTOR's error reports, or if nothing uses it there, run: linstor resource delete %s %s",
+			v.label(), r.nodeName(), here.State(), here.Node, v.Name).outcome()
 	case !here.Idle() && !here.LostDisk():
 		return waiting(recheckSoon, "waiting for it to be detached from %s", r.nodeName())
 	}

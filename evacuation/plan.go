@@ -66,6 +66,8 @@ func newPlan(seen *observation, storage *linstor.Client) *Plan {
 	space.planRefills()
 	for _, r := range p.removals {
 		space.planRemoval(r)
+		// The patience with trouble that may pass is not used up while no loss is in sight.
+		r.inDoubt = r.inDoubt && p.lossInSight(r)
 	}
 	for _, r := range p.bystanders {
 		r.dead, r.lossesDue = p.isDead(r.host), true
@@ -126,7 +128,8 @@ func (p *Plan) checkLinstor() *finding {
 			p.storage.Address())
 	case p.wrongLinstor:
 		return blockedBy(v1alpha1.BlockerWrongLinstor, "",
-			"the LINSTOR at %s has none of the cluster's volumes (%s); check linstor.url or linstor.service, and that LINSTOR has its database",
+			"the LINSTOR at %s has none of the cluster's volumes (%s); check linstor.url or linstor.service, and that LINSTOR has its database; "+
+				"if all of them were lost, delete their PVs",
 			p.storage.Address(), text.List(slices.Sorted(maps.Keys(p.pvs))))
 	case p.version != nil && p.version.LessThan(oldestLinstor):
 		return blockedBy(v1alpha1.BlockerUnsupportedVersion, "", "LINSTOR is version %s; upgrade it to %s or later", p.version, oldestLinstor)

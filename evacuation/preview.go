@@ -162,7 +162,7 @@ func (p *Plan) volumeOf(r *removal, t *task) preview.Volume {
 	volume.GivenUpOn = filter(volume.GoodCopies, func(node string) bool { return t.hosts[node].mayGoWithout(t.volume) })
 	if volume.Fate = fateOf(r, t); volume.Fate == preview.Copy {
 		volume.Target, volume.BytesToCopy = describeCopyTo(t.volume, t.destination())
-		volume.AffinityChanges = len(overridesDue(r, t)) > 0 || len(p.stranded(r, t.volume)) > 0
+		volume.AffinityChanges = len(p.overridesDue(r, t)) > 0 || len(p.stranded(r, t.volume)) > 0
 	}
 	for _, fate := range t.fates {
 		snapshot := preview.Snapshot{Name: fate.name, Fate: fate.preview(t)}

@@ -46,9 +46,9 @@ func voteNeeded(r *removal, v *volume) *finding {
 	switch {
 	case r.dead || here == nil || !votes(here):
 		return nil
-	case !v.hasSource() && !r.host.Online():
+	case !v.hasSource() && (!r.host.Online() || slices.ContainsFunc(v.live(), func(peer *linstor.Replica) bool { return !peer.Reported() && v.inTouch(peer) })):
 		return blockedBy(v1alpha1.BlockerSatelliteOffline, v.label(),
-			"%s has a vote in the quorum of %s, and with its satellite and the replicas' offline it is unknown whether that is needed; bring them back",
+			"%s has a vote in the quorum of %s, and with the satellites of its replicas offline it is unknown whether that is needed; bring them back",
 			r.nodeName(), v.label())
 	case !v.hasSource():
 		return nil

@@ -158,7 +158,7 @@ func (p *Plan) Owed() (replicas, tiebreakers int, known bool) {
 
 func (r *removal) warnings(now time.Time) []string {
 	var warnings []string
-	if !r.lossesDue {
+	if r.inDoubt && !r.lossesDue {
 		warnings = append(warnings, fmt.Sprintf("accepted losses take effect at %s, unless the trouble with LINSTOR passes by then",
 			r.doubtEnds(now).Format(time.RFC3339)))
 	}

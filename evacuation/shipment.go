@@ -57,7 +57,12 @@ func (p *Plan) tendShipment(v *volume) *step {
 	switch unsent := needed && s != nil && s.On(shipment.To) == nil; {
 	case needed && s == nil && (len(snapshotsOn(source.removal, v)) == 0 || !v.shipmentLossAccepted()):
 		// The record is all that tells of the loss. It stays until that is acknowledged, and another snapshot needs its place.
-		return nil
+		if shipment.Failure != "" {
+			return nil
+		}
+		// The remote goes now, since the record would go with a deleted volume.
+		record.Shipment.Failure = "the snapshot is gone"
+		return v.step(closeShipment{record: record})
 	case unsent && shipment.Failure != "":
 		record = record.WithRefusal(shipment.To, shipment.Failure, p.now)
 	case unsent && source.Online() && target != nil && target.Online() && !target.leaving():

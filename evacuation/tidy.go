@@ -51,7 +51,8 @@ func (a actor) deleteSatellite(ctx context.Context, h *host) error {
 
 	log.FromContext(ctx).Info("Deleting the satellite of a Machine that is gone", "satellite", h.Name, "records", len(stored))
 	a.plan.recheckIn(recheckAtOnce)
-	if len(stored) > 0 {
+	// LINSTOR answers the deletion of an evicted node with success, and keeps it.
+	if len(stored) > 0 || h.Retiring() {
 		return a.plan.storage.ForgetNode(ctx, h.Name)
 	}
 	return a.plan.storage.DeleteNode(ctx, h.Name)

@@ -49,6 +49,8 @@ const (
 	BlockerControllerNeedsVolume BlockerReason = "ControllerNeedsVolume"
 	// BlockerHeldByWorkload: a pod that no drain evicts, or an NFS export, uses the replica.
 	BlockerHeldByWorkload BlockerReason = "HeldByWorkload"
+	// BlockerReplicaStateUnknown: LINSTOR does not say whether the node's replica is in use.
+	BlockerReplicaStateUnknown BlockerReason = "ReplicaStateUnknown"
 	// BlockerCopyStalled: a copy makes no progress.
 	BlockerCopyStalled BlockerReason = "CopyStalled"
 	// BlockerDeletionStuck: a volume that was deleted does not go away.

@@ -10,6 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/evacuation"
 	"github.com/decant-project/decant/test/rig"
 )
 
@@ -119,6 +120,26 @@ var _ = Describe("A volume's action", func() {
 			Expect(r.Hooks("n1")).To(Equal(rig.BothHooks))
 			Expect(r.Volume("db").GoodNodes()).To(ContainElement("n1"))
 		}, Entry("with a pod", ", usedOn: n1"), Entry("with none", ""))
+
+		DescribeTable("goes on without the affinity controller once the loss is accepted, and keeps the data all the same", func(use string) {
+			r := start(twoNodes + "noAffinityController: true\nvolumes: [{name: db, replicas: [n1], localOnly: true" + use + "}]")
+			r.DeleteMachine("n1")
+			r.Settle()
+			r.Annotate("n1", v1alpha1.AcceptDataLossAnnotation, "default/db")
+			r.RunUntil(released(r, "n1"))
+			r.Settle()
+			Expect(r.Events(evacuation.VolumeTemporarilyMadeReschedulableReason)).To(HaveLen(1))
+			Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n2"))
+		}, Entry("with a pod", ", usedOn: n1"), Entry("with none", ""))
+
+		It("is not waited for on a released PV, which the affinity controller leaves alone", func(ctx SpecContext) {
+			r := start(slowCopies + twoNodes + "volumes: [{name: db, size: 3Gi, replicas: [n1], localOnly: true, reclaimPolicy: Retain}]")
+			Expect(r.Workload.Delete(ctx, r.Claim("db").DeepCopy())).To(Succeed())
+			r.Run(time.Minute)
+			r.DeleteMachine("n1")
+			r.RunUntil(released(r, "n1"))
+			Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n2"))
+		})
 
 		It("holds the second holder of a volume whose affinity was never updated for the first", func() {
 			r := start(fourNodes + "noAffinityController: true\nvolumes: [{name: db, replicas: [n1, n2], usedOn: n1, localOnly: true}]")

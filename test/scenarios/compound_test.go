@@ -146,6 +146,15 @@ var _ = Describe("The tiebreaker's node", func() {
 		r.RunUntil(released(r, "n3"))
 	})
 
+	It("stays held while the satellite of the one replica that is left restarts", func() {
+		r := start(world)
+		r.NodeDown("n1")
+		r.Run(time.Minute)
+		r.DeleteMachine("n3")
+		Expect(r.Linstor.SetSatelliteOnline("n2", false)).To(Succeed())
+		expectRefused(r, "n3", blocker(v1alpha1.BlockerSatelliteOffline, "default/db", "has a vote"))
+	})
+
 	It("waits for a dead node to be written off", func() {
 		r := start(world)
 		die(r, "n1")
@@ -183,6 +192,20 @@ var _ = Describe("An accepted loss", func() {
 			Expect(r.Linstor.SetSatelliteOnline("n1", true)).To(Succeed())
 		}),
 	)
+
+	It("has its whole patience for a restart, although another satellite has been offline all along", func() {
+		r := start(slowCopies + threeNodes + "volumes: [{name: db, size: 20Gi, replicas: [n1]}]")
+		Expect(r.Linstor.SetSatelliteOnline("n3", false)).To(Succeed())
+		r.Annotate("n1", v1alpha1.AcceptDataLossAnnotation, "default/db")
+		r.DeleteMachine("n1")
+		copyUnderWay(r)
+		Expect(r.Evacuation("n1").Status.Warnings).To(BeEmpty())
+		Expect(r.Linstor.SetSatelliteOnline("n1", false)).To(Succeed())
+		r.Run(3 * time.Minute)
+		Expect(r.Linstor.SetSatelliteOnline("n1", true)).To(Succeed())
+		r.RunUntil(released(r, "n1"))
+		Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n2"))
+	})
 
 	It("takes effect once the satellite has stayed away for the grace period", func() {
 		r := start(twoNodes + "volumes: [{name: db, replicas: [n1]}]")

@@ -166,6 +166,14 @@ var _ = Describe("A dead node", func() {
 		finish(r)
 	})
 
+	It("that LINSTOR has evicted is tidied away, although it is empty", func() {
+		r := start(threeNodes + "volumes: [{name: db, replicas: [n2]}]")
+		die(r, "n1")
+		Expect(r.Linstor.EvictNode("n1")).To(Succeed())
+		finish(r)
+		Expect(linstorWrites(r, "DELETE", "/nodes/n1")).To(HaveLen(1))
+	})
+
 	It("has a volume with the action Delete made afresh", func() {
 		r := start(twoNodes + "volumes: [{name: db, replicas: [n1], usedOn: n1, localOnly: true, " + onPV("Delete") + "}]")
 		die(r, "n1")

@@ -102,6 +102,7 @@ var _ = Describe("Snapshots", func() {
 			Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerShipmentFailed, "pvc-db@s1", "vanished")))
 			Expect(r.Volume("db").Snapshots).To(ConsistOf(HaveField("Name", "s2")))
 			Expect(r.Volume("later").Snapshots).To(HaveLen(1))
+			Expect(r.Linstor.Remotes()).To(BeEmpty())
 			Expect(r.Volume("db").GoodNodes()).To(ContainElement("n1"))
 
 			r.Linstor.FailShipments(false)

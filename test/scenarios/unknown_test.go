@@ -69,6 +69,18 @@ var _ = Describe("Unknown is not empty", func() {
 		expectRefused(r, "n1", blocker(v1alpha1.BlockerUnsupportedVersion, "", "1.31.0", "1.32.1"))
 	})
 
+	It("names a replica of which LINSTOR does not say whether it is in use, until a person deletes it", func() {
+		r := start(fourNodes + "volumes: [{name: db, replicas: [n2]}]")
+		Expect(r.Linstor.RefuseCreates("n1", linstorsim.Refusal{LeaveRecord: true})).To(Succeed())
+		Expect(r.Linstor.CreateReplica("pvc-db", linstorsim.ReplicaSpec{Node: "n1"})).NotTo(Succeed())
+		r.DeleteMachine("n1")
+		r.Settle()
+		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerReplicaStateUnknown, "default/db", "linstor resource delete n1 pvc-db")))
+		Expect(r.Hooks("n1").PreTerminate).To(BeTrue())
+		Expect(r.Linstor.DeleteReplica("pvc-db", "n1")).To(Succeed())
+		r.RunUntil(released(r, "n1"))
+	})
+
 	Describe("a stored value", func() {
 		It("that is damaged is reported and replaced", func() {
 			r := start(twoNodes + `volumes: [{name: db, replicas: [n1], definitionProperties: {Aux/decant/volume: "{oops"}}]`)
