@@ -57,13 +57,13 @@ func (d *Decision) describe(n *subject) {
 	case n.wanted == nil && n.err != nil:
 		say(corev1.ConditionFalse, expressionFailedReason, n.err.Error())
 	case n.wanted == nil:
-	case out && c.Slot.Drain.Failure != "":
-		say(corev1.ConditionFalse, failedReason, why+"; "+c.Slot.Drain.Failure)
-	case out && c.HandedOver() && n.rule != nil && n.rule.Action == v1alpha1.TriggerReplace && !replaceable(d.machineOf(n.node)):
-		say(corev1.ConditionFalse, notReplaceableReason, why+", but the node has no Machine that decant protects and a controller would replace")
-	case out && c.HandedOver():
-		say(corev1.ConditionFalse, completedReason, why)
-	default:
+	case !out || c.Slot.Drain.Failure == "" && !c.HandedOver():
 		say(corev1.ConditionTrue, scheduledReason, why)
+	case c.Slot.Drain.Failure != "":
+		say(corev1.ConditionFalse, failedReason, why+"; "+c.Slot.Drain.Failure)
+	case n.rule != nil && n.rule.Action == v1alpha1.TriggerReplace && !replaceable(d.machineOf(n.node)):
+		say(corev1.ConditionFalse, notReplaceableReason, why+", but the node has no Machine that decant protects and a controller would replace")
+	default:
+		say(corev1.ConditionFalse, completedReason, why)
 	}
 }

@@ -14,8 +14,8 @@ import (
 
 // isTrue checks a blocker against the simulator's truth. It knows the obstacles that a random world can have.
 func isTrue(r *rig.Rig, node string, blocker v1alpha1.Blocker) bool {
-	if blocker.Reason == v1alpha1.BlockerSatelliteOffline {
-		return isOutOfTouch(r, node)
+	if blocker.Reason == v1alpha1.BlockerSatelliteOffline && isOutOfTouch(r, node) {
+		return true
 	}
 	subject, snapshotName, _ := strings.Cut(blocker.Subject, "@")
 	v := r.World.Volume(strings.TrimPrefix(strings.TrimPrefix(subject, world.Namespace+"/"), "pvc-"))
@@ -24,9 +24,10 @@ func isTrue(r *rig.Rig, node string, blocker v1alpha1.Blocker) bool {
 	}
 	definition := definitionOf(r, v)
 	here, _ := definition.Replica(node)
-	usable := func(replica linstorsim.Replica) bool { return replica.Good() && replica.Online }
 
 	switch blocker.Reason {
+	case v1alpha1.BlockerSatelliteOffline:
+		return runsUnseen(r, definition)
 	case v1alpha1.BlockerNoTarget:
 		return !hasTarget(r, v, node)
 	case v1alpha1.BlockerNoCommonNode:
@@ -34,13 +35,9 @@ func isTrue(r *rig.Rig, node string, blocker v1alpha1.Blocker) bool {
 	case v1alpha1.BlockerNoGoodCopy:
 		return !slices.ContainsFunc(definition.Replicas, usable)
 	case v1alpha1.BlockerPeerUnhealthy:
-		return slices.ContainsFunc(definition.Replicas, func(peer linstorsim.Replica) bool { return peer.Node != node && peer.Diskful && !usable(peer) })
+		return hasUnusablePeer(definition, node)
 	case v1alpha1.BlockerReplicaOwed:
-		kept := slices.DeleteFunc(slices.Clone(definition.Replicas), func(replica linstorsim.Replica) bool {
-			writtenOff := replica.Node == node && !r.Hooks(node).PreDrain
-			return !usable(replica) || writtenOff || replica.Node != node && !stays(r, replica.Node)
-		})
-		return len(kept) < len(v.Replicas) && !hasTarget(r, v, "")
+		return isOwed(r, v, node)
 	case v1alpha1.BlockerDeletionStuck:
 		return definition.Deleting || r.Claim(v.Name) != nil && r.Claim(v.Name).DeletionTimestamp != nil
 	case v1alpha1.BlockerAffinityNotUpdated:
@@ -52,14 +49,36 @@ func isTrue(r *rig.Rig, node string, blocker v1alpha1.Blocker) bool {
 	case v1alpha1.BlockerHeldByWorkload:
 		return (v.DaemonSet || v.Access == world.NFS) && here.InUse
 	case v1alpha1.BlockerShipmentFailed:
-		return !slices.ContainsFunc(r.Volume(v.Name).Snapshots, func(snapshot linstorsim.Snapshot) bool {
-			return snapshot.Name == snapshotName && len(snapshot.Intact) > 0
-		})
+		return isLost(r, v, snapshotName)
 	case v1alpha1.BlockerLastSnapshotCopy:
 		return isLastCopy(r, v, snapshotName, node)
 	default:
 		return false
 	}
+}
+
+func usable(replica linstorsim.Replica) bool { return replica.Good() && replica.Online }
+
+func hasUnusablePeer(definition linstorsim.Definition, node string) bool {
+	return slices.ContainsFunc(definition.Replicas, func(peer linstorsim.Replica) bool { return peer.Node != node && peer.Diskful && !usable(peer) })
+}
+
+// runsUnseen reports whether LINSTOR sees no good replica of a volume, although one may be running.
+func runsUnseen(r *rig.Rig, definition linstorsim.Definition) bool {
+	return !slices.ContainsFunc(definition.Replicas, usable) &&
+		slices.ContainsFunc(definition.DiskfulNodes(), func(peer string) bool { return isOutOfTouch(r, peer) })
+}
+
+func isOwed(r *rig.Rig, v *world.Volume, node string) bool {
+	kept := slices.DeleteFunc(slices.Clone(definitionOf(r, v).Replicas), func(replica linstorsim.Replica) bool {
+		writtenOff := replica.Node == node && !r.Hooks(node).PreDrain
+		return !usable(replica) || writtenOff || replica.Node != node && !stays(r, replica.Node)
+	})
+	return len(kept) < len(v.Replicas) && !hasTarget(r, v, "")
+}
+
+func isLost(r *rig.Rig, v *world.Volume, name string) bool {
+	return !slices.ContainsFunc(r.Volume(v.Name).Snapshots, func(snapshot linstorsim.Snapshot) bool { return snapshot.Name == name && len(snapshot.Intact) > 0 })
 }
 
 // isOutOfTouch reports whether a satellite is offline although its host is up, or no other is left to witness its death.
