@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/linstor"
 	"github.com/decant-project/decant/internal/text"
 )
 
@@ -157,4 +158,33 @@ func (pl *planner) reportHomeless(r *removal, pod *corev1.Pod, local []*task) {
 				t.label(), text.List(runnable), nameOf(pod))
 		}
 	}
+}
+
+// expects reports whether a host is the best guess for pods that a drain has yet to move off a source.
+// The scheduler prefers an empty node, and so the newest.
+func (pl *planner) expects(h *host, pods []*corev1.Pod, source *linstor.Node) bool {
+	if source == nil || h != pl.newest {
+		return false
+	}
+	r := pl.hostByName[source.Name].removal
+	return r != nil && !r.subject.DrainOver() && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == r.nodeName() })
+}
+
+// newestHost returns the staying host that joined after all the others; nil if there is none.
+func (p *Plan) newestHost() *host {
+	var newest *host
+	alone := false
+	for _, h := range p.hosts {
+		switch {
+		case h.kube == nil || h.leaving():
+		case newest == nil || h.kube.CreationTimestamp.After(newest.kube.CreationTimestamp.Time):
+			newest, alone = h, true
+		case h.kube.CreationTimestamp.Equal(&newest.kube.CreationTimestamp):
+			alone = false
+		}
+	}
+	if !alone {
+		return nil
+	}
+	return newest
 }

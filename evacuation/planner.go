@@ -15,6 +15,8 @@ type planner struct {
 	*Plan
 	forecast
 	volumeByKey map[string]*volume
+	// newest is the host that the scheduler is expected to prefer; nil if none stands out.
+	newest *host
 	// tight fills the fullest pool that fits, in place of the emptiest.
 	tight bool
 }
@@ -33,7 +35,7 @@ func (f forecast) clone() forecast {
 }
 
 func newPlanner(p *Plan) *planner {
-	pl := &planner{Plan: p, volumeByKey: p.volumesByKey(), forecast: forecast{
+	pl := &planner{Plan: p, newest: p.newestHost(), volumeByKey: p.volumesByKey(), forecast: forecast{
 		promised: map[string]int64{}, holders: map[*volume][]placement.Site{}, emptied: map[string]bool{},
 	}}
 	for _, v := range p.volumes {

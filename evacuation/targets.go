@@ -33,6 +33,7 @@ type merits struct {
 	runsPod          bool
 	canRunPods       bool
 	schedulable      bool
+	expectsPod       bool
 	nearSource       bool
 }
 
@@ -45,6 +46,7 @@ func (a merits) compare(b merits) int {
 		trueFirst(a.canRunPods, b.canRunPods),
 		trueFirst(a.schedulable, b.schedulable),
 		trueFirst(a.nearSource, b.nearSource),
+		trueFirst(a.expectsPod, b.expectsPod),
 	)
 }
 
@@ -110,6 +112,7 @@ func (pl *planner) offerOf(v *volume, request *placement.Request, h *host, exclu
 		runsPod:          slices.ContainsFunc(pods, h.runs),
 		canRunPods:       !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !canRun(pod, h.kube) }),
 		schedulable:      nodes.Schedulable(h.kube),
+		expectsPod:       pl.expects(h, pods, request.Source.Node),
 		nearSource:       request.NearSource(h.Node),
 	}}
 }

@@ -246,3 +246,14 @@ volumes:
 		})
 	})
 })
+
+var _ = It("A volume with no pod leaves the newest node's link to the volumes whose pods will go there", func() {
+	r := start(slowCopies + "pools: [{name: w, nodes: [n1, n2], capacity: 100Gi}, {name: fresh, nodes: [], capacity: 200Gi}]\n" +
+		"volumes: [{name: a, replicas: [n1], usedOn: n1}, {name: b, replicas: [n1], usedOn: n1}, {name: c, replicas: [n1], usedOn: n1}, {name: idle, replicas: [n1]}]")
+	r.Run(time.Minute)
+	r.Scale("fresh", 1)
+	r.Settle()
+	r.DeleteMachine("n1")
+	finish(r)
+	Expect(r.Volume("idle").GoodNodes()).To(ConsistOf("n2"))
+})
