@@ -188,7 +188,7 @@ func checkAbsence(r *removal, v *volume) *finding {
 		return peer != here && h.counts() && !h.lent() && (peer.UpToDate() && v.isLive(peer) || !peer.Diskful())
 	}
 	if (!here.Stored() || slices.ContainsFunc(v.good(here.Node), remains)) && v.hasQuorum(remains) {
-		return nil
+		return checkLinks(r, v, remains)
 	}
 	absent := filter(v.replicas, func(peer *linstor.Replica) bool {
 		return peer != here && (peer.Stored() || votes(peer)) && !remains(peer)
@@ -198,6 +198,23 @@ func checkAbsence(r *removal, v *volume) *finding {
 			"%s has too few replicas to keep its quorum without %s; give it a tiebreaker or another replica", v.label(), r.nodeName())
 	}
 	return awaitPeer(v, absent[0])
+}
+
+// checkLinks makes sure that replicas which are enough for a quorum can also reach each other.
+func checkLinks(r *removal, v *volume, remains func(*linstor.Replica) bool) *finding {
+	var found *finding
+	for _, survivor := range filter(v.good(r.satellite()), remains) {
+		unreached := filter(v.replicas, func(peer *linstor.Replica) bool {
+			return peer != survivor && remains(peer) && !slices.Contains(survivor.ConnectedTo, linstor.Key(peer.Node))
+		})
+		if v.hasQuorum(func(peer *linstor.Replica) bool { return remains(peer) && !slices.Contains(unreached, peer) }) {
+			return nil
+		}
+		found = blockedBy(v1alpha1.BlockerNoQuorum, v.label(),
+			"%s would have no quorum without %s, since DRBD on %s is not connected to %s; look at drbdsetup status there",
+			v.label(), r.nodeName(), survivor.Node, unreached[0].Node)
+	}
+	return found
 }
 
 // checkReturn finds what a volume's replica on a returning node has yet to catch up on.

@@ -130,6 +130,9 @@ func (p *Plan) retire(r *removal, t *task, floor int) outcome {
 	}
 	departure, _ := t.record.Departure(r.uid())
 	departure.Retired, departure.Floor = p.now, floor
+	if r.maintenance != nil && t.record.Move.From == r.satellite() {
+		departure.Successor = t.record.Move.To
+	}
 	record := t.opened().WithDeparture(departure)
 	record.Move, record.Refusals = ledger.Move{}, nil
 	return t.write(record).removing("removing the old replica")

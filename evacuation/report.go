@@ -175,6 +175,9 @@ func (r *removal) warnings(now time.Time) []string {
 		if t.outcome != nil {
 			warnings = append(warnings, t.outcome.warnings...)
 		}
+		if here := r.diskOf(t.volume); !t.stays && r.at(MaintenanceHandedOver) && here != nil && here.Used() {
+			warnings = append(warnings, fmt.Sprintf("%s is whole elsewhere, but its replica on %s stays, since it is in use", t.label(), r.nodeName()))
+		}
 		if t.stays && t.obstacle == nil && isSole(r, t.volume) {
 			warnings = append(warnings, fmt.Sprintf("%s is unavailable while %s is down", t.label(), r.nodeName()))
 		} else if t.stays && r.at(MaintenanceHandedOver) && r.host.Online() && checkAbsence(r, t.volume) != nil {

@@ -132,7 +132,9 @@ func (v *volume) outlived(d ledger.Departure) bool {
 func (p *Plan) trimCalledOff(v *volume) *step {
 	for _, d := range filter(v.record.Departures, v.outlived) {
 		if !v.hosts[d.Node].leaving() && !v.record.Move.Open() {
-			return p.dropSurplus(v, append([]*linstor.Replica{v.on(d.Node)}, v.live()...)...)
+			// Only the successor may go in its place: the rules were checked for the one or the other.
+			successor := filter(v.live(), func(r *linstor.Replica) bool { return r.Node == d.Successor })
+			return p.dropSurplus(v, append([]*linstor.Replica{v.on(d.Node)}, successor...)...)
 		}
 	}
 	return nil

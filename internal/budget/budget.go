@@ -25,6 +25,8 @@ type Claim struct {
 	Holder bool
 	// Exempt says that the node needs no slot, being dead or having nothing to move.
 	Exempt bool
+	// Evicts says that a maintenance has pods to evict, and has not begun to.
+	Evicts bool
 	// Stuck says that the node cannot go yet, so it must not keep others waiting.
 	Stuck bool
 }
@@ -36,7 +38,7 @@ type Grant struct {
 	Admitted bool
 	// Position is the place in the queue, from 1; 0 for a node that is not queued.
 	Position int
-	// Wait names the limit that a queued node waits for, or that keeps an admitted one from its hand-over.
+	// Wait names the limit that a queued node waits for, or that keeps an admitted one from its drain or its hand-over.
 	Wait string
 }
 

@@ -20,8 +20,9 @@ type Cluster struct {
 type Node struct {
 	Name           string
 	Down, Cordoned bool
-	// Tainted says that it takes only pods with a toleration, even when it is up and not cordoned.
-	Tainted      bool
+	// Impaired says that it takes no pods, and Taints which it takes, even when it is up and not cordoned.
+	Impaired     bool
+	Taints       []string
 	ControlPlane bool
 	// Leaving says that its Machine has been deleted, and Released that decant no longer holds that Machine.
 	Leaving, Released bool
@@ -37,18 +38,24 @@ func (c Cluster) objection(claim Claim, holders []string) string {
 	out := isOut(holders)
 	unavailable := func(n Node) bool { return n.Cordoned || out(n) }
 
-	if wait := c.quorumObjection(claim, node, out); wait != "" || unavailable(node) {
+	if wait := c.quorumObjection(claim, node, out); wait != "" || out(node) || node.Cordoned && !claim.Evicts {
 		return wait
 	}
-	if names := c.names(unavailable); c.MaxUnavailable != nil && len(names) >= *c.MaxUnavailable {
+	if names := c.names(unavailable); !node.Cordoned && c.MaxUnavailable != nil && len(names) >= *c.MaxUnavailable {
 		if len(names) == 0 {
 			return "maxUnavailable comes to 0 nodes; raise it"
 		}
 		return fmt.Sprintf("maxUnavailable is %d, and that is used up by %s", *c.MaxUnavailable, text.List(names))
 	}
+	return c.lastNodeObjection(claim, node, out)
+}
 
-	standsIn := func(n Node) bool { return n.Name != node.Name && (node.Tainted || !n.Tainted) }
-	if len(c.names(func(n Node) bool { return standsIn(n) && !unavailable(n) })) > 0 {
+// lastNodeObjection wants another node that the pods of this one could go to.
+func (c Cluster) lastNodeObjection(claim Claim, node Node, out func(Node) bool) string {
+	standsIn := func(n Node) bool {
+		return n.Name != node.Name && !slices.ContainsFunc(n.Taints, func(taint string) bool { return !slices.Contains(node.Taints, taint) })
+	}
+	if slices.ContainsFunc(c.Nodes, func(n Node) bool { return standsIn(n) && !out(n) && !n.Cordoned && !n.Impaired }) {
 		return ""
 	}
 	// A cluster may be scaled down to nothing, so a removal waits only for nodes that can come back.
@@ -67,25 +74,31 @@ func isOut(holders []string) func(Node) bool {
 	return func(n Node) bool { return n.Down || n.Released || slices.Contains(holders, n.Name) }
 }
 
-// lateObjection guards the control plane against the claims that the limits no longer stop: a maintenance that has
-// its slot, and a removal that needs none while a control-plane node is in maintenance.
+// lateObjection is for the claims that the limits no longer stop: a maintenance that has its slot, and a removal that
+// needs none. It guards the control plane while one of its nodes is in maintenance, and pods whose drain has yet to begin.
 func (c Cluster) lateObjection(claim Claim, claims []Claim, holders []string) string {
+	i := slices.IndexFunc(c.Nodes, func(n Node) bool { return n.Name == claim.Node })
+	if i < 0 || !claim.Exempt && (!claim.Holder || claim.isRemoval()) {
+		return ""
+	}
+	node, out := c.Nodes[i], isOut(holders)
 	maintained := func(n Node) bool {
 		return n.ControlPlane && slices.ContainsFunc(claims, func(other Claim) bool { return other.Node == n.Name && other.Holder && !other.isRemoval() })
 	}
-	if !claim.Exempt && (!claim.Holder || claim.isRemoval()) {
-		return ""
+	var wait string
+	if node.ControlPlane && slices.ContainsFunc(c.Nodes, maintained) {
+		wait = c.quorumObjection(claim, node, out)
 	}
-	i := slices.IndexFunc(c.Nodes, func(n Node) bool { return n.Name == claim.Node })
-	if i < 0 || !c.Nodes[i].ControlPlane || !slices.ContainsFunc(c.Nodes, maintained) {
-		return ""
+	if wait == "" && claim.Evicts && !node.Down {
+		wait = c.lastNodeObjection(claim, node, out)
 	}
-	return c.quorumObjection(claim, c.Nodes[i], isOut(holders))
+	return wait
 }
 
 // quorumObjection wants most control-plane nodes up without this one. A removal also takes it out of the count.
 func (c Cluster) quorumObjection(claim Claim, node Node, out func(Node) bool) string {
-	if !node.ControlPlane || node.Down {
+	// The etcd member of a node that is not Ready may well be up. Whoever deletes its Machine has looked at that.
+	if !node.ControlPlane || node.Down && claim.isRemoval() {
 		return ""
 	}
 	other := func(n Node) bool { return n.ControlPlane && n.Name != node.Name }

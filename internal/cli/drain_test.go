@@ -6,6 +6,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 )
@@ -75,6 +76,15 @@ var _ = Describe("kubectl decant, for a maintenance", Label("maintenance"), func
 		Expect(d.run("undrain", "n2", "--wait")).To(exit(0, "back in service"))
 		Expect(d.State("n2").Reason).To(Equal(v1alpha1.EndedReason))
 		Expect(d.run("undrain", "n2", "--wait")).To(exit(0, "back in service"))
+	})
+
+	It("does not call a node back in service whose Machine has been deleted", func() {
+		Expect(d.run("drain", "n2", "--wait")).To(exit(0))
+		d.EditMachine("n2", func(m *clusterv1.Machine) {
+			m.Annotations[clusterv1.PreTerminateDeleteHookAnnotationPrefix+"/other"] = ""
+		})
+		d.DeleteMachine("n2")
+		Expect(d.run("undrain", "n2", "--wait")).To(failWith("its Machine has been deleted"))
 	})
 
 	It("speaks of its own flags, and passes on warnings and changes", func() {

@@ -74,6 +74,9 @@ func (a *app) undrain(ctx context.Context, name string, waiting waitFlags) error
 		if err := a.await(ctx, waiting.timeout, func() (bool, string, error) { return s.returned(ctx, r), r.outcome, nil }); err != nil {
 			return fmt.Errorf("%w; the request is withdrawn, and the same command goes on waiting", err)
 		}
+		if m, err := s.machine(node); err == nil && m.Deleting() {
+			return fmt.Errorf("the maintenance is over, but node %s does not return: its Machine has been deleted", node)
+		}
 		r.Done, r.outcome = true, fmt.Sprintf("Node %s is back in service, and its replicas have caught up.", node)
 	}
 	return a.print(r)

@@ -35,6 +35,8 @@ type Maintenance struct {
 	// Ready is when the node was handed over, and Withdrawn when it was given back.
 	Ready     time.Time `json:"ready,omitzero"`
 	Withdrawn time.Time `json:"withdrawn,omitzero"`
+	// Failed is the UID of the request in whose status the requestor has reported a failure.
+	Failed types.UID `json:"failed,omitempty"`
 }
 
 // Drain is one attempt to drain a node.

@@ -65,6 +65,8 @@ type Departure struct {
 	Followed bool `json:"followed,omitempty"`
 	// Retired is when the Machine's replica stopped counting and became due for removal.
 	Retired time.Time `json:"retired,omitzero"`
+	// Successor is the node that has received its replacement, for a maintenance.
+	Successor string `json:"successor,omitempty"`
 	// Floor is how many copies are enough for that removal while no node can take another; 0 means all.
 	Floor int `json:"floor,omitempty"`
 }

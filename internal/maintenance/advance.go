@@ -51,10 +51,16 @@ func (c *Case) ObservePods(ctx context.Context, kube client.Reader, now time.Tim
 	return nil
 }
 
+// DrainDue reports whether there are pods to evict, and none has been yet.
+func (c *Case) DrainDue() bool {
+	return c.round != nil && len(c.round.Remaining) > 0 && (c.Slot == nil || c.Slot.Drain.Started.IsZero())
+}
+
 func (c *Case) waitEnds() time.Time { return c.Slot.Admitted.Add(c.terms.waitTimeout) }
 
-// Advance takes a node that is under way as far as it can go now. proved says that its volumes can do without it.
-func (k *Keeper) Advance(ctx context.Context, c *Case, proved bool) error {
+// Advance takes a node that is under way as far as it can go now. proved says that its volumes can do without it,
+// and allowed that the budget has no objection.
+func (k *Keeper) Advance(ctx context.Context, c *Case, proved, allowed bool) error {
 	if len(c.awaited) > 0 {
 		return nil
 	}
@@ -64,13 +70,18 @@ func (k *Keeper) Advance(ctx context.Context, c *Case, proved bool) error {
 		}
 	}
 	switch {
+	case c.stage() == evacuation.MaintenanceDrained && len(c.Remaining()) > 0:
+		// A pod has come since, as when somebody lifted the cordon for a moment.
+		return k.note(ctx, c, func(slot *ledger.Maintenance) { slot.Drain.Ended = time.Time{} })
+	case c.DrainDue() && !allowed:
+		return nil
 	case !c.Storage.Drainable || c.stage() == evacuation.MaintenanceAdmitted && c.round != nil && len(c.round.Blockers) > 0:
 		return nil
 	case c.VMs != nil && c.VMs.Pending:
 		return c.VMs.Carry(ctx, k.Workload)
 	case c.stage() == evacuation.MaintenanceAdmitted:
 		return k.drain(ctx, c)
-	case !proved:
+	case !proved || !allowed:
 		return nil
 	}
 	err := k.note(ctx, c, func(slot *ledger.Maintenance) { slot.Ready = k.Now })

@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -178,9 +179,15 @@ func (c *Case) HandedOver() bool {
 // Over reports whether nothing is left of the case.
 func (c *Case) Over() bool { return c.Slot == nil && c.Withdrawn() }
 
-// Failed reports whether the requestor says that its work has failed.
+// Failed reports whether the requestor says that its work has failed, or said so before clusterctl move dropped the status.
 func (c *Case) Failed() bool {
-	return c.Request != nil && meta.IsStatusConditionTrue(c.Request.Status.Conditions, v1alpha1.RequestorFailedCondition)
+	if c.Request == nil {
+		return false
+	}
+	if said := meta.FindStatusCondition(c.Request.Status.Conditions, v1alpha1.RequestorFailedCondition); said != nil {
+		return said.Status == metav1.ConditionTrue
+	}
+	return c.Slot != nil && c.Slot.Failed != "" && c.Slot.Failed != c.Request.UID
 }
 
 // Cordons reports whether the node takes no pods while it is out.

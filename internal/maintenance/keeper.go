@@ -1,6 +1,7 @@
 package maintenance
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -65,6 +66,9 @@ func (k *Keeper) Keep(ctx context.Context, c *Case, vacant bool) error {
 	newTerms := slot.Drain.Spec != c.terms.hash
 	if newTerms || retry && slot.Drain.Failure != "" {
 		slot.Drain, slot.Ready = ledger.Drain{Spec: c.terms.hash}, time.Time{}
+	}
+	if slot.Failed = ""; c.Failed() {
+		slot.Failed = cmp.Or(c.Slot.Failed, c.Request.UID)
 	}
 	// A proof that never reached the requestor is old by now.
 	if told := c.lastPhase(); told != "" && told != v1alpha1.ReadyPhase && told != v1alpha1.RequestorFailedPhase {

@@ -12,10 +12,21 @@ import (
 
 func repels(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
 
-// Tainted reports whether a Node is set aside for pods with a toleration. The taints that only mirror its state do not count.
-func Tainted(node *corev1.Node) bool {
+// Dedications returns the taints that set a Node aside for pods with a toleration. Those that only mirror its state are left out.
+func Dedications(node *corev1.Node) []string {
+	var taints []string
+	for i := range node.Spec.Taints {
+		if taint := &node.Spec.Taints[i]; repels(taint) && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") {
+			taints = append(taints, taint.Key+"="+taint.Value)
+		}
+	}
+	return taints
+}
+
+// Impaired reports whether a Node takes no ordinary pod for want of disk, process IDs or a network, although it may be Ready.
+func Impaired(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		return repels(&taint) && !strings.HasPrefix(taint.Key, "node.kubernetes.io/")
+		return slices.Contains([]string{corev1.TaintNodeDiskPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeNetworkUnavailable}, taint.Key)
 	})
 }
 

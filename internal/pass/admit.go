@@ -54,7 +54,7 @@ func (p *pass) admit(plan *evacuation.Plan) error {
 }
 
 func (p *pass) claimOf(v *visit, slots int) budget.Claim {
-	claim := budget.Claim{ID: v.ID(), Node: v.NodeName(), Requestor: v.Requestor(), Slots: slots, Holder: v.Slot != nil}
+	claim := budget.Claim{ID: v.ID(), Node: v.NodeName(), Requestor: v.Requestor(), Slots: slots, Holder: v.Slot != nil, Evicts: v.DrainDue()}
 	if v.Slot == nil {
 		claim.Since, claim.Stuck = v.Request.CreationTimestamp.Time, !v.Admissible() || p.standstillOf(v) != ""
 	}

@@ -35,14 +35,18 @@ func (p *pass) applyTriggers(ctx context.Context) error {
 	spec := p.automation()
 	triggers, invalid := trigger.Compile(&spec.Triggers)
 	if invalid != nil {
-		p.triggerWait = "the policy is invalid: " + invalid.Error()
+		p.triggerWait, p.triggersInvalid = "the policy is invalid: "+invalid.Error(), true
 		return nil //nolint:nilerr // The policy's status reports it, and trying again would not help.
 	}
 	cases := make([]*maintenance.Case, 0, len(p.visits))
 	for _, v := range p.visits {
 		cases = append(cases, v.Case)
 	}
-	decision := triggers.Decide(trigger.View{Cluster: p.key.Name, Nodes: p.nodes, Cases: cases, Machines: p.machines, DryRun: spec.ObserveOnly, Now: p.now})
+	windows, windowsErr := budget.ParseWindows(spec.Windows)
+	decision := triggers.Decide(trigger.View{
+		Cluster: p.key.Name, Nodes: p.nodes, Cases: cases, Machines: p.machines, DryRun: spec.ObserveOnly, Now: p.now,
+		Closed: windowsErr != nil || !windows.NextOpening(p.now).IsZero(),
+	})
 	if spec.Paused {
 		return decision.NoteWithdrawals(ctx, p.kube)
 	}

@@ -34,6 +34,8 @@ func (p *pass) standstillOf(v *visit) string {
 		return "no EvacuationPolicy governs the cluster"
 	case p.under.Spec.Paused:
 		return fmt.Sprintf("EvacuationPolicy %s is paused", p.under.Name)
+	case p.triggersInvalid && !v.Withdrawn() && v.Triggered():
+		return p.triggerWait
 	case v.Slot != nil || v.Over():
 		return ""
 	case p.governing.Spec.Paused:
@@ -150,7 +152,7 @@ func (p *pass) serve(ctx context.Context, v *visit, evacuator *evacuation.Evacua
 		if v.Storage = plan.MaintenanceReport(v.ID()); err != nil {
 			return err
 		}
-		return p.keeper.Advance(ctx, v.Case, proved && v.grant.Wait == "")
+		return p.keeper.Advance(ctx, v.Case, proved, v.grant.Wait == "")
 	}
 	err := p.keeper.Free(ctx, v.Case)
 	if v.Over() {

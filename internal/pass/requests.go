@@ -74,6 +74,9 @@ func (p *pass) publishUnserved(ctx context.Context, request *v1alpha1.NodeMainte
 	if !p.alive() && !request.DeletionTimestamp.IsZero() {
 		return maintenance.Release(ctx, p.Client, request)
 	}
+	if !p.alive() && request.Spec.RequestorID == v1alpha1.TriggerRequestor {
+		return client.IgnoreNotFound(p.Client.Delete(ctx, request, client.Preconditions{UID: &request.UID}))
+	}
 	now := metav1.NewTime(p.now)
 	status := *request.Status.DeepCopy()
 	ready, phase := false, v1alpha1.PendingPhase

@@ -36,6 +36,8 @@ type site struct {
 	inService []clusterapi.Machine
 	// triggerWait says why no triggered request is admitted now.
 	triggerWait string
+	// triggersInvalid says that the rules cannot be read, so that it is unknown which requests they still want.
+	triggersInvalid bool
 	// restoring says that a VM has yet to be started again.
 	restoring bool
 }

@@ -105,7 +105,7 @@ func (v *visit) judge(err error, doing, standstill string) *verdict {
 		return waiting(first(waits[0], len(waits), "volume"))
 	case v.Slot == nil:
 		return waiting("about to be admitted")
-	case v.Underway() && v.grant.Wait != "" && doing == "":
+	case v.Underway() && v.grant.Wait != "" && (doing == "" || v.DrainDue() && len(v.Awaited()) == 0):
 		doing = v.grant.Wait
 	case !v.Out() && doing != "":
 	case !v.Out() && len(waits) > 0:

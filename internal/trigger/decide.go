@@ -30,6 +30,8 @@ type View struct {
 	Machines []clusterapi.Machine
 	// DryRun makes every rule a dry run.
 	DryRun bool
+	// Closed says that none of the policy's windows is open.
+	Closed bool
 	Now    time.Time
 }
 
@@ -151,6 +153,9 @@ func (s *Set) match(d *Decision, n *subject) {
 		return
 	}
 	for _, r := range s.rules {
+		if r.DryRun && n.present != nil && n.present.Out() {
+			continue // it must not keep a node out
+		}
 		for _, c := range r.conditions {
 			since, shown := c.shownBy(n.node)
 			if !shown || !n.memory.Overruled.IsZero() && !since.After(n.memory.Overruled) {
@@ -198,8 +203,8 @@ func (d *Decision) followRule(n *subject) {
 	case n.rule.Action != v1alpha1.TriggerReplace || !replaceable(machine) || !n.upToDate():
 	case c.Out():
 		n.replace = machine
-	case !nodes.Ready(n.node) && d.Wait == "" && !n.wanted.DryRun:
-		// A node that is down needs no slot, since the removal that has one may be waiting for it.
+	case !nodes.Ready(n.node) && !nodes.ControlPlane(n.node) && d.Wait == "" && !d.view.Closed && !n.wanted.DryRun:
+		// A worker that is down needs no slot, since the removal that has one may be waiting for it.
 		n.replace, n.memory.Admitted, d.Wait = machine, d.view.Now, "behind "+n.node.Name+" (triggers.drainBuffer)"
 	}
 }

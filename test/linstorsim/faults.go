@@ -18,6 +18,15 @@ func (s *Server) SetSatelliteOnline(nodeName string, online bool) error {
 	return s.SetConnectionStatus(nodeName, statusOffline)
 }
 
+// ReportUnlinked has the API show every DRBD connection of a node as down. Nothing else changes, since the
+// simulator has no split network.
+func (s *Server) ReportUnlinked(nodeName string, unlinked bool) error {
+	return s.changeNode("ReportUnlinked", nodeName, func(n *node) error {
+		n.unlinked = unlinked
+		return nil
+	})
+}
+
 // SetConnectionStatus is SetSatelliteOnline for any status, such as "VERSION_MISMATCH". Only "ONLINE" is usable.
 func (s *Server) SetConnectionStatus(nodeName, status string) error {
 	return s.changeNode("SetConnectionStatus", nodeName, func(n *node) error {

@@ -23,6 +23,8 @@ type node struct {
 	host HostState
 	// trouble is the connection status of a satellite that does not work although its host is up.
 	trouble string
+	// unlinked shows its DRBD connections as down.
+	unlinked bool
 	// disconnected lasts from when the controller stops until it has reconnected.
 	disconnected bool
 	refusals     []Refusal

@@ -101,7 +101,7 @@ func (r *replica) wireDrbd() *wireDrbd {
 	w.MayPromote = new(r.running() && d.hasData() && d.hasQuorum() && !slices.ContainsFunc(d.replicas, func(peer *replica) bool { return peer.inUse }))
 	w.Connections = map[string]wireConnection{}
 	for _, peer := range r.peers() {
-		if r.running() && peer.running() {
+		if r.running() && peer.running() && !r.node.unlinked && !peer.node.unlinked {
 			w.Connections[peer.node.name] = wireConnection{Connected: true, Message: "Connected"}
 		} else {
 			w.Connections[peer.node.name] = wireConnection{Message: "Connecting"}

@@ -6,11 +6,23 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/rig"
 )
+
+const (
+	twoMoreControlPlanes = `pools: [{name: w, nodes: [n1]}, {name: c, noSatellites: true, nodes: [c2, c3], labels: {node-role.kubernetes.io/control-plane: ""}}]` + "\n"
+	replaceUnready       = `{conditions: ["Ready=False,5m", "Ready=Unknown,5m"], action: Replace}`
+)
+
+func taint(r *rig.Rig, node, key string) {
+	r.EditNode(node, func(n *corev1.Node) {
+		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
+	})
+}
 
 var _ = Describe("The budget", Label("maintenance"), func() {
 	It("is shared by a removal, a maintenance and a trigger", func() {
@@ -97,8 +109,73 @@ volumes: [{name: db, replicas: [n2, n3], usedOn: n1}]`)
 		r.RunUntil(r.HandedOver("n1"))
 	})
 
+	It("does not take a control-plane node that is briefly not Ready for one that is out", func() {
+		r := start(twoMoreControlPlanes + "policy: {maxConcurrentEvacuations: 2}")
+		r.Maintain("c2", "{}")
+		r.Maintain("c3", "{}")
+		r.RunUntil(r.HandedOver("c2"))
+		r.SetNodeCondition("c3", corev1.NodeReady, corev1.ConditionFalse)
+		r.Run(time.Minute)
+		Expect(r.Phase("c3")).To(state(v1alpha1.PendingPhase, "no quorum"))
+	})
+
+	It("has a trigger replace a control-plane node that is down only if the others have a quorum", func() {
+		r := start(twoMoreControlPlanes + triggerOn(replaceUnready))
+		r.Maintain("c2", "{}")
+		r.RunUntil(r.HandedOver("c2"))
+		r.SetNodeCondition("c3", corev1.NodeReady, corev1.ConditionFalse)
+		r.Run(30 * time.Minute)
+		Expect(r.Events("MachineReplaced")).To(BeEmpty())
+		r.Withdraw("c2")
+		r.Run(time.Minute)
+		Expect(r.Events("MachineReplaced")).To(HaveLen(1))
+	})
+
+	It("has a trigger replace a worker that is down only in a window", func() {
+		r := start(fourNodes + triggerOn(replaceUnready, `windows: [{schedule: "0 1 * * *", duration: 10m}]`))
+		r.NodeDown("n1")
+		r.Run(59 * time.Minute)
+		Expect(r.Events("MachineReplaced")).To(BeEmpty())
+		r.Run(2 * time.Minute)
+		Expect(r.Events("MachineReplaced")).To(HaveLen(1))
+	})
+
+	DescribeTable("evicts no pod that has nowhere to go", func(spoil func(*rig.Rig)) {
+		r := start(twoNodes)
+		runPod(r, "web", ofReplicaSet, "")
+		spoil(r)
+		r.Maintain("n1", withDrain)
+		r.Run(time.Minute)
+		Expect(r.Phase("n1")).To(state(v1alpha1.PendingPhase, "last schedulable node", "n2"))
+		Expect(evictions(r)).To(BeEmpty())
+	},
+		Entry("since the other node is short of disk", func(r *rig.Rig) { taint(r, "n2", corev1.TaintNodeDiskPressure) }),
+		Entry("since the control plane has another taint than the workers", func(r *rig.Rig) {
+			taint(r, "n1", "dedicated")
+			taint(r, "n2", "dedicated")
+			cordon(r, "n2", true)
+		}),
+		Entry("although its node is cordoned like the other", func(r *rig.Rig) {
+			cordon(r, "n1", true)
+			cordon(r, "n2", true)
+		}),
+	)
+
+	It("looks for another schedulable node again before the first eviction", func() {
+		r := start(twoNodes)
+		runPod(r, "batch", ofReplicaSet+", labels: {app: batch}", "")
+		r.Maintain("n1", "{drainSpec: {}, waitForPodCompletion: {podSelector: app=batch, timeoutSeconds: 600}}")
+		r.Run(time.Minute)
+		r.NodeDown("n2")
+		r.Run(time.Hour)
+		Expect(r.Phase("n1")).To(state(v1alpha1.DrainingPhase, "last schedulable node", "n2"))
+		Expect(evictions(r)).To(BeEmpty())
+		r.NodeUp("n2")
+		r.RunUntil(r.HandedOver("n1"))
+	})
+
 	It("holds the removal of a control-plane node with no satellite while another is in maintenance", func() {
-		r := start(`pools: [{name: w, nodes: [n1]}, {name: c, noSatellites: true, nodes: [c2, c3], labels: {node-role.kubernetes.io/control-plane: ""}}]`)
+		r := start(twoMoreControlPlanes)
 		r.Maintain("c2", "{}")
 		r.RunUntil(r.HandedOver("c2"))
 		r.DeleteMachine("c3")

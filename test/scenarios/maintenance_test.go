@@ -65,6 +65,16 @@ func setFailed(r *rig.Rig, name string, status metav1.ConditionStatus) {
 	})
 }
 
+// replaceByCopy does to a request with a drain what clusterctl move does: the copy has another UID and no status.
+func replaceByCopy(r *rig.Rig, name string) {
+	r.StopManager()
+	r.EditMaintenance(name, func(request *v1alpha1.NodeMaintenance) { request.Finalizers = nil })
+	r.Withdraw(name)
+	r.Maintain(name, "{drainSpec: {}, clusterName: lab}")
+	r.ClearRequests()
+	r.StartManager()
+}
+
 var _ = Describe("A maintenance", Label("maintenance"), func() {
 	It("cordons, drains and hands over, copies nothing, and leaves no trace", Label("C29"), func() {
 		r := start(replicated)
@@ -290,16 +300,35 @@ var _ = Describe("A maintenance", Label("maintenance"), func() {
 		withdraw(r)
 	})
 
+	It("does not expire under a copy of its request, if the requestor had failed", func() {
+		r := start(replicated + "policy: {maintenanceExpiry: 1h}")
+		r.Maintain("n1", withDrain)
+		r.RunUntil(r.HandedOver("n1"))
+		setFailed(r, "n1", metav1.ConditionTrue)
+		r.Run(2 * time.Hour)
+		replaceByCopy(r, "n1")
+		r.Run(2 * time.Hour)
+		Expect(r.Phase("n1").Reason).To(Equal(v1alpha1.RequestorFailedPhase))
+		setFailed(r, "n1", metav1.ConditionFalse)
+		r.RunUntil(func() bool { return len(cordoned(r)) == 0 })
+	})
+
+	It("warns of a replica that a spared pod keeps, and afterwards drops only the copy that it made", func() {
+		r := start("pools: [{name: a, nodes: [n1, n3], labels: {" + zone + ": a}}, {name: b, nodes: [n2], labels: {" + zone + ": b}}]\n" +
+			"volumes: [{name: db, replicas: [n1, n2], usedOn: n1, replicasOnDifferent: [" + zone + "]}]")
+		r.Maintain("n1", "{storage: Evacuate, drainSpec: {podSelector: app=web}}")
+		r.RunUntil(r.HandedOver("n1"))
+		r.Run(time.Hour)
+		Expect(r.Phase("n1").Message).To(ContainSubstring("its replica on n1 stays"))
+		withdraw(r, "n1")
+		Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n1", "n2"))
+	})
+
 	It("goes on under a copy of its request, as after clusterctl move", func() {
 		r := start(replicated)
 		r.Maintain("n1", withDrain)
 		r.RunUntil(r.HandedOver("n1"))
-		r.StopManager()
-		r.EditMaintenance("n1", func(request *v1alpha1.NodeMaintenance) { request.Finalizers = nil })
-		r.Withdraw("n1")
-		r.Maintain("n1", "{drainSpec: {}, clusterName: lab}")
-		r.ClearRequests()
-		r.StartManager()
+		replaceByCopy(r, "n1")
 		r.RunUntil(r.HandedOver("n1"))
 		Expect(r.Writes(rig.Workload, rig.Linstor)).To(BeEmpty())
 		withdraw(r, "n1")

@@ -195,6 +195,41 @@ var _ = Describe("A trigger", Label("triggers"), func() {
 		Expect(r.Policy()).To(BeNil())
 	})
 
+	It("neither drains nor cordons again while another rule cannot be read", func() {
+		r := start(replicated + triggerOn(evictsAll))
+		lift := protect(r, "db")
+		fail(r, "n1")
+		r.Run(time.Minute)
+		r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) {
+			spec.Triggers.Rules = append(spec.Triggers.Rules, v1alpha1.TriggerRule{Name: "bad", Conditions: []string{"X"}, NodeExpression: "=="})
+		})
+		cordon(r, "n1", false)
+		lift()
+		r.Run(time.Hour)
+		Expect(cordoned(r)).To(BeEmpty())
+		Expect(r.Pod("db").Spec.NodeName).To(Equal("n1"))
+		Expect(r.Phase("n1").Message).To(ContainSubstring("the policy is invalid"))
+	})
+
+	It("is not kept going by a dry run that matches too", func() {
+		r := start(replicated + "policy: {triggers: {rules: [{name: kernel, conditions: [KernelDeadlock]}, {name: trial, conditions: [Noisy], dryRun: true}]}}")
+		r.SetNodeCondition("n1", "Noisy", corev1.ConditionTrue)
+		fail(r, "n1")
+		r.RunUntil(r.HandedOver("n1"))
+		heal(r, "n1")
+		r.Run(time.Minute)
+		Expect(cordoned(r)).To(BeEmpty())
+	})
+
+	It("takes its request along with the Cluster", func() {
+		r := start(replicated + triggerOn("{}"))
+		fail(r, "n1")
+		r.RunUntil(r.HandedOver("n1"))
+		r.DeleteCluster()
+		r.Run(time.Hour)
+		Expect(r.Maintenances()).To(BeEmpty())
+	})
+
 	It("reports a damaged memory, and goes on without it", func() {
 		r := start(replicated + triggerOn(evictsAll))
 		annotateNode(r, "n1", ledger.TriggerAnnotation)
