@@ -108,9 +108,10 @@ func (p *Plan) troubleOnline(v *volume, h *host, target *linstor.Replica) (troub
 	return "", 0
 }
 
-// mayBeUsedUnseen reports whether a host whose satellite is out of touch may be using a volume. DRBD needs no satellite.
+// mayBeUsedUnseen reports whether a host whose satellite is out of touch may be using a volume. DRBD needs no satellite,
+// and a node that is down for maintenance comes back with its pods.
 func (p *Plan) mayBeUsedUnseen(v *volume, h *host) bool {
-	return h != nil && !h.Online() && !p.isDead(h) && (v.neededOn(h) || v.exported() || len(v.pvs) == 0)
+	return h != nil && !h.Online() && (!p.isDead(h) || h.away()) && (v.neededOn(h) || v.exported() || len(v.pvs) == 0)
 }
 
 // finishMove closes a move whose target is UpToDate, unless its source is still to be retired.
@@ -122,6 +123,9 @@ func (p *Plan) finishMove(v *volume, target *linstor.Replica) *step {
 				return s
 			}
 		} else {
+			if p.strandsSnapshots(v, source, target) {
+				return p.dropSurplus(v, target)
+			}
 			if record.Move.Failure == "" && record.Move.Troubled.IsZero() {
 				return nil
 			}

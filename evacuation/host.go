@@ -46,6 +46,8 @@ func (h *host) departed() bool {
 	}
 }
 
+func (h *host) writtenOff() bool { return h.removal != nil && h.removal.writtenOff }
+
 // backInService reports whether a closed host stays after all: its maintenance is over, a new Node has taken its name,
 // or its Machine is live and a person has lifted the cordon.
 func (h *host) backInService() bool {

@@ -100,6 +100,14 @@ func (v *volume) takesOver(h *host) bool {
 	return move.From != "" && move.To == h.Name && !v.copying() && h.removal != nil && h.counts() && shippable(h.removal, v)
 }
 
+// strandsSnapshots reports whether a finished target was closed before it had received the source's last snapshot copies.
+// LINSTOR ships nothing to a closed node, so the volume has to be copied elsewhere.
+func (p *Plan) strandsSnapshots(v *volume, source, target *linstor.Replica) bool {
+	r := v.hosts[source.Node].removal
+	return r != nil && p.closed(target.Node) && shippable(r, v) && !v.record.Shipment.Open() && !hasSnapshotOn(v, v.hosts[target.Node]) &&
+		slices.ContainsFunc(snapshotsOn(r, v), func(s *linstor.Snapshot) bool { return len(v.keepers(s, source.Node)) == 0 })
+}
+
 // cargo is the room that the snapshots to be shipped from a host will take.
 func (pl *planner) cargo(v *volume, from *linstor.Node) int64 {
 	if from == nil || !shippable(v.hosts[from.Name].removal, v) {
@@ -153,7 +161,7 @@ func (pl *planner) reserveShipment(v *volume, excluded *exclusions) placement.Si
 		h := v.hosts[site.Node.Name]
 		refusal, refused := v.record.Refused(h.Name, pl.now)
 		switch {
-		case h.leaving() && !v.takesOver(h):
+		case h.leaving() && (!v.takesOver(h) || pl.closed(h.Name)):
 			excluded.add(h, "leaving")
 		case refused:
 			excluded.add(h, refusal)

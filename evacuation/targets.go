@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/linstor"
 	"github.com/decant-project/decant/internal/nodes"
 	"github.com/decant-project/decant/internal/placement"
 	"github.com/decant-project/decant/internal/text"
@@ -95,7 +96,10 @@ func (pl *planner) offerOf(v *volume, request *placement.Request, h *host, exclu
 	case replica == nil:
 	case replica.Diskful() || replica.Deleting():
 		excluded.add(h, "an earlier replica is still being removed")
-		excluded.refused, excluded.clearing = true, true
+		// A deletion waits for every peer, so a dead one must not wait for it in turn.
+		if !slices.ContainsFunc(v.replicas, func(peer *linstor.Replica) bool { return v.hosts[peer.Node].writtenOff() }) {
+			excluded.refused, excluded.clearing = true, true
+		}
 		return nil
 	case replica.GainingDisk():
 		excluded.add(h, "LINSTOR has not finished an earlier order for a disk")

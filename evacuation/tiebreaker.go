@@ -98,9 +98,9 @@ func (p *Plan) tendTiebreaker(v *volume) *step {
 		record.Tiebreaker.Owed = false
 		return v.write(record)
 	}
-	// LINSTOR counts a disk that has been written off, and wants no tiebreaker beside it.
+	// LINSTOR counts a disk that has been written off, and a replica that is giving up its disk, and wants no tiebreaker beside it.
 	changing := func(r *linstor.Replica) bool {
-		return p.closed(r.Node) && (r.Stored() || r.Used()) || r.Stored() && !v.isLive(r)
+		return p.closed(r.Node) && (r.Stored() || r.Used()) || r.LosingDisk() || r.Stored() && !v.isLive(r)
 	}
 	if record.Move.Open() || v.refill.Node != nil || slices.ContainsFunc(v.replicas, changing) {
 		return nil

@@ -38,10 +38,11 @@ func (r *Replica) Deleting() bool { return hasAny(r.Flags, "DELETE", "DRBD_DELET
 // GainingDisk reports whether a diskless replica is being given a disk.
 func (r *Replica) GainingDisk() bool { return hasAny(r.Flags, "DISK_ADD_REQUESTED", "DISK_ADDING") }
 
+// LosingDisk reports whether a replica is being made diskless.
+func (r *Replica) LosingDisk() bool { return hasAny(r.Flags, "DISK_REMOVE_REQUESTED", "DISK_REMOVING") }
+
 // Stored reports whether the replica has a disk and is meant to keep it.
-func (r *Replica) Stored() bool {
-	return r.Diskful() && !r.Deleting() && !hasAny(r.Flags, "DISK_REMOVE_REQUESTED", "DISK_REMOVING")
-}
+func (r *Replica) Stored() bool { return r.Diskful() && !r.Deleting() && !r.LosingDisk() }
 
 // UpToDate reports whether every volume of a stored replica is known to hold the current data.
 func (r *Replica) UpToDate() bool {
