@@ -24,7 +24,7 @@ func (e *Evacuator) Preview(ctx context.Context, request Request, rollout *previ
 	if err != nil {
 		return nil, err
 	}
-	result := &preview.Result{Debts: first.debts(), StorageNodes: first.storageNodes()}
+	result := &preview.Result{Holders: first.goodHolders(), Debts: first.debts(), StorageNodes: first.storageNodes()}
 	if found := first.obstacle; found != nil {
 		result.Obstacle = &preview.Blocker{Reason: found.reason, Subject: found.subject, Message: found.message}
 	}
@@ -66,6 +66,21 @@ func (e *Evacuator) podsOn(ctx context.Context, node string) ([]*corev1.Pod, err
 		pods = append(pods, &list.Items[i])
 	}
 	return pods, nil
+}
+
+func (p *Plan) goodHolders() map[string][]preview.Holder {
+	holders := map[string][]preview.Holder{}
+	for _, v := range p.volumes {
+		for _, replica := range v.good("") {
+			h := v.hosts[replica.Node]
+			holder := preview.Holder{Node: h.Name, Leaving: h.leaving(), GivenUp: h.mayGoWithout(v)}
+			if h.machine != nil {
+				holder.Machine = h.machine.Name
+			}
+			holders[v.Name] = append(holders[v.Name], holder)
+		}
+	}
+	return holders
 }
 
 func (p *Plan) debts() []preview.Debt {
@@ -159,7 +174,6 @@ func addEvictions(turn *preview.Turn, r *removal, pods []*corev1.Pod) {
 
 func (p *Plan) volumeOf(r *removal, t *task) preview.Volume {
 	volume := describeVolume(t.volume, r.satellite())
-	volume.GivenUpOn = filter(volume.GoodCopies, func(node string) bool { return t.hosts[node].mayGoWithout(t.volume) })
 	if volume.Fate = fateOf(r, t); volume.Fate == preview.Copy {
 		volume.Target, volume.BytesToCopy = describeCopyTo(t.volume, t.destination())
 		volume.AffinityChanges = len(p.overridesDue(r, t)) > 0 || len(p.stranded(r, t.volume)) > 0

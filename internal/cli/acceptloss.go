@@ -28,8 +28,10 @@ type loss struct {
 	preview.Name
 	Snapshot string `json:"snapshot,omitempty"`
 	Bytes    int64  `json:"bytes"`
-	// RemainsOn are the other nodes that have an UpToDate replica and may not go without it. GivenUpOn are those that may.
+	// RemainsOn are the other nodes that have an UpToDate replica now, and stay. LeavingOn are those that are being
+	// emptied, and GivenUpOn those that may go without the volume.
 	RemainsOn []string `json:"remainsOn,omitempty"`
+	LeavingOn []string `json:"leavingOn,omitempty"`
 	GivenUpOn []string `json:"givenUpOn,omitempty"`
 
 	fate preview.Fate
@@ -87,7 +89,7 @@ func (a *app) acceptLoss(ctx context.Context, node string, subjects []string) er
 		if err != nil {
 			return err
 		}
-		if !slices.EqualFunc(r.Losses, again.Losses, func(a, b loss) bool { return slices.Equal(a.RemainsOn, b.RemainsOn) }) {
+		if !slices.EqualFunc(r.Losses, again.Losses, sameHolders) {
 			return errors.New("the other replicas have changed since the question, so nothing was changed; run the command again")
 		}
 	}
@@ -102,6 +104,10 @@ func (a *app) acceptLoss(ctx context.Context, node string, subjects []string) er
 		return err
 	}
 	return a.print(r)
+}
+
+func sameHolders(a, b loss) bool {
+	return slices.Equal(a.RemainsOn, b.RemainsOn) && slices.Equal(a.LeavingOn, b.LeavingOn) && slices.Equal(a.GivenUpOn, b.GivenUpOn)
 }
 
 func splitEntries(annotation string) []string {
@@ -136,7 +142,7 @@ func (w *workload) findLosses(ctx context.Context, m clusterapi.Machine, subject
 		return nil, fmt.Errorf("accepting a loss would not help: %s", result.Obstacle.Message)
 	}
 	turn := result.Turns[slices.IndexFunc(result.Turns, func(t preview.Turn) bool { return t.Machine == m.Name })]
-	candidates := candidatesOn(turn)
+	candidates := candidatesOn(turn, result.Holders)
 
 	r := &lossReport{Node: turn.Node, Machine: turn.Machine}
 	if len(subjects) == 0 {
@@ -159,15 +165,12 @@ func (w *workload) findLosses(ctx context.Context, m clusterapi.Machine, subject
 	return r, nil
 }
 
-func candidatesOn(turn preview.Turn) []loss {
+func candidatesOn(turn preview.Turn, holders map[string][]preview.Holder) []loss {
 	var candidates []loss
 	for _, v := range turn.Volumes {
 		if v.Fate != "" {
-			// A claim's name can pass to a new volume, but a resource's cannot.
-			candidates = append(candidates, loss{
-				Subject: v.Resource, Name: v.Name, Bytes: v.Bytes, fate: v.Fate, GivenUpOn: v.GivenUpOn,
-				RemainsOn: filter(v.GoodCopies, func(node string) bool { return !slices.Contains(v.GivenUpOn, node) }),
-			})
+			others := filter(holders[v.Resource], func(h preview.Holder) bool { return h.Machine != turn.Machine })
+			candidates = append(candidates, lossOfReplica(v, others))
 		}
 		for _, snapshot := range v.Snapshots {
 			candidates = append(candidates, loss{
@@ -176,6 +179,23 @@ func candidatesOn(turn preview.Turn) []loss {
 		}
 	}
 	return candidates
+}
+
+// lossOfReplica goes by the replicas as they are. The plan's own count takes every planned copy for finished.
+func lossOfReplica(v preview.Volume, others []preview.Holder) loss {
+	// A claim's name can pass to a new volume, but a resource's cannot.
+	l := loss{Subject: v.Resource, Name: v.Name, Bytes: v.Bytes, fate: v.Fate}
+	for _, holder := range others {
+		switch {
+		case holder.GivenUp:
+			l.GivenUpOn = append(l.GivenUpOn, holder.Node)
+		case holder.Leaving: // under minReplicas, it may go on the strength of the replica that is given up here
+			l.LeavingOn = append(l.LeavingOn, holder.Node)
+		default:
+			l.RemainsOn = append(l.RemainsOn, holder.Node)
+		}
+	}
+	return l
 }
 
 func pickLoss(candidates []loss, subject, node string) (loss, error) {
@@ -223,6 +243,9 @@ func (l loss) consequence() string {
 	switch {
 	case l.Snapshot != "":
 		return fmt.Sprintf("the last copy of this snapshot (%s). IT WILL BE LOST.", owner)
+	case len(l.RemainsOn) == 0 && len(l.LeavingOn) > 0:
+		return fmt.Sprintf("%s (%s). Its only other UpToDate replicas, on %s, are leaving too: ALL ITS DATA WILL BE LOST unless a new copy is finished first.",
+			size(l.Bytes), owner, text.List(slices.Concat(l.LeavingOn, l.GivenUpOn)))
 	case len(l.RemainsOn) == 0 && len(l.GivenUpOn) > 0:
 		return fmt.Sprintf("%s (%s). Its only other UpToDate replicas, on %s, are given up too: ALL ITS DATA WILL BE LOST when those nodes have gone.",
 			size(l.Bytes), owner, text.List(l.GivenUpOn))

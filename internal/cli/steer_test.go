@@ -12,6 +12,7 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/test/linstorsim"
 	"github.com/decant-project/decant/test/rig"
 )
 
@@ -65,6 +66,18 @@ type typist struct {
 func (t typist) Read(p []byte) (int, error) {
 	t.meanwhile()
 	return t.Reader.Read(p)
+}
+
+// stalledRebuild has lost n2, whose Machine is deleted, and the copy of db from n1 to n3 stands still.
+func stalledRebuild() *desk {
+	GinkgoHelper()
+	d := parse(healthy)
+	d.Rig.Linstor.InjectSyncFault(linstorsim.SyncFault{Kind: linstorsim.SyncStuck, AtPercent: 10})
+	d.NodeDown("n2")
+	Expect(d.Rig.Linstor.DestroyHost("n2")).To(Succeed())
+	d.ScaleDown("n2")
+	d.Run(30 * time.Minute)
+	return d
 }
 
 var _ = Describe("accept-loss", func() {
@@ -128,6 +141,38 @@ pools: [{name: workers, nodes: [n1, n2]}]
 volumes: [{name: db, replicas: [n1, n2]}]`)
 		Expect(d.run("accept-loss", "n1", "default/db", "--yes")).To(exit(0, "The data remains on n2."))
 		Expect(d.run("accept-loss", "n2", "default/db", "--yes")).To(exit(0, "on n1, are given up too: ALL ITS DATA WILL BE LOST"))
+	})
+
+	DescribeTable("counts on no copy that is unfinished", func(deleted bool) {
+		d = stalledRebuild()
+		if deleted {
+			d.ScaleDown("n1")
+			d.Run(time.Minute)
+		}
+		Expect(d.Volume("db").GoodNodes()).To(ConsistOf("n1"))
+		Expect(d.run("accept-loss", "n1", "default/db", "--yes")).To(exit(0, "No other node has an UpToDate replica: ALL ITS DATA WILL BE LOST"))
+	}, Entry("for a live Machine", false), Entry("for a deleted one", true))
+
+	It("counts on no copy that is only planned, and on none whose node is leaving", func() {
+		d = parse(`
+policy: {paused: true}
+pools: [{name: workers, nodes: [n1, n2, n3]}]
+volumes: [{name: db, replicas: [n1, n2]}]`)
+		d.ScaleDown("n2")
+		d.Run(time.Minute)
+		Expect(d.run("accept-loss", "n1", "default/db", "--yes")).To(exit(0, "on n2, are leaving too: ALL ITS DATA WILL BE LOST"))
+	})
+
+	It("does not take a yes if only a planned copy stands in for a replica that has failed since the question", func() {
+		d = parse(`
+policy: {paused: true}
+pools: [{name: workers, nodes: [n1, n2, n3]}]
+volumes: [{name: db, replicas: [n1, n2]}]`)
+		d.ScaleDown("n2")
+		d.Run(time.Minute)
+		d.stdin = typist{Reader: strings.NewReader("y\n"), meanwhile: func() { _ = d.Rig.Linstor.FailDisk("pvc-db", "n2") }}
+		Expect(d.run("accept-loss", "n1", "default/db")).To(And(HaveField("Code", 1), HaveField("Err", ContainSubstring("have changed"))))
+		Expect(accepted()).To(BeEmpty())
 	})
 
 	It("does not take a yes if another replica has been given up since the question", func() {

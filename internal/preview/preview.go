@@ -23,10 +23,19 @@ type Result struct {
 
 	// Obstacle is what holds up every removal in the cluster, if anything does.
 	Obstacle *Blocker
+	// Holders are the nodes that have an UpToDate replica now, by resource.
+	Holders map[string][]Holder
 	// Debts are as they are now, before any turn.
 	Debts []Debt
 	// StorageNodes are the Nodes that have a storage pool now.
 	StorageNodes []string
+}
+
+// Holder is a node whose replica of a volume is UpToDate.
+type Holder struct {
+	Node, Machine string
+	// Leaving says that the node is being emptied, and GivenUp that its Machine may go without the volume.
+	Leaving, GivenUp bool
 }
 
 // Turn is the removal of one node.
@@ -111,10 +120,8 @@ type Volume struct {
 	BytesToCopy int64 `json:"bytesToCopy"`
 	// Wanted is the count of replicas that it should have.
 	Wanted int `json:"wanted"`
-	// GoodCopies are the other nodes that have an UpToDate replica when the turn begins.
+	// GoodCopies are the other nodes that have an UpToDate replica when the turn begins. It is a forecast.
 	GoodCopies []string `json:"goodCopies,omitempty"`
-	// GivenUpOn are those of them whose Machines may go without the volume too.
-	GivenUpOn []string `json:"-"`
 	// AffinityChanges says that a PV's node affinity has to be updated for the move.
 	AffinityChanges bool       `json:"affinityChanges,omitempty"`
 	Snapshots       []Snapshot `json:"snapshots,omitempty"`
