@@ -30,6 +30,8 @@ type rehearsal struct {
 	live []*removal
 	// deletedHere are those that only the rehearsal has deleted.
 	deletedHere map[*removal]bool
+	// takenFromPiraeus are those of them that the operator would evacuate as things stand.
+	takenFromPiraeus map[*removal]bool
 
 	rollout *preview.Rollout
 	// models are the nodes that the replacements take after, in order.
@@ -40,7 +42,10 @@ type rehearsal struct {
 }
 
 func newRehearsal(first *Plan, rollout *preview.Rollout, pods map[string][]*corev1.Pod) *rehearsal {
-	s := &rehearsal{observation: first.observation, storage: first.storage, pods: pods, rollout: rollout, deletedHere: map[*removal]bool{}}
+	s := &rehearsal{
+		observation: first.observation, storage: first.storage, pods: pods, rollout: rollout,
+		deletedHere: map[*removal]bool{}, takenFromPiraeus: map[*removal]bool{},
+	}
 	all := s.removals
 	s.removals, s.bystanders = nil, nil
 	for _, wish := range s.request.Removals {
@@ -110,6 +115,7 @@ func (s *rehearsal) play(result *preview.Result) {
 		for _, r := range next {
 			turn := plan.turnOf(r, s.pods[r.nodeName()])
 			turn.Deleting, turn.Joined, s.joined = !s.deletedHere[r], s.joined, nil
+			turn.AssumesRetain = s.takenFromPiraeus[r]
 			result.Turns = append(result.Turns, turn)
 		}
 		for _, r := range next {
@@ -173,6 +179,11 @@ func (s *rehearsal) deleteMachine(r *removal) {
 	metav1.SetMetaDataAnnotation(&r.machine.ObjectMeta, v1alpha1.PreDrainHookAnnotation, "")
 	metav1.SetMetaDataAnnotation(&r.machine.ObjectMeta, v1alpha1.PreTerminateHookAnnotation, "")
 	delete(r.machine.Annotations, v1alpha1.SkipAnnotation)
+	// Whoever is about to move over from the operator wants to know what decant would do in its place.
+	s.takenFromPiraeus[r], r.piraeusEvacuates = r.delegated() || r.piraeusEvacuates, false
+	for _, hook := range piraeusHooks {
+		delete(r.machine.Annotations, hook)
+	}
 	if r.host != nil {
 		r.host.removal = r
 	}

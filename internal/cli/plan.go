@@ -270,6 +270,10 @@ func (w *workload) planWarnings(ctx context.Context, q question, r *planReport) 
 	if standstill := w.scope.standstill(q.cluster); standstill != "" {
 		warnings = append(warnings, standstill)
 	}
+	if nodes := r.nodesAssumingRetain(); len(nodes) > 0 {
+		warnings = append(warnings, fmt.Sprintf(
+			"the Piraeus operator is set to evacuate %s itself; this plan assumes deletionPolicy Retain", text.List(nodes)))
+	}
 
 	pinned := r.volumesWhere(func(v preview.Volume) bool { return v.AffinityChanges })
 	if len(pinned) == 0 {
@@ -279,6 +283,16 @@ func (w *workload) planWarnings(ctx context.Context, q question, r *planReport) 
 		warnings = append(warnings, fmt.Sprintf("the node affinity of %s has to change: %s", text.List(pinned), found.Message))
 	}
 	return warnings
+}
+
+func (r *planReport) nodesAssumingRetain() []string {
+	var nodes []string
+	for _, turn := range r.Nodes {
+		if turn.AssumesRetain {
+			nodes = append(nodes, turn.Node)
+		}
+	}
+	return nodes
 }
 
 // volumesWhere names the volumes that match in any turn.

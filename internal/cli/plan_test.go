@@ -16,7 +16,10 @@ import (
 	"github.com/decant-project/decant/test/linstorsim"
 )
 
-const gib = int64(1) << 30
+const (
+	gib         = int64(1) << 30
+	piraeusHook = clusterv1.PreDrainDeleteHookAnnotationPrefix + "/linstor-prepare-for-drain"
+)
 
 type plan struct {
 	Verdict            string
@@ -179,6 +182,29 @@ volumes: [{name: db, replicas: [n1, n2]}]`)
 		Expect(d.target.Workload.Host).To(Equal("https://workload.invalid:6443"))
 		Expect(d.run("plan", "--rollout", "workers", "--linstor-url", "http://other.invalid:3370")).To(exit(0))
 		Expect(d.target.Access).To(Equal(v1alpha1.LinstorAccess{URL: "http://other.invalid:3370"}))
+	})
+
+	DescribeTable("plans a live Machine as if Piraeus's own evacuation were off, and says so", func(hooks ...string) {
+		d := parse("manager: false" + stuck)
+		without := d.plan("n1")
+		createYAML(d.Rig.Workload, `{apiVersion: piraeus.io/v1, kind: LinstorSatellite, metadata: {name: n1}, spec: {deletionPolicy: Evacuate}}`)
+		for _, hook := range hooks {
+			d.Annotate("n1", hook, "")
+		}
+		Expect(d.plan("n1").Nodes).To(Equal(without.Nodes))
+		Expect(without.Warnings).NotTo(ContainElement(ContainSubstring("Retain")))
+		Expect(d.run("plan", "--rollout", "workers")).To(exit(2, "NotReplicable", "evacuate n1 itself; this plan assumes deletionPolicy Retain"))
+	},
+		Entry("with the operator's hooks", piraeusHook, clusterv1.PreTerminateDeleteHookAnnotationPrefix+"/linstor-wait-for-complete-evacuation"),
+		Entry("without them"),
+	)
+
+	It("leaves a deleted Machine to the Piraeus operator whose hooks it has", func() {
+		d := parse(healthy)
+		d.Annotate("n1", piraeusHook, "")
+		d.DeleteMachine("n1")
+		d.Run(time.Minute)
+		Expect(d.plan("n1")).To(And(HaveField("Verdict", "Waiting"), HaveField("Warnings", BeEmpty())))
 	})
 
 	It("sends none of the policy's Secrets to --linstor-url", func() {
