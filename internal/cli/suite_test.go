@@ -93,6 +93,16 @@ func parse(text string) *desk {
 	return newDesk(rig.Parse(GinkgoT(), text))
 }
 
+// localDesk has a local policy, no Cluster API, and a manager that has stopped.
+func localDesk(text string) *desk {
+	GinkgoHelper()
+	d := parse(text)
+	d.StopManager()
+	d.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) { spec.Local, spec.ClusterSelector = true, nil })
+	d.noClusterAPI = true
+	return d
+}
+
 func demo() *desk {
 	GinkgoHelper()
 	w, err := worlds.Load("demo")

@@ -144,7 +144,7 @@ func (u *unhooking) refuseDeleting(machines ...clusterapi.Machine) error {
 // refuseTemplates finds hooks that Cluster API would put back.
 func (u *unhooking) refuseTemplates(ctx context.Context) error {
 	var deployments clusterv1.MachineDeploymentList
-	if err := u.management.List(ctx, &deployments, client.InNamespace(u.namespace)); err != nil {
+	if err := u.management.List(ctx, &deployments, client.InNamespace(u.namespace)); err != nil && !unknownKind(err) {
 		return fmt.Errorf("listing MachineDeployments: %w", err)
 	}
 	for i := range deployments.Items {

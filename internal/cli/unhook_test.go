@@ -54,6 +54,12 @@ var _ = Describe("unhook", func() {
 		Expect(d.Machines()).To(untouched)
 	})
 
+	It("frees a local policy where there is no Cluster API", func() {
+		d = localDesk(healthy)
+		Expect(d.run("unhook", "-A")).To(exit(0))
+		Expect(d.Policy()).To(And(HaveField("Spec.ObserveOnly", true), HaveField("Finalizers", BeEmpty())))
+	})
+
 	It("leaves other parties' hooks alone", func() {
 		const theirs = clusterv1.PreTerminateDeleteHookAnnotationPrefix + "/backup"
 		d.Annotate("n1", theirs, "backup")
