@@ -66,19 +66,20 @@ func (r *PolicyReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 	// A policy that only observes hooks nothing new. With no finalizer, it can be deleted after decant is uninstalled.
 	deleted := !this.DeletionTimestamp.IsZero()
 	hooks := !deleted && !this.Spec.ObserveOnly
-	var users []string
+	var machines, leftovers []string
 	if !hooks {
-		if users, err = r.usersOf(ctx, this, clusters); err != nil {
+		if machines, leftovers, err = r.usersOf(ctx, this, clusters); err != nil {
 			return ctrl.Result{}, err
 		}
 	}
-	keep := hooks || len(users) > 0
+	// Leftovers keep the finalizer, but must not bring it back once kubectl decant unhook has taken it off.
+	keep := hooks || len(machines) > 0 || len(leftovers) > 0 && controllerutil.ContainsFinalizer(this, policy.Finalizer)
 	if err := r.setFinalizer(ctx, this, keep); err != nil || deleted && !keep {
 		return ctrl.Result{}, ignoreStale(err)
 	}
 
 	now := metav1.NewTime(r.Clock.Now())
-	status := policyStatus(this, policies, clusters, users, now)
+	status := policyStatus(this, policies, clusters, slices.Concat(machines, leftovers), now)
 	r.reportReachability(this, &status, now)
 	reportPromotion(this, &status, clusters, now)
 	if equality.Semantic.DeepEqual(this.Status, status) {
@@ -100,33 +101,35 @@ func ignoreStale(err error) error {
 	return client.IgnoreNotFound(err)
 }
 
-// usersOf names what still depends on a policy. Machines are read first, since a record takes over from its Machine.
-func (r *PolicyReconciler) usersOf(ctx context.Context, this *v1alpha1.EvacuationPolicy, clusters []clusterv1.Cluster) ([]string, error) {
+// usersOf names what still depends on a policy: the Machines that are hooked under it, and what its work has left over.
+// Machines are read first, since a record takes over from its Machine.
+func (r *PolicyReconciler) usersOf(
+	ctx context.Context, this *v1alpha1.EvacuationPolicy, clusters []clusterv1.Cluster,
+) (hooked, leftovers []string, err error) {
 	var machines clusterv1.MachineList
 	if err := r.APIReader.List(ctx, &machines, client.InNamespace(this.Namespace)); err != nil && !meta.IsNoMatchError(err) {
-		return nil, fmt.Errorf("listing Machines: %w", err)
+		return nil, nil, fmt.Errorf("listing Machines: %w", err)
 	}
 	var records v1alpha1.NodeEvacuationList
 	if err := r.APIReader.List(ctx, &records, client.InNamespace(this.Namespace)); err != nil {
-		return nil, fmt.Errorf("listing NodeEvacuations: %w", err)
+		return nil, nil, fmt.Errorf("listing NodeEvacuations: %w", err)
 	}
-	var users []string
 	for i := range machines.Items {
 		if machines.Items[i].Annotations[ledger.PolicyAnnotation] == this.Name {
-			users = append(users, "Machine "+machines.Items[i].Name)
+			hooked = append(hooked, "Machine "+machines.Items[i].Name)
 		}
 	}
 	for i := range records.Items {
 		if records.Items[i].Status.Policy == this.Name {
-			users = append(users, "NodeEvacuation "+records.Items[i].Name)
+			leftovers = append(leftovers, "NodeEvacuation "+records.Items[i].Name)
 		}
 	}
 	for i := range clusters {
 		if metav1.HasAnnotation(this.ObjectMeta, ledger.MarksAnnotation(clusters[i].Name)) {
-			users = append(users, "the Nodes of Cluster "+clusters[i].Name)
+			leftovers = append(leftovers, "the Nodes of Cluster "+clusters[i].Name)
 		}
 	}
-	return users, nil
+	return hooked, leftovers, nil
 }
 
 func (r *PolicyReconciler) setFinalizer(ctx context.Context, this *v1alpha1.EvacuationPolicy, keep bool) error {

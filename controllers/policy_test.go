@@ -162,6 +162,25 @@ var _ = Describe("A policy", func() {
 		Expect(linstor.linstor.Requests()).To(BeEmpty())
 	})
 
+	It("that only observes keeps its finalizer for a record, but gets it back only for a Machine", func(ctx SpecContext) {
+		record := &v1alpha1.NodeEvacuation{ObjectMeta: named("n"), Status: v1alpha1.NodeEvacuationStatus{Policy: "all"}}
+		Expect(kube.Create(ctx, record)).To(Succeed())
+		this := reconciled(ctx)
+		this.Spec.ObserveOnly = true
+		Expect(kube.Update(ctx, this)).To(Succeed())
+		this = reconciled(ctx)
+		Expect(this.Finalizers).To(ConsistOf(policy.Finalizer))
+
+		this.Finalizers = nil
+		Expect(kube.Update(ctx, this)).To(Succeed())
+		Expect(reconciled(ctx).Finalizers).To(BeEmpty())
+
+		machine := &clusterv1.Machine{ObjectMeta: named("m")}
+		machine.Annotations = map[string]string{ledger.PolicyAnnotation: "all"}
+		Expect(kube.Create(ctx, machine)).To(Succeed())
+		Expect(reconciled(ctx).Finalizers).To(ConsistOf(policy.Finalizer))
+	})
+
 	It("that only observes has a finalizer only while a Machine depends on it", func(ctx SpecContext) {
 		machine := &clusterv1.Machine{ObjectMeta: named("m")}
 		machine.Annotations = map[string]string{ledger.PolicyAnnotation: "all"}

@@ -3,6 +3,7 @@ package cli_test
 import (
 	"errors"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -27,6 +28,19 @@ var _ = Describe("unhook", func() {
 		d.StopManager()
 		d.DeletePolicy()
 		Expect(d.Policy()).To(BeNil())
+	})
+
+	It("leaves the policy free under a running manager while a replica is owed", func() {
+		d = parse(`
+policy: {minReplicas: 1}
+pools: [{name: workers, nodes: [n1, n2, n3]}]
+volumes: [{name: db, replicas: [n1, n2, n3]}]`)
+		d.ScaleDown("n1")
+		d.Run(10 * time.Minute)
+		Expect(d.run("unhook", "-A")).To(exit(0))
+		d.Run(time.Minute)
+		Expect(d.Evacuation("n1").Status.Policy).To(Equal(d.Policy().Name))
+		Expect(d.Policy().Finalizers).To(BeEmpty())
 	})
 
 	It("works without a manager, and lasts when one starts", func() {
