@@ -120,7 +120,9 @@ func (p *Plan) turnOf(r *removal, pods []*corev1.Pod) preview.Turn {
 		foreseeHolder(r, t)
 	}
 	report := p.report(r)
-	turn := preview.Turn{Node: r.nodeName(), Dead: r.dead, Waits: report.Waits, Warnings: report.Warnings, Outages: report.Outages}
+	turn := preview.Turn{
+		Node: r.nodeName(), Dead: r.dead, NeedsSlot: report.NeedsSlot, Waits: report.Waits, Warnings: report.Warnings, Outages: report.Outages,
+	}
 	if r.maintenance == nil {
 		turn.Machine = r.machine.Name
 	}

@@ -12,10 +12,8 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/internal/budget"
-	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/maintenance"
 	"github.com/decant-project/decant/internal/nodes"
-	"github.com/decant-project/decant/internal/policy"
 	"github.com/decant-project/decant/internal/preview"
 	"github.com/decant-project/decant/internal/virt"
 )
@@ -26,6 +24,8 @@ type site struct {
 	fleet *virt.Fleet
 	// held are the maintenances that have a slot.
 	held []*maintenance.Case
+	// foreign are the nodes that are out under a slot which is not this cluster's to serve.
+	foreign []string
 }
 
 func (w *workload) observe(ctx context.Context) (seen *site, err error) {
@@ -41,7 +41,8 @@ func (w *workload) observe(ctx context.Context) (seen *site, err error) {
 	if err != nil && !unknownKind(err) {
 		return nil, err
 	}
-	cases, _ := maintenance.Match(key, requests, seen.nodes, w.scope.machinesOf(w.cluster))
+	var cases []*maintenance.Case
+	cases, seen.foreign = maintenance.Match(key, requests, seen.nodes, w.scope.machinesOf(w.cluster))
 	seen.held = filter(cases, func(c *maintenance.Case) bool { return c.Slot != nil })
 	return seen, nil
 }
@@ -149,29 +150,6 @@ func (w *workload) previewMaintenance(ctx context.Context, request *v1alpha1.Nod
 	for i := range turn.Blockers {
 		turn.Blockers[i].Message = asFlags.Replace(turn.Blockers[i].Message)
 	}
-	wait, err := w.budgetWait(seen, c)
-	if wait != "" {
-		turn.Waits = append(turn.Waits, wait)
-	}
+	err = w.addMaintenanceLimit(seen, c, &turn)
 	return turn, err
-}
-
-// budgetWait names the limit that a request would wait for if it were first in the queue; empty if there is none.
-func (w *workload) budgetWait(seen *site, c *maintenance.Case) (string, error) {
-	machines := w.scope.machinesOf(w.cluster)
-	slots, err := policy.Slots(&w.spec, policy.Population(w.scope.governing(w.cluster), machines, len(seen.nodes)))
-	if err != nil {
-		return "", err
-	}
-	claims := []budget.Claim{{ID: c.ID(), Node: c.NodeName(), Requestor: c.Requestor(), Slots: slots}}
-	for _, other := range seen.held {
-		claims = append(claims, budget.Claim{ID: other.ID(), Node: other.NodeName(), Holder: true})
-	}
-	for _, m := range filter(machines, leaving) {
-		if progress, _ := ledger.ReadProgress(m.Annotations); !progress.Admitted.IsZero() {
-			claims = append(claims, budget.Claim{ID: m.UID, Node: m.NodeName(), Holder: true})
-		}
-	}
-	cluster, _ := budget.NewCluster(&w.spec, seen.nodes, machines, w.app.Clock.Now())
-	return budget.Admit(cluster, claims)[c.ID()].Wait, nil
 }

@@ -123,10 +123,11 @@ func (w *workload) preview(ctx context.Context, machines []clusterapi.Machine, r
 		return nil, fmt.Errorf("looking at Cluster %s: %w", w.cluster.Name, err)
 	}
 	result, err := w.ask(ctx, seen, machines, rollout)
-	if err == nil {
-		w.addVMs(seen, result, rollout)
+	if err != nil {
+		return nil, err
 	}
-	return result, err
+	w.addVMs(seen, result, rollout)
+	return result, w.addRemovalLimits(seen, machines, result)
 }
 
 // survey is for what concerns the whole cluster. The planner tells whether this is its own LINSTOR only when a node is to leave.

@@ -46,6 +46,8 @@ type Turn struct {
 	Deleting bool `json:"deleting,omitempty"`
 	// Dead says that the replicas are rebuilt without the node.
 	Dead bool `json:"dead,omitempty"`
+	// NeedsSlot says that the budget has to admit the node.
+	NeedsSlot bool `json:"-"`
 	// AssumesRetain says that the Piraeus operator is set to evacuate the node, and that the turn is played as if it were not.
 	AssumesRetain bool `json:"-"`
 	// Joined are the replacement nodes that have come since the turn before.
