@@ -44,6 +44,19 @@ spec:
               An evacuation in Cluster {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} has made no progress for
               {{ $value | humanizeDuration }}. "kubectl get nodeevacuations -n {{ $labels.cluster_namespace }}" says what it waits for.
 
+        - alert: DecantEvacuationWaiting
+          expr: |-
+            max by (cluster_namespace, cluster_name) (last_over_time(decant_evacuations{state="Waiting"}[3m])) > 0
+            unless on (cluster_namespace, cluster_name) last_over_time(decant_evacuations{state="InProgress"}[3m]) > 0
+          for: 6h
+          labels:
+            severity: warning
+          annotations:
+            summary: A deleted Machine waits, and no evacuation is in progress.
+            description: >-
+              No evacuation has run for hours in Cluster {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }}, where Machines wait.
+              "kubectl get nodeevacuations -n {{ $labels.cluster_namespace }}" says what for.
+
         - alert: DecantEvacuationFailing
           expr: |-
             max by (cluster_namespace, cluster_name) (last_over_time(decant_evacuations{state="Error"}[3m])) > 0

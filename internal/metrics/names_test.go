@@ -214,6 +214,11 @@ var _ = Describe("The monitoring manifests", func() {
 		Expect(found(regexp.MustCompile("(?m)^\\| `(Decant\\w+)` \\|"), read("docs/monitoring.md"))).To(Equal(names))
 	})
 
+	It("have an alert for Machines that wait while none is in progress", func() {
+		Expect(alerts()).To(ContainElement(HaveField("Expr",
+			MatchRegexp(`decant_evacuations{state="Waiting"}.* > 0\s+unless .*decant_evacuations{state="InProgress"}.* > 0`))))
+	})
+
 	It("lead from the ServiceMonitor to the manager's port", func() {
 		type serviceMonitor struct {
 			Spec struct {
