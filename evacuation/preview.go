@@ -113,7 +113,7 @@ func previewName(v *volume) preview.Name {
 
 // turnOf says what the plan has in store for a node. pods are those that ran there when the cluster was observed.
 func (p *Plan) turnOf(r *removal, pods []*corev1.Pod) preview.Turn {
-	if r.holdsSlot() && r.mayProceed() {
+	if admitted := r.holdsSlot() || r.maintenance == nil && !r.needsSlot(); admitted && r.mayProceed() {
 		p.evacuate(r) // finds what only shows under way, such as a stalled copy; its steps are not taken
 	}
 	for _, t := range r.tasks {

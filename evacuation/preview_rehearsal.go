@@ -258,10 +258,15 @@ func (s *rehearsal) restore(plan *Plan) []preview.Volume {
 func (s *rehearsal) finish(plan *Plan, r *removal) {
 	gone := r.obstacle == nil
 	for _, t := range r.tasks {
-		if fate := fateOf(r, t); fate == preview.Blocked || fate == preview.Waiting || r.obstacle != nil {
-			gone = false
-		} else {
+		switch fate := fateOf(r, t); {
+		case fate != preview.Blocked && fate != preview.Waiting && r.obstacle == nil:
 			s.finishTask(r, t, fate)
+		case r.dead && r.obstacle == nil && t.obstacle == nil && t.copying() && t.destination() != "":
+			// Its stalled rebuild has been reported, and must not show up again as a replica that is given back.
+			s.finishTask(r, t, preview.Copy)
+			gone = false
+		default:
+			gone = false
 		}
 	}
 	for _, t := range r.tasks {

@@ -148,6 +148,13 @@ volumes: [{name: a, replicas: [n1, n2]}, {name: b, replicas: [n1]}, {name: c, re
 		Expect(p.fates()).To(ConsistOf("n1 default/a Copy n3", "n1 default/b Blocked", "n1 default/c Short"))
 	})
 
+	It("finds the stalled rebuild that blocks a deleted dead node", func() {
+		d := stalledRebuild()
+		Expect(d.Blockers("n2")).To(ConsistOf(HaveField("Reason", v1alpha1.BlockerCopyStalled)))
+		Expect(d.run("plan", "n2")).To(exit(2, "CopyStalled"))
+		Expect(d.plan("n2").Restores).To(BeEmpty())
+	})
+
 	It("foresees a pod that no drain evicts", func() {
 		d := parse(`
 pools: [{name: workers, nodes: [n1, n2]}]
