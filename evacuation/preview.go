@@ -24,7 +24,8 @@ func (e *Evacuator) Preview(ctx context.Context, request Request, rollout *previ
 	if err != nil {
 		return nil, err
 	}
-	result := &preview.Result{Holders: first.goodHolders(), Debts: first.debts(), StorageNodes: first.storageNodes()}
+	result := &preview.Result{Holders: first.goodHolders(), StorageNodes: first.storageNodes()}
+	result.Debts, result.DebtsUnknown = first.debts()
 	if found := first.obstacle; found != nil {
 		result.Obstacle = &preview.Blocker{Reason: found.reason, Subject: found.subject, Message: found.message}
 	}
@@ -83,18 +84,25 @@ func (p *Plan) goodHolders() map[string][]preview.Holder {
 	return holders
 }
 
-func (p *Plan) debts() []preview.Debt {
-	var debts []preview.Debt
+// debts lists what Owed counts.
+func (p *Plan) debts() (debts []preview.Debt, unknown string) {
 	for _, v := range p.volumes {
-		debt := preview.Debt{
-			Name: previewName(v), Replicas: len(v.live()), Wanted: v.wanted(),
-			Tiebreaker: v.record.Tiebreaker.Owed && v.record.Tiebreaker.To == "" && p.lacksTiebreaker(v),
+		if v.lockedBy.blocks() {
+			unknown = v.lockedBy.message
 		}
-		if debt.Replicas < v.record.Wanted || debt.Tiebreaker {
+		debt := preview.Debt{
+			Name: previewName(v), Replicas: len(v.live()), Wanted: v.wanted(), Tiebreaker: v.record.Tiebreaker.Owed && p.lacksTiebreaker(v),
+		}
+		debt.BeingPlaced = debt.Replicas >= v.record.Wanted && (!debt.Tiebreaker || v.record.Tiebreaker.To != "")
+		if target := v.on(v.record.Move.To); target != nil && v.isLive(target) && !target.UpToDate() {
+			debt.Replicas--
+			debt.CopyingTo, debt.Percent = target.Node, int(target.Percent)
+		}
+		if debt.Replicas < v.record.Wanted && !v.doomed() && !v.discarded || debt.Tiebreaker {
 			debts = append(debts, debt)
 		}
 	}
-	return debts
+	return debts, unknown
 }
 
 func (p *Plan) storageNodes() []string {

@@ -125,6 +125,9 @@ func (w *workload) checkLinstor(ctx context.Context) ([]finding, *preview.Result
 		return append(findings, checkLinstor.fail("%s", seen.Obstacle.Message)), nil
 	}
 	findings = append(findings, checkLinstor.ok("%s", reached))
+	if seen.DebtsUnknown != "" {
+		findings = append(findings, checkLinstor.warn("what is owed is unknown: %s", seen.DebtsUnknown))
+	}
 	if len(seen.Debts) > 0 {
 		var owed []string
 		for _, debt := range seen.Debts {

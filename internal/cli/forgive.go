@@ -96,6 +96,9 @@ func (w *workload) debts(ctx context.Context) ([]preview.Debt, error) {
 	if result.Obstacle != nil {
 		return nil, fmt.Errorf("what is owed is unknown: %s", result.Obstacle.Message)
 	}
+	if result.DebtsUnknown != "" {
+		return nil, fmt.Errorf("what is owed is unknown: %s", result.DebtsUnknown)
+	}
 	return result.Debts, nil
 }
 
@@ -105,8 +108,11 @@ func pickDebts(debts []preview.Debt, subjects []string) ([]preview.Debt, error) 
 		return strings.EqualFold(debt.Resource, subject) || slices.Contains(debt.Claims, strings.ToLower(subject))
 	}
 	for _, subject := range subjects {
-		if !slices.ContainsFunc(debts, func(debt preview.Debt) bool { return isFor(debt, subject) }) {
+		switch i := slices.IndexFunc(debts, func(debt preview.Debt) bool { return isFor(debt, subject) }); {
+		case i < 0:
 			return nil, fmt.Errorf("nothing is owed to %q; kubectl decant forgive with no name lists the debts", subject)
+		case debts[i].BeingPlaced:
+			return nil, fmt.Errorf("what is owed to %q is being placed, and forgiving it would not stop that", subject)
 		}
 	}
 	return filter(debts, func(debt preview.Debt) bool {
@@ -127,6 +133,9 @@ func (r *debtReport) render(p *page) {
 		lacks := fmt.Sprintf("%s has %d of %d replicas", name, debt.Replicas, debt.Wanted)
 		if debt.Tiebreaker {
 			lacks += ", and no tiebreaker"
+		}
+		if debt.CopyingTo != "" {
+			lacks += fmt.Sprintf("; one is being copied to %s (%d%%)", debt.CopyingTo, debt.Percent)
 		}
 		if r.Forgiven {
 			p.labelled(green, "Forgiven:", lacks)

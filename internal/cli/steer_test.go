@@ -213,6 +213,22 @@ volumes: [{name: db, replicas: [n1, n2, n3]}, {name: web, replicas: [n2]}]`)
 		Expect(d.Volume("db").Props).NotTo(HaveKey(ledger.ForgiveProp))
 	})
 
+	It("counts a replica as owed until its copy is finished, and does not claim to cancel that copy", func() {
+		d.Rig.Linstor.InjectSyncFault(linstorsim.SyncFault{Kind: linstorsim.SyncStuck, AtPercent: 10})
+		d.Scale("workers", 3)
+		d.Run(30 * time.Minute)
+		Expect(d.run("forgive").Out).To(MatchRegexp(`Owed: default/db \(pvc-db\) has 2 of 3 replicas; one is being copied to workers-\S+ \(10%\)`))
+		Expect(d.run("check").Out).To(ContainSubstring("is owed to default/db"))
+		Expect(d.run("forgive", "default/db")).To(failWith("is being placed"))
+		Expect(d.writes).To(BeEmpty())
+	})
+
+	It("does not take a newer decant's record to mean that nothing is owed", func() {
+		Expect(d.Rig.Linstor.SetDefinitionProps("pvc-db", linstorsim.Props{ledger.VolumeProp: `{"v":99}`})).To(Succeed())
+		Expect(d.run("forgive")).To(failWith("what is owed is unknown"))
+		Expect(d.run("check").Out).To(ContainSubstring("what is owed is unknown"))
+	})
+
 	It("refuses a volume that is owed nothing", func() {
 		Expect(d.run("forgive", "pvc-db", "default/web")).To(failWith(`nothing is owed to "default/web"`))
 		Expect(d.writes).To(BeEmpty())

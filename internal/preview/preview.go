@@ -27,6 +27,8 @@ type Result struct {
 	Holders map[string][]Holder
 	// Debts are as they are now, before any turn.
 	Debts []Debt
+	// DebtsUnknown says why there may be more of them; empty if all are known.
+	DebtsUnknown string
 	// StorageNodes are the Nodes that have a storage pool now.
 	StorageNodes []string
 }
@@ -141,7 +143,13 @@ type Snapshot struct {
 // Debt is what an earlier removal has left a volume short of.
 type Debt struct {
 	Name
+	// Replicas leaves out the copy under way.
 	Replicas   int  `json:"replicas"`
 	Wanted     int  `json:"wanted"`
 	Tiebreaker bool `json:"tiebreaker,omitempty"`
+	// CopyingTo is the node that is receiving a missing replica, and Percent how far it has come.
+	CopyingTo string `json:"copyingTo,omitempty"`
+	Percent   int    `json:"percent,omitempty"`
+	// BeingPlaced says that all that is missing is on its way, so that forgiving it would change nothing.
+	BeingPlaced bool `json:"beingPlaced,omitempty"`
 }
