@@ -20,6 +20,10 @@ import (
 //
 // It serves kubectl decant. Its types are internal, and so it is no part of the supported API.
 func (e *Evacuator) Preview(ctx context.Context, request Request, rollout *preview.Rollout) (*preview.Result, error) {
+	if len(request.Removals)+len(request.Maintenances) == 0 {
+		// Whether this LINSTOR is the cluster's own, and new enough, is looked at only when some node is wanted.
+		request.Maintenances = []Maintenance{{Node: &corev1.Node{}, Stage: MaintenanceRequested}}
+	}
 	first, err := e.Plan(ctx, request.deepCopy())
 	if err != nil {
 		return nil, err
@@ -30,7 +34,7 @@ func (e *Evacuator) Preview(ctx context.Context, request Request, rollout *previ
 		result.Obstacle = &preview.Blocker{Reason: found.reason, Subject: found.subject, Message: found.message}
 	}
 
-	for _, r := range filter(first.bystanders, func(r *removal) bool { return r.at(MaintenanceRequested) }) {
+	for _, r := range filter(first.bystanders, func(r *removal) bool { return r.at(MaintenanceRequested) && r.nodeName() != "" }) {
 		result.Maintenances = append(result.Maintenances, first.turnOf(r, nil))
 	}
 	pods := map[string][]*corev1.Pod{}

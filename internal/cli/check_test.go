@@ -114,6 +114,17 @@ var _ = Describe("check", func() {
 		Expect(installed("policy: {linstor: {disabled: true}}" + healthy).run("check")).To(exit(2, "the cluster has LINSTOR volumes"))
 	})
 
+	It("judges the LINSTOR of a local policy, which has no Machines", func() {
+		Expect(localDesk(healthy).run("check")).To(exit(0, "version 1.33.3 answers"))
+		Expect(localDesk("linstorVersion: 1.31.0" + healthy).run("check")).To(exit(2, "upgrade it to 1.32.1"))
+		Expect(localDesk("policy: {linstor: {disabled: true}}" + healthy).run("check")).To(exit(2, "the cluster has LINSTOR volumes"))
+
+		d := localDesk(healthy)
+		d.Rig.Linstor = parse(`pools: [{name: others, nodes: [x1]}]`).Rig.Linstor
+		Expect(d.run("check")).To(exit(2, "has none of the cluster's volumes"))
+		Expect(d.run("forgive")).To(failWith("has none of the cluster's volumes"))
+	})
+
 	DescribeTable("finds", func(spoil func(*desk), code int, message string) {
 		d := installed(healthy)
 		spoil(d)

@@ -130,10 +130,9 @@ func (w *workload) preview(ctx context.Context, machines []clusterapi.Machine, r
 	return result, w.addRemovalLimits(seen, machines, result)
 }
 
-// survey is for what concerns the whole cluster. The planner tells whether this is its own LINSTOR only when a node is to leave.
+// survey is for what concerns the whole cluster.
 func (w *workload) survey(ctx context.Context) (*preview.Result, error) {
-	withNode := filter(w.scope.machinesOf(w.cluster), func(m clusterapi.Machine) bool { return m.NodeName() != "" })
-	return w.preview(ctx, withNode[:min(len(withNode), 1)], nil)
+	return w.preview(ctx, nil, nil)
 }
 
 // ask puts a question to the storage planner, together with all that is under way.
