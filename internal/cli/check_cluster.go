@@ -17,6 +17,7 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/policy"
 	"github.com/decant-project/decant/internal/preview"
 	"github.com/decant-project/decant/internal/text"
 )
@@ -86,11 +87,16 @@ func (s *scope) checkPolicy(cluster *clusterv1.Cluster) []finding {
 		findings = append(findings, checkPolicy.warn("%s", warning))
 	}
 	under := s.governing(cluster)
+	for _, p := range filter(s.policiesIn(cluster.Namespace), mistyped) {
+		// A malformed clusterSelector matches nothing, so it may be meant for any Cluster that has no other policy.
+		if under == nil || under == p || s.mistypedIn(cluster) == p {
+			findings = append(findings, checkPolicy.fail("EvacuationPolicy %s is invalid: %v", p.Name, policy.CheckSelectors(p)))
+		}
+	}
 	if under == nil {
 		return findings
 	}
-	if active := meta.FindStatusCondition(under.Status.Conditions, v1alpha1.ActiveCondition); active != nil &&
-		(active.Reason == v1alpha1.InvalidSpecReason || active.Reason == v1alpha1.InvalidSelectorReason) {
+	if active := meta.FindStatusCondition(under.Status.Conditions, v1alpha1.ActiveCondition); active != nil && active.Reason == v1alpha1.InvalidSpecReason {
 		findings = append(findings, checkPolicy.fail("EvacuationPolicy %s is invalid: %s", under.Name, active.Message))
 	}
 	return checkPolicy.orOK(findings, "EvacuationPolicy "+under.Name+" governs it")
@@ -208,8 +214,8 @@ func (w *workload) checkPiraeus(ctx context.Context) []finding {
 	hooked := nodeNames(filter(w.scope.machinesOf(w.cluster), hasPiraeusHook))
 	var evacuating []string
 	for _, satellite := range satellites {
-		policy, _, _ := unstructured.NestedString(satellite.Object, "spec", "deletionPolicy") // anything else is the default
-		if policy == "Evacuate" && !slices.Contains(hooked, satellite.GetName()) {
+		deletionPolicy, _, _ := unstructured.NestedString(satellite.Object, "spec", "deletionPolicy") // anything else is the default
+		if deletionPolicy == "Evacuate" && !slices.Contains(hooked, satellite.GetName()) {
 			evacuating = append(evacuating, satellite.GetName())
 		}
 	}

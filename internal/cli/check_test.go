@@ -56,6 +56,13 @@ func rightsIn(file string, groups ...string) (rights []string) {
 	return rights
 }
 
+func mistypeClusterSelector(d *desk) {
+	d.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) {
+		spec.ClusterSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"env": "prod eu"}}
+	})
+	d.Run(0)
+}
+
 var _ = Describe("check", func() {
 	var manager *appsv1.Deployment
 	installed := func(text string) *desk {
@@ -139,6 +146,7 @@ var _ = Describe("check", func() {
 				Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("laptop"), RenewTime: new(metav1.NewMicroTime(d.Now()))},
 			})
 		}, 0, "runs as decant-system/decant-manager"),
+		Entry("a malformed clusterSelector", mistypeClusterSelector, 2, "EvacuationPolicy lab is invalid: spec.clusterSelector"),
 		Entry("a right that the manager lacks", func(d *desk) { d.denied = "watch machines" }, 2, "decant-manager may not watch machines"),
 		Entry("a right that the kubeconfig lacks", func(d *desk) { d.denied = "patch nodes" }, 2, "kubeconfig Secret may not patch nodes"),
 		Entry("a right that the user lacks", func(d *desk) { d.denied = "list machinedeployments" }, 0, "you may not list machinedeployments"),

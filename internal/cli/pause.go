@@ -96,7 +96,7 @@ func (s *scope) policiesToPause(args []string) ([]*v1alpha1.EvacuationPolicy, er
 	if err != nil {
 		return nil, err
 	}
-	inUse := []*v1alpha1.EvacuationPolicy{s.governing(cluster)}
+	inUse := []*v1alpha1.EvacuationPolicy{s.governing(cluster), s.mistypedIn(cluster)}
 	for _, m := range filter(s.machinesOf(cluster), leaving) {
 		inUse = append(inUse, s.policyOf(m))
 	}

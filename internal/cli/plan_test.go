@@ -222,6 +222,17 @@ volumes: [{name: db, replicas: [n1, n2]}]`)
 		Expect(d.target.Access).To(Equal(v1alpha1.LinstorAccess{URL: "https://other.invalid"}))
 	})
 
+	It("goes by the policy that hooked a Machine while its selector is malformed", func() {
+		d := parse(`
+policy: {snapshots: Discard}
+pools: [{name: workers, nodes: [n1, n2]}]
+volumes: [{name: db, replicas: [n1], snapshots: [nightly]}]`)
+		mistypeClusterSelector(d)
+		Expect(d.run("plan", "n1")).To(exit(0, "Deleted, not copied: pvc-db@nightly"))
+		Expect(d.target.Access).To(And(Not(BeZero()), Equal(d.Policy().Spec.Linstor)))
+		Expect(d.run("status")).To(exit(0, "only the Machines that have their hooks already are protected"))
+	})
+
 	It("takes an unreachable LINSTOR for an error, not for an empty node", func() {
 		d := parse(stuck)
 		d.Rig.Linstor.StopController()

@@ -187,9 +187,29 @@ func (s *scope) hookedUnder(m clusterapi.Machine) *v1alpha1.EvacuationPolicy {
 
 // policyOf returns the policy that a Machine leaves, or would leave, under; nil if there is none.
 func (s *scope) policyOf(m clusterapi.Machine) *v1alpha1.EvacuationPolicy {
-	if last := s.hookedUnder(m); last != nil && m.Deleting() {
+	if last := s.hookedUnder(m); last != nil && (m.Deleting() || mistyped(last)) {
 		return last
 	}
+	return s.governingOf(m)
+}
+
+// mistyped reports whether a policy has a malformed selector. The manager then leaves its Machines hooked under it.
+func mistyped(p *v1alpha1.EvacuationPolicy) bool {
+	return p.DeletionTimestamp.IsZero() && policy.CheckSelectors(p) != nil
+}
+
+// mistypedIn returns such a policy under which a Cluster's Machines are hooked; nil if there is none.
+func (s *scope) mistypedIn(cluster *clusterv1.Cluster) *v1alpha1.EvacuationPolicy {
+	for _, m := range s.machinesOf(cluster) {
+		if last := s.hookedUnder(m); last != nil && mistyped(last) {
+			return last
+		}
+	}
+	return nil
+}
+
+// governingOf returns the policy that governs a Machine's Cluster; nil if there is none.
+func (s *scope) governingOf(m clusterapi.Machine) *v1alpha1.EvacuationPolicy {
 	cluster, err := s.clusterNamed(m.Namespace, m.Spec.ClusterName)
 	if err != nil {
 		return nil
@@ -229,7 +249,7 @@ func (s *scope) standstill(cluster *clusterv1.Cluster) string {
 	if clusterapi.ClusterPaused(cluster) {
 		return fmt.Sprintf("Cluster %s is paused, so no removal goes on", cluster.Name)
 	}
-	if under := s.governing(cluster); under != nil && under.Spec.Paused {
+	if under := cmp.Or(s.mistypedIn(cluster), s.governing(cluster)); under != nil && under.Spec.Paused {
 		return fmt.Sprintf("EvacuationPolicy %s is paused, so no removal goes on until: kubectl decant resume", under.Name)
 	}
 	return ""

@@ -172,6 +172,9 @@ func (r *statusReader) concerns(node, machine string) bool {
 func (s *scope) clusterWarnings(cluster *clusterv1.Cluster) []string {
 	var warnings []string
 	switch under := s.governing(cluster); {
+	case under == nil && s.mistypedIn(cluster) != nil:
+		warnings = append(warnings, fmt.Sprintf(
+			"EvacuationPolicy %s has a malformed selector, so only the Machines that have their hooks already are protected", s.mistypedIn(cluster).Name))
 	case under == nil:
 		warnings = append(warnings, "no EvacuationPolicy selects this Cluster, so its Machines are not protected")
 	case under.Spec.ObserveOnly:

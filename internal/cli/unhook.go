@@ -187,14 +187,14 @@ func (u *unhooking) needsSkip(m clusterapi.Machine) bool {
 	if m.Skipped() || m.Deleting() {
 		return leaving(m)
 	}
-	under := u.policyOf(m)
+	under := u.governingOf(m)
 	return under != nil && !under.Spec.ObserveOnly && !slices.Contains(u.silence, under) && policy.SelectsMachine(under, m.Machine)
 }
 
 // toFree returns the policies whose finalizer only a manager would otherwise take off.
 func (u *unhooking) toFree() []*v1alpha1.EvacuationPolicy {
 	return filter(u.policies, func(p *v1alpha1.EvacuationPolicy) bool {
-		ours := func(m clusterapi.Machine) bool { return u.hookedUnder(m) == p || u.policyOf(m) == p }
+		ours := func(m clusterapi.Machine) bool { return u.hookedUnder(m) == p || u.governingOf(m) == p }
 		concerned := u.wanted == "" && !u.named || !p.DeletionTimestamp.IsZero() || slices.ContainsFunc(u.targets, ours)
 		needed := slices.ContainsFunc(u.machines, func(m clusterapi.Machine) bool { return u.hookedUnder(m) == p && !u.targeted(m) })
 		return concerned && !needed && controllerutil.ContainsFinalizer(p, policy.Finalizer)
@@ -224,7 +224,7 @@ func (u *unhooking) report() *unhookReport {
 	}
 	if i := slices.IndexFunc(skipped, func(m clusterapi.Machine) bool { return !m.Deleting() }); i >= 0 && !u.named {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("EvacuationPolicy %s governs other Clusters too and stays on, so a running manager hooks "+
-			"new Machines of this one; change its clusterSelector", u.policyOf(skipped[i]).Name))
+			"new Machines of this one; change its clusterSelector", u.governingOf(skipped[i]).Name))
 	}
 	return r
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -47,7 +48,7 @@ func (a *app) openStorage(ctx context.Context, s *scope, cluster *clusterv1.Clus
 func (a *app) openWorkload(ctx context.Context, s *scope, cluster *clusterv1.Cluster) (*workload, error) {
 	w := &workload{app: a, scope: s, cluster: cluster}
 	// As in the manager, a removal under way decides how LINSTOR is reached.
-	under := s.governing(cluster)
+	under := cmp.Or(s.mistypedIn(cluster), s.governing(cluster))
 	if held := filter(s.machinesOf(cluster), leaving); len(held) > 0 {
 		under = s.policyOf(held[0])
 	}
