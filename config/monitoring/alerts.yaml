@@ -128,10 +128,13 @@ spec:
               The manager's log gives the cause.
 
         - alert: DecantManagerDown
-          expr: absent(up{job="decant-metrics"} == 1)
+          # A manager that has no pod has no series either, so each is remembered for a day.
+          expr: |-
+            absent(up{job="decant-metrics"} == 1)
+            or (group by (manager) (last_over_time(up{job="decant-metrics"}[1d])) unless on (manager) up{job="decant-metrics"} == 1)
           for: 10m
           labels:
             severity: critical
           annotations:
-            summary: No decant manager can be scraped.
-            description: Without a manager, every deleted Machine stays held, new Machines are not protected, and no other alert of decant fires.
+            summary: A decant manager cannot be scraped.
+            description: In its Clusters every deleted Machine stays held, new Machines are not protected, and no other alert of decant fires.

@@ -29,6 +29,10 @@ spec:
     - port: metrics
       scheme: https
       interval: 30s
+      # It tells the managers of a split fleet apart, and outlasts their pods.
+      relabelings:
+        - sourceLabels: [__meta_kubernetes_pod_label_app_kubernetes_io_instance]
+          targetLabel: manager
       authorization:
         type: Bearer
         credentials:

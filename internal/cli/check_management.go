@@ -3,10 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/spf13/pflag"
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -29,7 +33,7 @@ const (
 
 const (
 	providerName = "addon-decant"
-	leasePrefix  = "decant-manager"
+	leaseName    = "decant-manager"
 	// leaseSlack allows for the difference between this computer's clock and the manager's.
 	leaseSlack = time.Minute
 )
@@ -68,7 +72,7 @@ func (s *scope) checkManagers(ctx context.Context, now time.Time) []finding {
 	var findings []finding
 	for i := range deployments.Items {
 		deployment := &deployments.Items[i]
-		switch leads, err := s.hasLeader(ctx, deployment.Namespace, now); {
+		switch leads, err := s.hasLeader(ctx, leaseOf(deployment), now); {
 		case deployment.Status.AvailableReplicas > 0 || leads:
 			findings = append(findings, checkManager.ok("runs as %s (%s)", keyOf(deployment), strings.Join(imagesOf(deployment), ", ")))
 		case err != nil:
@@ -83,14 +87,33 @@ func (s *scope) checkManagers(ctx context.Context, now time.Time) []finding {
 }
 
 // hasLeader also finds a manager that runs outside the cluster.
-func (s *scope) hasLeader(ctx context.Context, namespace string, now time.Time) (bool, error) {
+func (s *scope) hasLeader(ctx context.Context, key client.ObjectKey, now time.Time) (bool, error) {
 	var leases coordinationv1.LeaseList
-	err := s.management.List(ctx, &leases, client.InNamespace(namespace))
+	err := s.management.List(ctx, &leases, client.InNamespace(key.Namespace))
 	return slices.ContainsFunc(leases.Items, func(lease coordinationv1.Lease) bool {
 		lasts := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second + leaseSlack
-		return strings.HasPrefix(lease.Name, leasePrefix) && ptr.Deref(lease.Spec.HolderIdentity, "") != "" &&
+		return lease.Name == key.Name && ptr.Deref(lease.Spec.HolderIdentity, "") != "" &&
 			lease.Spec.RenewTime != nil && now.Sub(lease.Spec.RenewTime.Time) < lasts
 	}), err
+}
+
+// leaseOf names a Deployment's Lease as cmd/manager does. In a split fleet each manager has its own.
+func leaseOf(deployment *appsv1.Deployment) client.ObjectKey {
+	flags := pflag.NewFlagSet(deployment.Name, pflag.ContinueOnError)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	flags.SetOutput(io.Discard)
+	namespace, watchFilter := flags.String("namespace", "", ""), flags.String("watch-filter", "", "")
+	leaseNamespace := flags.String("leader-elect-namespace", "", "")
+	for _, container := range deployment.Spec.Template.Spec.Containers {
+		_ = flags.Parse(slices.Concat(container.Command, container.Args)) // a manager with such flags does not start
+	}
+
+	key := client.ObjectKey{Namespace: cmp.Or(*leaseNamespace, deployment.Namespace), Name: leaseName}
+	if *namespace != "" || *watchFilter != "" {
+		sum := sha256.Sum256([]byte(*namespace + "/" + *watchFilter))
+		key.Name = fmt.Sprintf("%s-%x", leaseName, sum[:4])
+	}
+	return key
 }
 
 func imagesOf(deployment *appsv1.Deployment) []string {

@@ -100,6 +100,24 @@ var _ = Describe("check", func() {
 		}
 	})
 
+	DescribeTable("takes only a Deployment's own Lease for a sign that it runs", func(ctx context.Context, lease string, code int, args ...string) {
+		d := installed(healthy)
+		manager.Spec.Template.Spec.Containers[0].Args = append([]string{"--leader-elect"}, args...)
+		Expect(d.Rig.Management.Update(ctx, manager)).To(Succeed())
+		stopManager(d)
+		create(d.Rig.Management, &coordinationv1.Lease{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "decant-system", Name: lease},
+			Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("laptop"), RenewTime: new(metav1.NewMicroTime(d.Now()))},
+		})
+		Expect(d.run("check")).To(exit(code))
+	},
+		Entry("not a filtered manager's", "decant-manager-1ef147a8", 2),
+		Entry("not another filter's", "decant-manager-1ef147a8", 2, "--watch-filter=blue"),
+		Entry("not the unfiltered manager's", "decant-manager", 2, "--watch-filter=green"),
+		Entry("its filter's", "decant-manager-1ef147a8", 0, "-v", "2", "--watch-filter", "green"),
+		Entry("its namespace's", "decant-manager-955361bb", 0, "--namespace=default"),
+	)
+
 	It("works before decant is installed", func() {
 		d := parse("manager: false" + healthy)
 		d.noCRDs = true

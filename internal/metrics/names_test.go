@@ -219,6 +219,24 @@ var _ = Describe("The monitoring manifests", func() {
 			MatchRegexp(`decant_evacuations{state="Waiting"}.* > 0\s+unless .*decant_evacuations{state="InProgress"}.* > 0`))))
 	})
 
+	It("tell the managers of a split fleet apart", func() {
+		type serviceMonitor struct {
+			Spec struct {
+				Endpoints []struct {
+					Relabelings []struct {
+						SourceLabels []string
+						TargetLabel  string
+					}
+				}
+			}
+		}
+		relabelings := manifest[serviceMonitor]("config/monitoring/scrape.yaml", "ServiceMonitor").Spec.Endpoints[0].Relabelings
+		Expect(relabelings).To(ConsistOf(HaveField("SourceLabels", ConsistOf("__meta_kubernetes_pod_label_app_kubernetes_io_instance"))))
+		Expect(read("docs/install.md")).To(ContainSubstring("{app.kubernetes.io/instance: green}, includeSelectors: true"))
+		Expect(alerts()).To(ContainElement(And(
+			HaveField("Alert", "DecantManagerDown"), HaveField("Expr", ContainSubstring("unless on (%s)", relabelings[0].TargetLabel)))))
+	})
+
 	It("lead from the ServiceMonitor to the manager's port", func() {
 		type serviceMonitor struct {
 			Spec struct {
