@@ -114,7 +114,7 @@ func (s *rehearsal) play(result *preview.Result) {
 		}
 		for _, r := range next {
 			turn := plan.turnOf(r, s.pods[r.nodeName()])
-			turn.Deleting, turn.Joined, s.joined = !s.deletedHere[r], s.joined, nil
+			turn.Deleting, turn.Joined, s.joined = s.reallyDeleted(r), s.joined, nil
 			turn.AssumesRetain = s.takenFromPiraeus[r]
 			result.Turns = append(result.Turns, turn)
 		}
@@ -219,6 +219,10 @@ func (s *rehearsal) addTwin(model *removal, name string) {
 		maps.Copy(satellite.Props, reopen.Set)
 		maps.DeleteFunc(satellite.Props, func(key, _ string) bool { return slices.Contains(reopen.Delete, key) })
 	}
+	// The Piraeus operator closes the node of a deleted Machine. That says nothing of a new node, unless the others are closed too.
+	if s.reallyDeleted(model) && !s.othersClosed() {
+		delete(satellite.Props, linstor.AutoplaceTargetProp)
+	}
 	for _, pool := range model.host.Pools {
 		blank := *pool
 		if !pool.Shared(model.satellite()) {
@@ -228,6 +232,16 @@ func (s *rehearsal) addTwin(model *removal, name string) {
 	}
 	h := &host{Node: satellite, kube: node}
 	s.hosts, s.hostByName[name] = append(s.hosts, h), h
+}
+
+func (s *rehearsal) reallyDeleted(r *removal) bool { return r.machine.Deleting() && !s.deletedHere[r] }
+
+// othersClosed reports whether there are old nodes in service, and none of them takes new replicas.
+func (s *rehearsal) othersClosed() bool {
+	others := filter(s.models, func(r *removal) bool { return r.host != nil && !s.reallyDeleted(r) })
+	return len(others) > 0 && !slices.ContainsFunc(others, func(r *removal) bool {
+		return r.host.closure != nil || linstor.Enabled(linstor.AutoplaceTargetProp, true, r.host.Props)
+	})
 }
 
 // fromTemplate reports whether a taint would be on a new node too, unlike those that tell of one node's state.

@@ -355,6 +355,20 @@ volumes: [{name: db, size: 70Gi, replicas: [n1]}]`)
 		Expect(d.run("plan", "--rollout", "workers")).To(exit(2, "<new-1>: AutoplaceTarget is false"))
 	})
 
+	It("does not close a replacement because its model was closed on deletion", func() {
+		d := parse(`
+policy: {paused: true}
+pools: [{name: workers, nodes: [n1, n2]}]
+volumes: [{name: db, replicas: [n1, n2]}]`)
+		closed := linstorsim.Props{"AutoplaceTarget": "false"}
+		d.DeleteMachine("n1")
+		Expect(d.Rig.Linstor.SetNodeProps("n1", closed)).To(Succeed())
+		Expect(d.plan("--rollout", "workers").reasons()).To(BeEmpty())
+
+		Expect(d.Rig.Linstor.SetNodeProps("n2", closed)).To(Succeed())
+		Expect(d.run("plan", "--rollout", "workers")).To(exit(2, "<new-1>: AutoplaceTarget is false"), "the whole pool is closed")
+	})
+
 	DescribeTable("foretells whether the rollout ends", func(text string, ends bool) {
 		d := parse(text)
 		p := d.plan("--rollout", "workers")
