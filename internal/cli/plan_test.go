@@ -239,6 +239,17 @@ volumes: [{name: db, replicas: [n1], snapshots: [nightly]}]`)
 		Expect(d.run("plan", "n1")).To(failWith("LINSTOR is unreachable"))
 	})
 
+	It("warns that no maintenance would begin under a policy that only observes, or under none", func() {
+		d := parse(healthy)
+		d.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) { spec.ObserveOnly = true })
+		d.Run(time.Minute)
+		Expect(d.plan("n1", "--maintenance").Warnings).To(ConsistOf(ContainSubstring("would not begin, as EvacuationPolicy lab only observes")))
+		d.DeletePolicy()
+		Expect(d.plan("n1", "--maintenance").Warnings).To(ConsistOf(ContainSubstring("would not begin, as no EvacuationPolicy selects")))
+		d.noCRDs = true
+		Expect(d.plan("n1", "--maintenance").Warnings).To(ConsistOf(ContainSubstring("would not begin, as decant is not installed")))
+	})
+
 	It("asks for --cluster when two Clusters have a node of one name", func(ctx context.Context) {
 		d := parse(`pools: [{name: workers, nodes: [n1]}]`)
 		d.StopManager()
