@@ -4,7 +4,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -32,6 +31,7 @@ import (
 	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/controllers"
 	"github.com/decant-project/decant/internal/connect"
+	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/workloads"
 )
 
@@ -112,23 +112,15 @@ func newManager(o *options) (ctrl.Manager, error) {
 	mgr, err := ctrl.NewManager(config, ctrl.Options{
 		Scheme: scheme, Cache: caching, Metrics: *metrics,
 		HealthProbeBindAddress: o.healthAddress, PprofBindAddress: o.profilerAddress,
-		LeaderElection: o.leaderElect, LeaderElectionID: leaseName(o), LeaderElectionNamespace: o.leaderElectNamespace,
-		LeaseDuration: &o.leaseDuration, RenewDeadline: &o.renewDeadline, RetryPeriod: &o.retryPeriod,
+		LeaderElection: o.leaderElect, LeaderElectionNamespace: o.leaderElectNamespace,
+		LeaderElectionID: ledger.LeaseName(o.namespace, o.watchFilter),
+		LeaseDuration:    &o.leaseDuration, RenewDeadline: &o.renewDeadline, RetryPeriod: &o.retryPeriod,
 		LeaderElectionReleaseOnCancel: true,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("creating the manager: %w", err)
 	}
 	return mgr, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping))
-}
-
-// leaseName gives managers that split a fleet a lease each.
-func leaseName(o *options) string {
-	if o.namespace == "" && o.watchFilter == "" {
-		return "decant-manager"
-	}
-	sum := sha256.Sum256([]byte(o.namespace + "/" + o.watchFilter))
-	return fmt.Sprintf("decant-manager-%x", sum[:4])
 }
 
 func addControllers(ctx context.Context, mgr ctrl.Manager, o *options) error {

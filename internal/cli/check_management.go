@@ -3,8 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -21,6 +19,7 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/text"
 )
 
@@ -33,7 +32,6 @@ const (
 
 const (
 	providerName = "addon-decant"
-	leaseName    = "decant-manager"
 	// leaseSlack allows for the difference between this computer's clock and the manager's.
 	leaseSlack = time.Minute
 )
@@ -97,7 +95,7 @@ func (s *scope) hasLeader(ctx context.Context, key client.ObjectKey, now time.Ti
 	}), err
 }
 
-// leaseOf names a Deployment's Lease as cmd/manager does. In a split fleet each manager has its own.
+// leaseOf names the Lease that a Deployment's flags make it hold.
 func leaseOf(deployment *appsv1.Deployment) client.ObjectKey {
 	flags := pflag.NewFlagSet(deployment.Name, pflag.ContinueOnError)
 	flags.ParseErrorsAllowlist.UnknownFlags = true
@@ -107,13 +105,7 @@ func leaseOf(deployment *appsv1.Deployment) client.ObjectKey {
 	for _, container := range deployment.Spec.Template.Spec.Containers {
 		_ = flags.Parse(slices.Concat(container.Command, container.Args)) // a manager with such flags does not start
 	}
-
-	key := client.ObjectKey{Namespace: cmp.Or(*leaseNamespace, deployment.Namespace), Name: leaseName}
-	if *namespace != "" || *watchFilter != "" {
-		sum := sha256.Sum256([]byte(*namespace + "/" + *watchFilter))
-		key.Name = fmt.Sprintf("%s-%x", leaseName, sum[:4])
-	}
-	return key
+	return client.ObjectKey{Namespace: cmp.Or(*leaseNamespace, deployment.Namespace), Name: ledger.LeaseName(*namespace, *watchFilter)}
 }
 
 func imagesOf(deployment *appsv1.Deployment) []string {
