@@ -64,6 +64,9 @@ func (p *Plan) lossInSight(r *removal) bool {
 	})
 }
 
+// reliesOnLoss reports whether the work goes on only because the node's replicas, which are out of touch, have been given up.
+func (r *removal) reliesOnLoss() bool { return r.lossesDue && r.host != nil && !r.host.Online() }
+
 func (p *Plan) goesWell(r *removal, t *task) bool {
 	switch {
 	case t.obstacle != nil || t.waived || len(t.record.Refusals) > 0 || len(p.overridesDue(r, t)) > 0:

@@ -67,7 +67,7 @@ func newPlan(seen *observation, storage *linstor.Client) *Plan {
 	for _, r := range p.removals {
 		space.planRemoval(r)
 		// The patience with trouble that may pass is not used up while no loss is in sight.
-		r.inDoubt = r.inDoubt && p.lossInSight(r)
+		r.inDoubt = r.inDoubt && (r.reliesOnLoss() || p.lossInSight(r))
 	}
 	for _, r := range p.bystanders {
 		r.dead, r.lossesDue = p.isDead(r.host), true

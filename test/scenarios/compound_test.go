@@ -207,6 +207,15 @@ var _ = Describe("An accepted loss", func() {
 		Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n2"))
 	})
 
+	It("stays in effect while the volume is rebuilt from its other replica", func() {
+		r := start(slowCopies + fourNodes + "volumes: [{name: db, replicas: [n1, n2], usedOn: n1}]")
+		Expect(r.Linstor.SetSatelliteOnline("n1", false)).To(Succeed())
+		r.Annotate("n1", v1alpha1.AcceptDataLossAnnotation, "default/db")
+		r.DeleteMachine("n1")
+		r.Run(8 * time.Minute)
+		Expect(r.Hooks("n1").PreTerminate).To(BeFalse())
+	})
+
 	It("takes effect once the satellite has stayed away for the grace period", func() {
 		r := start(twoNodes + "volumes: [{name: db, replicas: [n1]}]")
 		Expect(r.Linstor.SetSatelliteOnline("n1", false)).To(Succeed())
