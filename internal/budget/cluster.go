@@ -38,7 +38,7 @@ func (c Cluster) objection(claim Claim, holders []string) string {
 	out := isOut(holders)
 	unavailable := func(n Node) bool { return n.Cordoned || out(n) }
 
-	if wait := c.quorumObjection(claim, node, out); wait != "" || out(node) || node.Cordoned && !claim.Evicts {
+	if wait := c.quorumObjection(node, claim.isRemoval(), out); wait != "" || out(node) || node.Cordoned && !claim.Evicts {
 		return wait
 	}
 	if names := c.names(unavailable); !node.Cordoned && c.MaxUnavailable != nil && len(names) >= *c.MaxUnavailable {
@@ -60,7 +60,10 @@ func (c Cluster) lastNodeObjection(claim Claim, node Node, out func(Node) bool) 
 	}
 	// A cluster may be scaled down to nothing, so a removal waits only for nodes that can come back.
 	absent := c.names(func(n Node) bool { return standsIn(n) && !n.Leaving })
+	impaired := c.names(func(n Node) bool { return slices.Contains(absent, n.Name) && !out(n) && !n.Cordoned })
 	switch {
+	case len(impaired) > 0:
+		return fmt.Sprintf("it is the last schedulable node; mend the disk pressure, PID pressure or network of %s", text.List(impaired))
 	case len(absent) > 0:
 		return fmt.Sprintf("it is the last schedulable node; uncordon or bring back one of %s", text.List(absent))
 	case claim.isRemoval():
@@ -87,7 +90,7 @@ func (c Cluster) lateObjection(claim Claim, claims []Claim, holders []string) st
 	}
 	var wait string
 	if node.ControlPlane && slices.ContainsFunc(c.Nodes, maintained) {
-		wait = c.quorumObjection(claim, node, out)
+		wait = c.quorumObjection(node, claim.isRemoval(), out)
 	}
 	if wait == "" && claim.Evicts && !node.Down {
 		wait = c.lastNodeObjection(claim, node, out)
@@ -96,20 +99,27 @@ func (c Cluster) lateObjection(claim Claim, claims []Claim, holders []string) st
 }
 
 // quorumObjection wants most control-plane nodes up without this one. A removal also takes it out of the count.
-func (c Cluster) quorumObjection(claim Claim, node Node, out func(Node) bool) string {
+func (c Cluster) quorumObjection(node Node, removal bool, out func(Node) bool) string {
 	// The etcd member of a node that is not Ready may well be up. Whoever deletes its Machine has looked at that.
-	if !node.ControlPlane || node.Down && claim.isRemoval() {
+	if !node.ControlPlane || node.Down && removal {
 		return ""
 	}
 	other := func(n Node) bool { return n.ControlPlane && n.Name != node.Name }
 	members, up := len(c.names(other)), len(c.names(func(n Node) bool { return other(n) && !out(n) }))
-	if !claim.isRemoval() {
+	if !removal {
 		members++
 	}
 	if members == 0 || 2*up > members {
 		return ""
 	}
 	return fmt.Sprintf("without it only %d of %d control-plane nodes would be up, which is no quorum; bring back or add another", up, members)
+}
+
+// QuorumWithout reports whether the control plane has a quorum with this node out, on top of the holders of slots.
+func (c Cluster) QuorumWithout(name string, holders []string) bool {
+	i := slices.IndexFunc(c.Nodes, func(n Node) bool { return n.Name == name })
+	out := func(n Node) bool { return n.Leaving || isOut(holders)(n) }
+	return i >= 0 && c.quorumObjection(c.Nodes[i], false, out) == ""
 }
 
 func (c Cluster) names(match func(Node) bool) []string {

@@ -42,10 +42,9 @@ func (p *pass) applyTriggers(ctx context.Context) error {
 	for _, v := range p.visits {
 		cases = append(cases, v.Case)
 	}
-	windows, windowsErr := budget.ParseWindows(spec.Windows)
+	limits, _ := budget.NewCluster(spec, p.nodes, p.machines, p.now)
 	decision := triggers.Decide(trigger.View{
-		Cluster: p.key.Name, Nodes: p.nodes, Cases: cases, Machines: p.machines, DryRun: spec.ObserveOnly, Now: p.now,
-		Closed: windowsErr != nil || !windows.NextOpening(p.now).IsZero(),
+		Cluster: p.key.Name, Nodes: p.nodes, Cases: cases, Machines: p.machines, Limits: limits, DryRun: spec.ObserveOnly, Now: p.now,
 	})
 	if spec.Paused {
 		return decision.NoteWithdrawals(ctx, p.kube)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/budget"
 	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/maintenance"
 	"github.com/decant-project/decant/internal/nodes"
@@ -28,10 +29,9 @@ type View struct {
 	Nodes    []*corev1.Node
 	Cases    []*maintenance.Case
 	Machines []clusterapi.Machine
+	Limits   budget.Cluster
 	// DryRun makes every rule a dry run.
 	DryRun bool
-	// Closed says that none of the policy's windows is open.
-	Closed bool
 	Now    time.Time
 }
 
@@ -203,10 +203,21 @@ func (d *Decision) followRule(n *subject) {
 	case n.rule.Action != v1alpha1.TriggerReplace || !replaceable(machine) || !n.upToDate():
 	case c.Out():
 		n.replace = machine
-	case !nodes.Ready(n.node) && !nodes.ControlPlane(n.node) && d.Wait == "" && !d.view.Closed && !n.wanted.DryRun:
-		// A worker that is down needs no slot, since the removal that has one may be waiting for it.
+	case d.needsNoSlot(n.node) && d.Wait == "" && !n.wanted.DryRun:
 		n.replace, n.memory.Admitted, d.Wait = machine, d.view.Now, "behind "+n.node.Name+" (triggers.drainBuffer)"
 	}
+}
+
+// needsNoSlot is true of a node that is down, since the removal that has a slot may be waiting for it.
+// The windows and the control plane's quorum still hold.
+func (d *Decision) needsNoSlot(node *corev1.Node) bool {
+	var holders []string
+	for _, c := range d.view.Cases {
+		if c.Slot != nil {
+			holders = append(holders, c.NodeName())
+		}
+	}
+	return !nodes.Ready(node) && d.view.Limits.Closed == "" && d.view.Limits.QuorumWithout(node.Name, holders)
 }
 
 // untilRecovery keeps the request of a node whose condition has passed. A drain that has not ended is stopped at once.

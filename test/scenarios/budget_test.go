@@ -131,6 +131,17 @@ volumes: [{name: db, replicas: [n2, n3], usedOn: n1}]`)
 		Expect(r.Events("MachineReplaced")).To(HaveLen(1))
 	})
 
+	It("has a trigger replace a dead control-plane node that the holder of the only slot waits for", func() {
+		r := start(slowCopies + triggerOn(replaceUnready) + `
+pools: [{name: w, nodes: [n1, n2, n3]}, {name: c, nodes: [c2, c3], labels: {node-role.kubernetes.io/control-plane: ""}}]
+volumes: [{name: db, size: 5Gi, replicas: [n1, c3]}]`)
+		r.DeleteMachine("n1")
+		copyUnderWay(r)
+		r.NodeDown("c3")
+		r.RunUntil(released(r, "n1"))
+		Expect(r.Events("MachineReplaced")).To(HaveLen(1))
+	})
+
 	It("has a trigger replace a worker that is down only in a window", func() {
 		r := start(fourNodes + triggerOn(replaceUnready, `windows: [{schedule: "0 1 * * *", duration: 10m}]`))
 		r.NodeDown("n1")
@@ -140,22 +151,22 @@ volumes: [{name: db, replicas: [n2, n3], usedOn: n1}]`)
 		Expect(r.Events("MachineReplaced")).To(HaveLen(1))
 	})
 
-	DescribeTable("evicts no pod that has nowhere to go", func(spoil func(*rig.Rig)) {
+	DescribeTable("evicts no pod that has nowhere to go", func(remedy string, spoil func(*rig.Rig)) {
 		r := start(twoNodes)
 		runPod(r, "web", ofReplicaSet, "")
 		spoil(r)
 		r.Maintain("n1", withDrain)
 		r.Run(time.Minute)
-		Expect(r.Phase("n1")).To(state(v1alpha1.PendingPhase, "last schedulable node", "n2"))
+		Expect(r.Phase("n1")).To(state(v1alpha1.PendingPhase, "last schedulable node", remedy, "n2"))
 		Expect(evictions(r)).To(BeEmpty())
 	},
-		Entry("since the other node is short of disk", func(r *rig.Rig) { taint(r, "n2", corev1.TaintNodeDiskPressure) }),
-		Entry("since the control plane has another taint than the workers", func(r *rig.Rig) {
+		Entry("since the other node is short of disk", "disk pressure", func(r *rig.Rig) { taint(r, "n2", corev1.TaintNodeDiskPressure) }),
+		Entry("since the control plane has another taint than the workers", "uncordon", func(r *rig.Rig) {
 			taint(r, "n1", "dedicated")
 			taint(r, "n2", "dedicated")
 			cordon(r, "n2", true)
 		}),
-		Entry("although its node is cordoned like the other", func(r *rig.Rig) {
+		Entry("although its node is cordoned like the other", "uncordon", func(r *rig.Rig) {
 			cordon(r, "n1", true)
 			cordon(r, "n2", true)
 		}),
