@@ -103,6 +103,8 @@ func hookChangeFor(machine clusterapi.Machine, cluster *clusterv1.Cluster, polic
 		return nil
 	case !controllerutil.ContainsFinalizer(governing, policy.Finalizer):
 		return nil // the policy could still vanish from under a removal
+	case machine.Founds(cluster):
+		return nil // if it fails to, there is no cluster that could vouch for its release
 	case machine.HoldsDrain() && machine.HoldsTermination() && hookedUnder == governing.Name:
 		return nil
 	}

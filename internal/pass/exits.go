@@ -4,14 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/decant-project/decant/api/v1alpha1"
-	"github.com/decant-project/decant/clusterapi"
 )
 
 // takeExits settles the removals that need no look at LINSTOR.
@@ -61,9 +58,6 @@ func (p *pass) judgeNodeless(ctx context.Context, r *removal) (*verdict, error) 
 	if err == nil {
 		err = workload.List(ctx, &nodes)
 	}
-	if err != nil && p.failedToFound(r.machine) {
-		return released, nil
-	}
 	if err != nil {
 		err = fmt.Errorf("looking for the Machine's Node: %w", err)
 		return failed(err), err
@@ -75,15 +69,6 @@ func (p *pass) judgeNodeless(ctx context.Context, r *removal) (*verdict, error) 
 		}
 	}
 	return released, nil
-}
-
-// failedToFound reports whether a Machine was to start a cluster that never came up, so that there is none to ask.
-// Status alone does not show that, since clusterctl move drops it.
-func (p *pass) failedToFound(machine clusterapi.Machine) bool {
-	_, controlPlane := machine.Labels[clusterv1.MachineControlPlaneLabel]
-	return controlPlane && !p.reachable() && !slices.ContainsFunc(p.machines, func(other clusterapi.Machine) bool {
-		return other.UID != machine.UID && other.Spec.ProviderID != ""
-	})
 }
 
 func policyMissing() *verdict {

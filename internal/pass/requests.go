@@ -75,6 +75,10 @@ func (p *pass) publishUnserved(ctx context.Context, request *v1alpha1.NodeMainte
 		return maintenance.Release(ctx, p.Client, request)
 	}
 	if !p.alive() && request.Spec.RequestorID == v1alpha1.TriggerRequestor {
+		// clusterctl move may bring a request before its Cluster. Such a copy has no status, and is given none.
+		if p.cluster == nil && len(request.Status.Conditions) == 0 {
+			return nil
+		}
 		return client.IgnoreNotFound(p.Client.Delete(ctx, request, client.Preconditions{UID: &request.UID}))
 	}
 	now := metav1.NewTime(p.now)
