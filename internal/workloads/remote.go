@@ -3,6 +3,7 @@ package workloads
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"time"
 
@@ -61,12 +62,7 @@ func (r *Remote) newQueue(name string, limiter workqueue.TypedRateLimiter[ctrl.R
 func (r *Remote) inUse(cluster *clusterv1.Cluster) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	key := client.ObjectKeyFromObject(cluster)
-	if r.clock.Since(r.uses[key].last) >= idleTimeout {
-		delete(r.uses, key)
-		return false
-	}
-	return true
+	return r.clock.Since(r.uses[client.ObjectKeyFromObject(cluster)].last) < idleTimeout
 }
 
 // noteUse has the cache connect to a cluster that was idle, and returns since when the cluster is in use.
@@ -75,6 +71,7 @@ func (r *Remote) noteUse(cluster client.ObjectKey) time.Time {
 	defer r.mu.Unlock()
 	u, now := r.uses[cluster], r.clock.Now()
 	if now.Sub(u.last) >= idleTimeout {
+		maps.DeleteFunc(r.uses, func(_ client.ObjectKey, u use) bool { return now.Sub(u.last) >= idleTimeout })
 		if u.first = now; r.queue != nil {
 			r.queue.Add(ctrl.Request{NamespacedName: cluster})
 		}

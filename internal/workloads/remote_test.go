@@ -37,4 +37,7 @@ func TestAClusterIsConnectedOnlyWhileItIsAskedFor(t *testing.T) {
 		g.Expect(queue.Len()).To(BeZero())
 		clock.Step(idleTimeout)
 	}
+
+	r.noteUse(client.ObjectKey{Namespace: "default", Name: "other"})
+	g.Expect(r.uses).NotTo(HaveKey(key), "a Cluster that has gone must be forgotten")
 }
