@@ -173,9 +173,13 @@ func (p *Plan) dropTarget(v *volume, target *linstor.Replica) *step {
 func (p *Plan) describeCopy(v *volume) outcome {
 	move, target := v.record.Move, v.on(v.record.Move.To)
 	if h := p.hostByName[move.To]; started(target) && p.mayBeUsedUnseen(v, h) {
+		otherwise := "power the host off"
+		if h.away() {
+			otherwise = "end its maintenance and power the host off"
+		}
 		return blockedBy(v1alpha1.BlockerPeerUnhealthy, v.label(),
-			"%s is being copied to %s, whose satellite is not online, and may be in use there; bring the satellite back, or power the host off",
-			v.label(), h.Name).outcome()
+			"%s is being copied to %s, whose satellite is not online, and may be in use there; bring the satellite back, or %s",
+			v.label(), h.Name, otherwise).outcome()
 	}
 	if refusal, refused := v.record.Refused(move.To, p.now); refused && move.Failure != "" {
 		return blockedBy(v1alpha1.BlockerCopyStalled, v.label(),

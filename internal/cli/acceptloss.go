@@ -250,7 +250,7 @@ func (l loss) consequence() string {
 		return fmt.Sprintf("%s (%s). Its only other UpToDate replicas, on %s, are given up too: ALL ITS DATA WILL BE LOST when those nodes have gone.",
 			size(l.Bytes), owner, text.List(l.GivenUpOn))
 	case len(l.RemainsOn) == 0:
-		return fmt.Sprintf("%s (%s). No other node has an UpToDate replica: ALL ITS DATA WILL BE LOST.", size(l.Bytes), owner)
+		return fmt.Sprintf("%s (%s). No other node in service has an UpToDate replica: ALL ITS DATA WILL BE LOST.", size(l.Bytes), owner)
 	default:
 		return fmt.Sprintf("one replica of %s (%s). The data remains on %s.", size(l.Bytes), owner, text.List(l.RemainsOn))
 	}

@@ -150,7 +150,7 @@ volumes: [{name: db, replicas: [n1, n2]}]`)
 			d.Run(time.Minute)
 		}
 		Expect(d.Volume("db").GoodNodes()).To(ConsistOf("n1"))
-		Expect(d.run("accept-loss", "n1", "default/db", "--yes")).To(exit(0, "No other node has an UpToDate replica: ALL ITS DATA WILL BE LOST"))
+		Expect(d.run("accept-loss", "n1", "default/db", "--yes")).To(exit(0, "No other node in service has an UpToDate replica: ALL ITS DATA WILL BE LOST"))
 	}, Entry("for a live Machine", false), Entry("for a deleted one", true))
 
 	It("counts on no copy that is only planned, and on none whose node is leaving", func() {
@@ -161,6 +161,17 @@ volumes: [{name: db, replicas: [n1, n2]}]`)
 		d.ScaleDown("n2")
 		d.Run(time.Minute)
 		Expect(d.run("accept-loss", "n1", "default/db", "--yes")).To(exit(0, "on n2, are leaving too: ALL ITS DATA WILL BE LOST"))
+	})
+
+	It("counts on no replica whose node is in maintenance or offline", func() {
+		d = parse(`
+pools: [{name: workers, nodes: [n1, n2, n3]}]
+volumes: [{name: db, replicas: [n1, n2, n3], usedOn: n2}]`)
+		d.Maintain("n2", "{waitForPodCompletion: {}}")
+		d.Run(time.Minute)
+		Expect(d.Rig.Linstor.SetSatelliteOnline("n3", false)).To(Succeed())
+		Expect(d.Phase("n2").Reason).To(Equal(v1alpha1.WaitForPodCompletionPhase))
+		Expect(d.run("accept-loss", "n1", "default/db", "--yes")).To(exit(0, "No other node in service"))
 	})
 
 	It("does not take a yes if only a planned copy stands in for a replica that has failed since the question", func() {
