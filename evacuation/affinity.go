@@ -166,6 +166,12 @@ func hasOverride(pv *corev1.PersistentVolume) bool {
 	return false
 }
 
+// mayBeOverridden reports whether a volume's PV has an override, or is being replaced and can come back with one.
+// Its record stays until then, since nothing else may bring a pass to that PV.
+func (v *volume) mayBeOverridden() bool {
+	return v.ReplacingPV || slices.ContainsFunc(v.pvs, hasOverride)
+}
+
 // staleOverrides finds decant's overrides for nodes that no longer leave. The affinity controller can bring
 // one back when it replaces a PV.
 func (p *Plan) staleOverrides() []setOverride {

@@ -163,7 +163,7 @@ func (p *Plan) closeRecord(v *volume) *step {
 	live := v.live()
 	whole := !record.Move.Open() && (len(live) >= record.Wanted || v.doomed())
 	lost := !slices.ContainsFunc(live, func(r *linstor.Replica) bool { return r.Node != record.Move.To || r.UpToDate() })
-	if len(record.Departures) == 0 && (len(v.leftovers()) == 0 || v.doomed()) && (whole || lost) {
+	if len(record.Departures) == 0 && (len(v.leftovers()) == 0 || v.doomed()) && (whole || lost) && !v.mayBeOverridden() {
 		record.Wanted, record.Move = 0, ledger.Move{}
 		record.Tiebreaker.Owed = record.Tiebreaker.To != "" || record.Tiebreaker.Owed && p.lacksTiebreaker(v)
 	}

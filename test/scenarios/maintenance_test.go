@@ -246,6 +246,16 @@ var _ = Describe("A maintenance", Label("maintenance"), func() {
 			Expect(satellite(r, "n1").Props).To(Equal(props))
 			Expect(r.PV("db").Spec.NodeAffinity).To(Equal(affinity))
 		})
+
+		It("takes the override off a PV that was being replaced when it was withdrawn", func() {
+			r := start(soleLocal)
+			affinity := r.PV("db").Spec.NodeAffinity
+			r.Maintain("n1", evacuate)
+			r.RunUntil(func() bool { return r.PV("db") == nil })
+			r.Withdraw("n1")
+			finish(r)
+			Expect(r.PV("db").Spec.NodeAffinity).To(Equal(affinity))
+		})
 	})
 
 	It("is not begun by a label that comes and goes", Label("C11"), func() {
