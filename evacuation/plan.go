@@ -163,7 +163,7 @@ func (p *Plan) checkNode(r *removal) *finding {
 			"the satellite on %s is %s, but %s, so the node is not known to be dead; bring the satellite back, or power the host off",
 			r.nodeName(), text.Line(r.host.Status, 30), p.signOfLife(r))
 	}
-	return nil
+	return p.awaitShipments(r)
 }
 
 func (p *Plan) signOfLife(r *removal) string {

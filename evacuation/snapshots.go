@@ -104,8 +104,25 @@ func (v *volume) takesOver(h *host) bool {
 // LINSTOR ships nothing to a closed node, so the volume has to be copied elsewhere.
 func (p *Plan) strandsSnapshots(v *volume, source, target *linstor.Replica) bool {
 	r := v.hosts[source.Node].removal
-	return r != nil && p.closed(target.Node) && shippable(r, v) && !v.record.Shipment.Open() && !hasSnapshotOn(v, v.hosts[target.Node]) &&
-		slices.ContainsFunc(snapshotsOn(r, v), func(s *linstor.Snapshot) bool { return len(v.keepers(s, source.Node)) == 0 })
+	return hasYetToShip(r, v) && p.closed(target.Node) && !v.record.Shipment.Open() && !hasSnapshotOn(v, v.hosts[target.Node])
+}
+
+// awaitShipments keeps a node that has received a volume open until it has the snapshots too.
+func (p *Plan) awaitShipments(r *removal) *finding {
+	if p.closed(r.host.Name) {
+		return nil
+	}
+	for _, t := range r.tasks {
+		if from := t.hosts[t.record.Move.From]; from != nil && t.takesOver(r.host) && hasYetToShip(from.removal, t.volume) {
+			return waitFor(t.label(), "%s must first receive the snapshots of %s from %s", r.nodeName(), t.label(), from.Name)
+		}
+	}
+	return nil
+}
+
+func hasYetToShip(r *removal, v *volume) bool {
+	return r != nil && shippable(r, v) &&
+		slices.ContainsFunc(snapshotsOn(r, v), func(s *linstor.Snapshot) bool { return len(v.keepers(s, r.satellite())) == 0 })
 }
 
 // cargo is the room that the snapshots to be shipped from a host will take.
@@ -145,10 +162,24 @@ func (pl *planner) planSnapshot(r *removal, t *task, s *linstor.Snapshot) snapsh
 		}
 	}
 	if fate.accepted = r.accepted.snapshot(t.volume, s.Name) && r.lossesDue; !fate.accepted {
-		fate.obstacle = blockedBy(reason, name, "%s has the last copy of snapshot %s of %s; %s, %s",
-			r.nodeName(), s.Name, t.label(), remedy, orAccept(name))
+		fate.obstacle = blockedBy(reason, name, "%s has the last copy of snapshot %s of %s%s; %s, %s",
+			r.nodeName(), s.Name, t.label(), otherCopies(s, r.satellite()), remedy, orAccept(name))
 	}
 	return fate
+}
+
+// otherCopies explains why a copy is called the last although LINSTOR lists more.
+func otherCopies(s *linstor.Snapshot, except string) string {
+	var others []string
+	for _, held := range s.Copies {
+		if held.Node != except && held.Complete && !held.Deleting {
+			others = append(others, held.Node)
+		}
+	}
+	if len(others) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" that can be relied on (not those on %s)", text.List(others))
 }
 
 // reserveShipment finds a holder of the volume with room for a full copy, which is what a first shipment is.

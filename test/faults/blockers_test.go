@@ -101,7 +101,12 @@ func definitionOf(r *rig.Rig, v *world.Volume) linstorsim.Definition {
 func isLastCopy(r *rig.Rig, v *world.Volume, name, node string) bool {
 	definition := r.Volume(v.Name)
 	i := slices.IndexFunc(definition.Snapshots, func(snapshot linstorsim.Snapshot) bool { return snapshot.Name == name })
-	if i < 0 || slices.ContainsFunc(definition.Snapshots[i].Intact, func(holder string) bool { return holder != node && stays(r, holder) }) {
+	// LINSTOR does not show whether a snapshot has survived on a disk that DRBD has dropped.
+	keeps := func(holder string) bool {
+		replica, _ := definition.Replica(holder)
+		return holder != node && stays(r, holder) && replica.State != linstorsim.Lost
+	}
+	if i < 0 || slices.ContainsFunc(definition.Snapshots[i].Intact, keeps) {
 		return false
 	}
 	satellite, _ := r.Linstor.Node(node)

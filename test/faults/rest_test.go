@@ -109,7 +109,8 @@ func checkFinished(t *trial, r *rig.Rig) string {
 		failed := slices.ContainsFunc(definition.Replicas, func(replica linstorsim.Replica) bool {
 			return replica.State == linstorsim.Lost && slices.Contains(v.Replicas, replica.Node) && stays(r, replica.Node)
 		})
-		stranded := v.LocalOnly && r.World.NoAffinityController || !hasRoomForPods(r) || awaitsProvisioning(r, v)
+		stranded := v.LocalOnly && (r.World.NoAffinityController || cordonedFromTheStart(r, definition.DiskfulNodes())) ||
+			!hasRoomForPods(r) || awaitsProvisioning(r, v)
 		unfinished = slices.DeleteFunc(unfinished, func(item string) bool {
 			pod := strings.HasPrefix(item, "pod default/"+podOwner(v)+"-0 ")
 			return (owed || failed) && (pod || slices.Contains(strings.Fields(item), definition.Name) || strings.Contains(item, "default/"+v.Name)) || stranded && pod
@@ -121,6 +122,14 @@ func checkFinished(t *trial, r *rig.Rig) string {
 
 func isUnreachable(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnreachable })
+}
+
+// cordonedFromTheStart reports whether all these nodes still have the cordon that the world gave them. A maintenance leaves it on.
+func cordonedFromTheStart(r *rig.Rig, nodes []string) bool {
+	return len(nodes) > 0 && !slices.ContainsFunc(nodes, func(node string) bool {
+		given := slices.ContainsFunc(r.World.Pools, func(pool world.Pool) bool { return slices.Contains(pool.Cordoned, node) })
+		return !given || r.Node(node) == nil || !r.Node(node).Spec.Unschedulable
+	})
 }
 
 func hasRoomForPods(r *rig.Rig) bool {

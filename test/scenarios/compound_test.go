@@ -240,6 +240,26 @@ var _ = Describe("A snapshot in trouble", func() {
 		expectRefused(r, "n1", blocker(v1alpha1.BlockerLastSnapshotCopy, "pvc-db@s1"))
 	})
 
+	It("is called the last with a word on the copies that cannot be relied on", func() {
+		r := start(fourNodes + "volumes: [{name: db, replicas: [n1, n2], snapshots: [s1]}]")
+		Expect(r.Linstor.SetSatelliteOnline("n2", false)).To(Succeed())
+		r.DeleteMachine("n1")
+		r.Run(time.Minute)
+		Expect(r.Blockers("n1")).To(ContainElement(blocker(v1alpha1.BlockerLastSnapshotCopy, "pvc-db@s1", "not those on n2")))
+	})
+
+	It("follows the others to a node whose Machine is deleted between two shipments", func() {
+		r := start(slowCopies + fourNodes + "policy: {snapshots: Move, maxConcurrentEvacuations: 2}\nvolumes: [{name: db, replicas: [n1], snapshots: [s1, s2]}]")
+		r.DeleteMachine("n1")
+		target := copyUnderWay(r).To
+		r.RunUntil(func() bool { return len(orders(r)) > 0 })
+		r.DeleteMachine(target)
+		r.Run(time.Second)
+		Expect(r.State(target)).To(state(v1alpha1.WaitingReason, "must first receive the snapshots"))
+		finish(r)
+		Expect(r.Volume("db").Snapshots).To(HaveExactElements(HaveField("Intact", HaveLen(1)), HaveField("Intact", HaveLen(1))))
+	})
+
 	It("is reported as lost when its node dies while it is shipped", func() {
 		r := start(shipped)
 		r.DeleteMachine("n1")
