@@ -29,13 +29,23 @@ func (d *deployments) step(tick *Tick) {
 		}
 		sets := d.revisions(tick, deployment, d.machinesOf(cluster))
 		current, old := sets[len(sets)-1], sets[:len(sets)-1]
-		plan := newRollout(deployment)
-		plan.scaleCurrent(current, old)
-		plan.scaleOld(current, old)
+		// A change to a MachineSet has its MachineDeployment reconciled again.
+		for plan, before := newRollout(deployment), []int(nil); !slices.Equal(before, sizesOf(sets)); {
+			before = sizesOf(sets)
+			plan.scaleCurrent(current, old)
+			plan.scaleOld(current, old)
+		}
 		for _, set := range sets {
 			d.syncSet(tick, deployment, set, set == current)
 		}
 	}
+}
+
+func sizesOf(sets []*machineSet) (sizes []int) {
+	for _, set := range sets {
+		sizes = append(sizes, set.wanted)
+	}
+	return sizes
 }
 
 // revisions returns a deployment's sets with their Machines, oldest first. The last one has the current template.
