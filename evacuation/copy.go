@@ -3,6 +3,7 @@ package evacuation
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/decant-project/decant/api/v1alpha1"
@@ -77,6 +78,9 @@ func (p *Plan) troubleOf(v *volume, target *linstor.Replica) (trouble string, pa
 		return "is leaving", 0
 	case v.doomed() || source != nil && !p.movesOff(v, source.Name):
 		return "the copy was no longer needed", 0
+	case !slices.ContainsFunc(v.replicas, (*linstor.Replica).Stored):
+		// The CSI driver deletes only the replicas of a volume that has snapshots. A new one would bring it back, empty.
+		return "there was nothing left to copy", 0
 	case target != nil && (target.Deleting() || target.Diskful() && !target.Stored()):
 		return "the copy was deleted by someone else", 0
 	case !h.Online() && !started(target):
@@ -160,7 +164,7 @@ func (p *Plan) dropTarget(v *volume, target *linstor.Replica) *step {
 		h := p.hostByName[target.Node]
 		_, refused := v.record.Refused(h.Name, p.now)
 		// With no source, a part of the data may be all there is.
-		if !v.hasSource() || refused || p.mayBeUsedUnseen(v, h) {
+		if !v.hasSource() || refused || p.mayBeUsedUnseen(v, h) || v.standsInForAbsent(target) {
 			return nil
 		}
 		return v.step(dropUnfinished{node: target.Node, keepDevice: h.Online() && v.neededOn(h)})
@@ -186,6 +190,9 @@ func (p *Plan) describeCopy(v *volume) outcome {
 			"the copy of %s to %s has failed (%s), and LINSTOR will not remove it (%s); its source is kept; "+
 				"mend the cause, which is in LINSTOR's error reports",
 			v.label(), move.To, move.Failure, refusal).outcome()
+	}
+	if move.Failure != "" && started(target) && v.standsInForAbsent(target) {
+		return waiting(recheckLater, "the copy to %s is kept for its vote until a replica is back from maintenance", move.To)
 	}
 	if move.Failure != "" {
 		return waiting(recheckLater, "giving up the copy to %s: %s", move.To, move.Failure)

@@ -111,14 +111,15 @@ func supersedes(a, b clusterapi.Machine) bool {
 
 // isDead needs three witnesses: Kubernetes, LINSTOR and DRBD. A node that only some of them have lost may still write.
 func (seen *observation) isDead(h *host) bool {
-	if h == nil || nodes.Ready(h.kube) || !h.Offline() {
-		return false
-	}
-	// A controller that has just started calls every satellite offline.
-	if len(seen.hosts) > 1 && !slices.ContainsFunc(seen.hosts, func(h *host) bool { return h.Online() }) {
-		return false
-	}
-	return seen.connectedPeer(h) == ""
+	return h != nil && !nodes.Ready(h.kube) && h.Offline() && !seen.reconnecting() && seen.connectedPeer(h) == ""
+}
+
+// reconnecting reports whether LINSTOR misses most of the satellites that it should see.
+// A controller that has just started calls all of them offline, and they return one by one.
+func (seen *observation) reconnecting() bool {
+	online := len(filter(seen.hosts, func(h *host) bool { return h.Online() }))
+	missed := len(filter(seen.hosts, func(h *host) bool { return h.Offline() && nodes.Ready(h.kube) }))
+	return len(seen.hosts) > 1 && online == 0 || missed > online
 }
 
 // connectedPeer returns a node that still has a DRBD connection to a host; empty if there is none.

@@ -185,10 +185,13 @@ func checkAbsence(r *removal, v *volume) *finding {
 	// A replica that has been written off may go with its host at any time.
 	remains := func(peer *linstor.Replica) bool {
 		h := v.hosts[peer.Node]
-		return peer != here && h.counts() && !h.lent() && (peer.UpToDate() && v.isLive(peer) || !peer.Diskful())
+		return peer != here && h.counts() && !h.lent() && (peer.UpToDate() && v.isLive(peer) || !peer.Diskful() && !peer.LosingDisk())
 	}
 	if (!here.Stored() || slices.ContainsFunc(v.good(here.Node), remains)) && v.hasQuorum(remains) {
 		return checkLinks(r, v, remains)
+	}
+	if i := slices.IndexFunc(v.replicas, (*linstor.Replica).LosingDisk); i >= 0 && v.hosts[v.replicas[i].Node].Online() {
+		return waitFor(v.label(), "the replica of %s on %s is giving up its disk; if that lasts, look at LINSTOR's error reports", v.label(), v.replicas[i].Node)
 	}
 	absent := filter(v.replicas, func(peer *linstor.Replica) bool {
 		return peer != here && (peer.Stored() || votes(peer)) && !remains(peer)

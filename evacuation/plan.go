@@ -175,7 +175,7 @@ func (p *Plan) signOfLife(r *removal) string {
 	case !r.host.Offline():
 		return "it answers"
 	default:
-		return "so is every other"
+		return "so are most others"
 	}
 }
 

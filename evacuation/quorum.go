@@ -40,6 +40,15 @@ func (v *volume) inTouch(replica *linstor.Replica) bool {
 	})
 }
 
+// standsInForAbsent reports whether a replica keeps a volume in quorum while another one's node is handed over.
+func (v *volume) standsInForAbsent(replica *linstor.Replica) bool {
+	handedOver := func(r *linstor.Replica) bool { return v.hosts[r.Node].removal.at(MaintenanceHandedOver) }
+	present := func(r *linstor.Replica) bool { return v.inTouch(r) && !handedOver(r) }
+	without := *v
+	without.replicas = filter(v.replicas, func(r *linstor.Replica) bool { return r != replica })
+	return slices.ContainsFunc(v.replicas, handedOver) && v.hasQuorum(present) && !without.hasQuorum(present)
+}
+
 // voteNeeded holds a healthy node whose diskless vote keeps a volume in quorum.
 func voteNeeded(r *removal, v *volume) *finding {
 	here := v.on(r.satellite())

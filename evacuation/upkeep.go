@@ -161,7 +161,11 @@ func (p *Plan) closeRecord(v *volume) *step {
 			slices.ContainsFunc(p.request.Machines, func(m clusterapi.Machine) bool { return m.UID == d.Machine && m.Held() })
 	})
 	live := v.live()
-	whole := !record.Move.Open() && (len(live) >= record.Wanted || v.doomed())
+	// A move that was called off can leave a replica too many. That must not become the count when another one goes.
+	standIn := len(live) > record.Wanted && slices.ContainsFunc(live, func(r *linstor.Replica) bool {
+		return v.hosts[r.Node].leaving() || !v.hosts[r.Node].Online()
+	})
+	whole := !record.Move.Open() && (len(live) >= record.Wanted && !standIn || v.doomed())
 	lost := !slices.ContainsFunc(live, func(r *linstor.Replica) bool { return r.Node != record.Move.To || r.UpToDate() })
 	if len(record.Departures) == 0 && (len(v.leftovers()) == 0 || v.doomed()) && (whole || lost) && !v.mayBeOverridden() {
 		record.Wanted, record.Move = 0, ledger.Move{}

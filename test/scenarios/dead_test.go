@@ -57,8 +57,19 @@ var _ = Describe("A dead node", func() {
 			for _, node := range []string{"n1", "n2", "n3"} {
 				Expect(r.Linstor.SetSatelliteOnline(node, false)).To(Succeed())
 			}
-		}, "so is every other"),
+		}, "so are most others"),
 	)
+
+	It("is not believed dead while few satellites have found a restarted LINSTOR again", func() {
+		r := start(fourNodes + "volumes: [{name: db, replicas: [n1]}]")
+		r.KubeletDown("n1")
+		for _, node := range []string{"n1", "n2", "n3"} {
+			Expect(r.Linstor.SetSatelliteOnline(node, false)).To(Succeed())
+		}
+		r.Run(time.Minute)
+		r.DeleteMachine("n1")
+		expectRefused(r, "n1", blocker(v1alpha1.BlockerSatelliteOffline, "", "so are most others"))
+	})
 
 	It("gets its whole grace period again after LINSTOR was unreachable", func() {
 		r := start(threeNodes + pair)
