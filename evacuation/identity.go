@@ -118,8 +118,17 @@ func (seen *observation) isDead(h *host) bool {
 // A controller that has just started calls all of them offline, and they return one by one.
 func (seen *observation) reconnecting() bool {
 	online := len(filter(seen.hosts, func(h *host) bool { return h.Online() }))
-	missed := len(filter(seen.hosts, func(h *host) bool { return h.Offline() && nodes.Ready(h.kube) }))
-	return len(seen.hosts) > 1 && online == 0 || missed > online
+	return len(seen.hosts) > 1 && online == 0 || len(seen.missedSatellites()) > online
+}
+
+// missedSatellites names those that are offline although their Nodes are Ready.
+func (seen *observation) missedSatellites() (names []string) {
+	for _, h := range seen.hosts {
+		if h.Offline() && nodes.Ready(h.kube) {
+			names = append(names, h.Name)
+		}
+	}
+	return names
 }
 
 // connectedPeer returns a node that still has a DRBD connection to a host; empty if there is none.

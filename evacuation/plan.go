@@ -159,23 +159,26 @@ func (p *Plan) checkNode(r *removal) *finding {
 		return blockedBy(v1alpha1.BlockerCompetingEvacuation, "",
 			"LinstorSatellite %s has deletionPolicy Evacuate, so the Piraeus operator would move the same volumes; set it to Retain", r.nodeName())
 	case !r.host.Online() && !r.dead && stores:
-		return blockedBy(v1alpha1.BlockerSatelliteOffline, "",
-			"the satellite on %s is %s, but %s, so the node is not known to be dead; bring the satellite back, or power the host off",
-			r.nodeName(), text.Line(r.host.Status, 30), p.signOfLife(r))
+		sign, remedy := p.signOfLife(r)
+		return blockedBy(v1alpha1.BlockerSatelliteOffline, "", "the satellite on %s is %s, but %s, so the node is not known to be dead; %s",
+			r.nodeName(), text.Line(r.host.Status, 30), sign, remedy)
 	}
 	return p.awaitShipments(r)
 }
 
-func (p *Plan) signOfLife(r *removal) string {
-	switch peer := p.connectedPeer(r.host); {
+func (p *Plan) signOfLife(r *removal) (sign, remedy string) {
+	remedy = "bring the satellite back, or power the host off"
+	switch peer, missed := p.connectedPeer(r.host), p.missedSatellites(); {
 	case nodes.Ready(r.kube):
-		return "its Node is Ready"
+		return "its Node is Ready", remedy
 	case peer != "":
-		return peer + " still has a DRBD connection to it"
+		return peer + " still has a DRBD connection to it", remedy
 	case !r.host.Offline():
-		return "it answers"
+		return "it answers", remedy
+	case len(missed) > 0:
+		return "so are most others", "bring back those on " + text.List(missed)
 	default:
-		return "so are most others"
+		return "so is every other", "bring one back"
 	}
 }
 

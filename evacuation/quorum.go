@@ -40,13 +40,16 @@ func (v *volume) inTouch(replica *linstor.Replica) bool {
 	})
 }
 
-// standsInForAbsent reports whether a replica keeps a volume in quorum while another one's node is handed over.
+// standsInForAbsent reports whether a replica keeps a volume in quorum while another one's node is handed over, or not back yet.
 func (v *volume) standsInForAbsent(replica *linstor.Replica) bool {
-	handedOver := func(r *linstor.Replica) bool { return v.hosts[r.Node].removal.at(MaintenanceHandedOver) }
-	present := func(r *linstor.Replica) bool { return v.inTouch(r) && !handedOver(r) }
+	absent := func(r *linstor.Replica) bool {
+		h := v.hosts[r.Node]
+		return h.removal.at(MaintenanceHandedOver) || h.returning && !v.inTouch(r)
+	}
+	present := func(r *linstor.Replica) bool { return v.inTouch(r) && !absent(r) }
 	without := *v
 	without.replicas = filter(v.replicas, func(r *linstor.Replica) bool { return r != replica })
-	return slices.ContainsFunc(v.replicas, handedOver) && v.hasQuorum(present) && !without.hasQuorum(present)
+	return slices.ContainsFunc(v.replicas, absent) && v.hasQuorum(present) && !without.hasQuorum(present)
 }
 
 // voteNeeded holds a healthy node whose diskless vote keeps a volume in quorum.

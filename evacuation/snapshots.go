@@ -113,11 +113,19 @@ func (p *Plan) awaitShipments(r *removal) *finding {
 		return nil
 	}
 	for _, t := range r.tasks {
-		if from := t.hosts[t.record.Move.From]; from != nil && t.takesOver(r.host) && hasYetToShip(from.removal, t.volume) {
+		from := t.hosts[t.record.Move.From]
+		if from != nil && t.takesOver(r.host) && hasYetToShip(from.removal, t.volume) && !p.cannotBeginToReceive(t.volume, r.host) {
 			return waitFor(t.label(), "%s must first receive the snapshots of %s from %s", r.nodeName(), t.label(), from.Name)
 		}
 	}
 	return nil
+}
+
+// cannotBeginToReceive reports whether a target has no snapshot yet, and cannot take one. Closing it has the volume copied elsewhere.
+func (p *Plan) cannotBeginToReceive(v *volume, h *host) bool {
+	pool := h.Pool(v.record.Move.Pool)
+	_, refused := v.record.Refused(h.Name, p.now)
+	return !v.record.Shipment.Open() && !hasSnapshotOn(v, h) && (refused || pool == nil || pool.Free < v.data())
 }
 
 func hasYetToShip(r *removal, v *volume) bool {

@@ -44,7 +44,8 @@ func (p *pass) applyTriggers(ctx context.Context) error {
 	}
 	limits, _ := budget.NewCluster(spec, p.nodes, p.machines, p.now)
 	decision := triggers.Decide(trigger.View{
-		Cluster: p.key.Name, Nodes: p.nodes, Cases: cases, Machines: p.machines, Limits: limits, DryRun: spec.ObserveOnly, Now: p.now,
+		Cluster: p.key.Name, Nodes: p.nodes, Cases: cases, Machines: p.machines,
+		Limits: limits, Foreign: p.foreign, DryRun: spec.ObserveOnly, Now: p.now,
 	})
 	if spec.Paused {
 		return decision.NoteWithdrawals(ctx, p.kube)

@@ -30,6 +30,8 @@ type View struct {
 	Cases    []*maintenance.Case
 	Machines []clusterapi.Machine
 	Limits   budget.Cluster
+	// Foreign are the nodes that are out under a slot with no case here.
+	Foreign []string
 	// DryRun makes every rule a dry run.
 	DryRun bool
 	Now    time.Time
@@ -211,7 +213,7 @@ func (d *Decision) followRule(n *subject) {
 // needsNoSlot is true of a node that is down, since the removal that has a slot may be waiting for it.
 // The windows and the control plane's quorum still hold.
 func (d *Decision) needsNoSlot(node *corev1.Node) bool {
-	var holders []string
+	holders := slices.Clone(d.view.Foreign)
 	for _, c := range d.view.Cases {
 		if c.Slot != nil {
 			holders = append(holders, c.NodeName())

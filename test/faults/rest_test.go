@@ -109,7 +109,7 @@ func checkFinished(t *trial, r *rig.Rig) string {
 		failed := slices.ContainsFunc(definition.Replicas, func(replica linstorsim.Replica) bool {
 			return replica.State == linstorsim.Lost && slices.Contains(v.Replicas, replica.Node) && stays(r, replica.Node)
 		})
-		stranded := v.LocalOnly && (r.World.NoAffinityController || cordonedFromTheStart(r, definition.DiskfulNodes())) ||
+		stranded := v.LocalOnly && (r.World.NoAffinityController || cordonedFromTheStart(r, v, definition.DiskfulNodes())) ||
 			!hasRoomForPods(r) || awaitsProvisioning(r, v)
 		unfinished = slices.DeleteFunc(unfinished, func(item string) bool {
 			pod := strings.HasPrefix(item, "pod default/"+podOwner(v)+"-0 ")
@@ -124,11 +124,12 @@ func isUnreachable(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnreachable })
 }
 
-// cordonedFromTheStart reports whether all these nodes still have the cordon that the world gave them. A maintenance leaves it on.
-func cordonedFromTheStart(r *rig.Rig, nodes []string) bool {
+// cordonedFromTheStart reports whether all these nodes still have the replica and the cordon that the world gave them.
+// A maintenance leaves such a cordon on.
+func cordonedFromTheStart(r *rig.Rig, v *world.Volume, nodes []string) bool {
 	return len(nodes) > 0 && !slices.ContainsFunc(nodes, func(node string) bool {
 		given := slices.ContainsFunc(r.World.Pools, func(pool world.Pool) bool { return slices.Contains(pool.Cordoned, node) })
-		return !given || r.Node(node) == nil || !r.Node(node).Spec.Unschedulable
+		return !given || !slices.Contains(v.Replicas, node) || r.Node(node) == nil || !r.Node(node).Spec.Unschedulable
 	})
 }
 

@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/test/rig"
 )
 
@@ -129,6 +131,22 @@ volumes: [{name: db, replicas: [n2, n3], usedOn: n1}]`)
 		r.Withdraw("c2")
 		r.Run(time.Minute)
 		Expect(r.Events("MachineReplaced")).To(HaveLen(1))
+	})
+
+	It("has a trigger count a control-plane node as out that another policy has taken", func() {
+		r := start(twoMoreControlPlanes + triggerOn(replaceUnready))
+		r.Maintain("c2", "{}")
+		r.RunUntil(r.HandedOver("c2"))
+		r.StopManager()
+		r.EditNode("c2", func(node *corev1.Node) {
+			slot := node.Annotations[ledger.MaintenanceAnnotation]
+			node.Annotations[ledger.MaintenanceAnnotation] = strings.Replace(slot, "default/lab", "default/other", 1)
+		})
+		r.Withdraw("c2")
+		r.StartManager()
+		r.KubeletDown("c3")
+		r.Run(30 * time.Minute)
+		Expect(r.Events("MachineReplaced")).To(BeEmpty())
 	})
 
 	It("has a trigger replace a dead control-plane node that the holder of the only slot waits for", func() {

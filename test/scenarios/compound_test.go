@@ -14,6 +14,27 @@ import (
 )
 
 var _ = Describe("A second fault during a removal", func() {
+	It("does not cost a volume an unfinished copy whose vote it needs until a node is back from maintenance", func() {
+		r := start(slowCopies + `policy: {minReplicas: 1}
+pools: [{name: w, nodes: [n1, n2, n3]}, {name: small, nodes: [n4], capacity: 1Gi}]
+volumes: [{name: db, size: 20Gi, replicas: [n1, n2, n3]}]`)
+		r.ScaleDown("n3")
+		r.Settle()
+		r.Maintain("n1", "{}")
+		r.RunUntil(r.HandedOver("n1"))
+		r.NodeDown("n1")
+		r.Scale("w", 3)
+		target := copyUnderWay(r).To
+		r.DeleteMachine(target)
+		r.Run(time.Minute)
+		Expect(r.Volume("db").DiskfulNodes()).To(ContainElement(target))
+		r.Withdraw("n1")
+		r.Run(time.Minute)
+		Expect(r.Volume("db").DiskfulNodes()).To(ContainElement(target))
+		r.NodeUp("n1")
+		finish(r)
+	})
+
 	It("does not cost a pod the copy that it runs on, when only that node's satellite is down", func() {
 		r := start(slowCopies + threeNodes + "volumes: [{name: db, replicas: [n1], usedOn: n1}]")
 		r.DeleteMachine("n1")
@@ -258,6 +279,21 @@ var _ = Describe("A snapshot in trouble", func() {
 		Expect(r.State(target)).To(state(v1alpha1.WaitingReason, "must first receive the snapshots"))
 		finish(r)
 		Expect(r.Volume("db").Snapshots).To(HaveExactElements(HaveField("Intact", HaveLen(1)), HaveField("Intact", HaveLen(1))))
+	})
+
+	It("goes elsewhere with its volume when the Machine of a target that has filled up is deleted", func() {
+		r := start(slowCopies + fourNodes + "policy: {snapshots: Move, maxConcurrentEvacuations: 2}\nvolumes: [{name: db, replicas: [n1], snapshots: [s1]}]")
+		r.DeleteMachine("n1")
+		target := copyUnderWay(r).To
+		lift := r.Linstor.InjectRequestFault(linstorsim.RequestFault{Kind: linstorsim.ServerError, Match: linstorsim.Matching(http.MethodPost, "/ship")})
+		r.RunUntil(func() bool { return len(r.Volume("db").GoodNodes()) == 2 })
+		Expect(r.Linstor.FillPool(target, "", 1<<20)).To(Succeed())
+		r.Run(5 * time.Minute)
+		lift()
+		r.Run(time.Hour)
+		r.DeleteMachine(target)
+		finish(r)
+		Expect(r.Volume("db").Snapshots).To(HaveExactElements(HaveField("Intact", HaveLen(1))))
 	})
 
 	It("is reported as lost when its node dies while it is shipped", func() {

@@ -68,7 +68,7 @@ var _ = Describe("A dead node", func() {
 		}
 		r.Run(time.Minute)
 		r.DeleteMachine("n1")
-		expectRefused(r, "n1", blocker(v1alpha1.BlockerSatelliteOffline, "", "so are most others"))
+		expectRefused(r, "n1", blocker(v1alpha1.BlockerSatelliteOffline, "", "so are most others", "bring back those on n2"))
 	})
 
 	It("gets its whole grace period again after LINSTOR was unreachable", func() {
