@@ -190,6 +190,12 @@ func checkAbsence(r *removal, v *volume) *finding {
 	if (!here.Stored() || slices.ContainsFunc(v.good(here.Node), remains)) && v.hasQuorum(remains) {
 		return checkLinks(r, v, remains)
 	}
+	return awaitEnoughPeers(r, v, remains)
+}
+
+// awaitEnoughPeers says why the replicas that remain cannot serve a volume without the node.
+func awaitEnoughPeers(r *removal, v *volume, remains func(*linstor.Replica) bool) *finding {
+	here := v.on(r.satellite())
 	if i := slices.IndexFunc(v.replicas, (*linstor.Replica).LosingDisk); i >= 0 && v.hosts[v.replicas[i].Node].Online() {
 		return waitFor(v.label(), "the replica of %s on %s is giving up its disk; if that lasts, look at LINSTOR's error reports", v.label(), v.replicas[i].Node)
 	}
