@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/decant-project/decant/api/v1alpha1"
@@ -22,12 +21,6 @@ type Machine struct {
 
 // NodeName returns the name of the Machine's Node; empty if it has had none.
 func (m Machine) NodeName() string { return m.Status.NodeRef.Name }
-
-// Founds reports whether the Machine is to start a control plane that has yet to come up.
-func (m Machine) Founds(cluster *clusterv1.Cluster) bool {
-	_, controlPlane := m.Labels[clusterv1.MachineControlPlaneLabel]
-	return controlPlane && m.NodeName() == "" && !ptr.Deref(cluster.Status.Initialization.ControlPlaneInitialized, false)
-}
 
 // Deleting reports whether the Machine has been deleted.
 func (m Machine) Deleting() bool { return !m.DeletionTimestamp.IsZero() }

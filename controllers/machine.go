@@ -6,7 +6,9 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -94,7 +96,7 @@ func hookChangeFor(machine clusterapi.Machine, cluster *clusterv1.Cluster, polic
 		return &hookChange{machine: machine}
 	case machine.Skipped() || machine.Deleting():
 		return nil
-	case last != nil && last.DeletionTimestamp.IsZero() && policy.CheckSelectors(last) != nil:
+	case policy.Mistyped(last):
 		return nil // a mistyped selector is no request to drop the protection
 	case governing == nil || governing.Spec.ObserveOnly || !policy.SelectsMachine(governing, machine.Machine):
 		if ours { // other hooks of our name come from a template, which would put them back
@@ -103,12 +105,18 @@ func hookChangeFor(machine clusterapi.Machine, cluster *clusterv1.Cluster, polic
 		return nil
 	case !controllerutil.ContainsFinalizer(governing, policy.Finalizer):
 		return nil // the policy could still vanish from under a removal
-	case machine.Founds(cluster):
+	case founds(machine, cluster):
 		return nil // if it fails to, there is no cluster that could vouch for its release
 	case machine.HoldsDrain() && machine.HoldsTermination() && hookedUnder == governing.Name:
 		return nil
 	}
 	return &hookChange{machine: machine, under: governing.Name}
+}
+
+// founds reports whether a Machine is to start a control plane that has yet to come up.
+func founds(machine clusterapi.Machine, cluster *clusterv1.Cluster) bool {
+	return metav1.HasLabel(machine.ObjectMeta, clusterv1.MachineControlPlaneLabel) && machine.NodeName() == "" &&
+		!ptr.Deref(cluster.Status.Initialization.ControlPlaneInitialized, false)
 }
 
 // SetupWithManager starts the watches.

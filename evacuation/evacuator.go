@@ -57,6 +57,9 @@ type Request struct {
 	// Dormant are pods that will be made only once a node has left, such as those of stopped VMs. Their volumes go
 	// where they can run, and do not wait for them.
 	Dormant []*corev1.Pod
+
+	// survey has LINSTOR judged although no node is wanted: whether it is the cluster's own, and new enough.
+	survey bool
 }
 
 // Removal is a Machine that leaves, and the policy that it leaves under.

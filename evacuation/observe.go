@@ -57,7 +57,7 @@ func (o observer) observe(ctx context.Context, request Request, now time.Time) (
 		}
 	}
 	closed := slices.ContainsFunc(seen.hosts, func(h *host) bool { return h.closure != nil || h.closureErr != nil })
-	if len(request.Removals)+len(request.Maintenances) == 0 && len(recorded) == 0 && !closed {
+	if len(request.Removals)+len(request.Maintenances) == 0 && len(recorded) == 0 && !closed && !request.survey {
 		return seen, nil
 	}
 
@@ -120,7 +120,7 @@ func (o observer) checkIdentity(ctx context.Context, seen *observation) error {
 	known := slices.ContainsFunc(seen.volumes, func(v *volume) bool {
 		return v.record.Wanted > 0 && len(seen.hosts) > 0 || len(v.replicas) > 0 && len(seen.pvs[linstor.Key(v.Name)]) > 0
 	})
-	if known || len(seen.removals)+len(seen.bystanders) == 0 {
+	if known || len(seen.removals)+len(seen.bystanders) == 0 && !seen.request.survey {
 		return nil
 	}
 	if len(seen.pvs) == 0 {

@@ -20,10 +20,7 @@ import (
 //
 // It serves kubectl decant. Its types are internal, and so it is no part of the supported API.
 func (e *Evacuator) Preview(ctx context.Context, request Request, rollout *preview.Rollout) (*preview.Result, error) {
-	if len(request.Removals)+len(request.Maintenances) == 0 {
-		// Whether this LINSTOR is the cluster's own, and new enough, is looked at only when some node is wanted.
-		request.Maintenances = []Maintenance{{Node: &corev1.Node{}, Stage: MaintenanceRequested}}
-	}
+	request.survey = len(request.Removals)+len(request.Maintenances) == 0
 	first, err := e.Plan(ctx, request.deepCopy())
 	if err != nil {
 		return nil, err
@@ -34,7 +31,7 @@ func (e *Evacuator) Preview(ctx context.Context, request Request, rollout *previ
 		result.Obstacle = &preview.Blocker{Reason: found.reason, Subject: found.subject, Message: found.message}
 	}
 
-	for _, r := range filter(first.bystanders, func(r *removal) bool { return r.at(MaintenanceRequested) && r.nodeName() != "" }) {
+	for _, r := range filter(first.bystanders, func(r *removal) bool { return r.at(MaintenanceRequested) }) {
 		result.Maintenances = append(result.Maintenances, first.turnOf(r, nil))
 	}
 	pods := map[string][]*corev1.Pod{}
@@ -95,11 +92,12 @@ func (p *Plan) debts() (debts []preview.Debt, unknown string) {
 			unknown = v.lockedBy.message
 		}
 		debt := preview.Debt{
-			Name: previewName(v), Replicas: len(v.live()), Wanted: v.wanted(), Tiebreaker: v.record.Tiebreaker.Owed && p.lacksTiebreaker(v),
+			Name: previewName(v), Replicas: len(v.filled()), Wanted: v.wanted(), Tiebreaker: v.record.Tiebreaker.Owed && p.lacksTiebreaker(v),
 		}
-		debt.BeingPlaced = debt.Replicas >= v.record.Wanted && (!debt.Tiebreaker || v.record.Tiebreaker.To != "")
-		if target := v.on(v.record.Move.To); target != nil && v.isLive(target) && !target.UpToDate() {
-			debt.Replicas--
+		live := len(v.live())
+		debt.BeingPlaced = live >= v.record.Wanted && (!debt.Tiebreaker || v.record.Tiebreaker.To != "")
+		if debt.Replicas < live {
+			target := v.on(v.record.Move.To)
 			debt.CopyingTo, debt.Percent = target.Node, int(target.Percent)
 		}
 		if debt.Replicas < v.record.Wanted && !v.doomed() && !v.discarded || debt.Tiebreaker {
@@ -125,7 +123,7 @@ func previewName(v *volume) preview.Name {
 
 // turnOf says what the plan has in store for a node. pods are those that ran there when the cluster was observed.
 func (p *Plan) turnOf(r *removal, pods []*corev1.Pod) preview.Turn {
-	if admitted := r.holdsSlot() || r.maintenance == nil && !r.needsSlot(); admitted && r.mayProceed() {
+	if r.pastQueue() && r.mayProceed() {
 		p.evacuate(r) // finds what only shows under way, such as a stalled copy; its steps are not taken
 	}
 	for _, t := range r.tasks {

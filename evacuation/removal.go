@@ -167,8 +167,11 @@ func (t *task) findings() []*finding {
 // mayProceed reports whether anything may be done to the node. One that cannot go is left untouched;
 // once it has begun, a volume's obstacle holds up that volume alone.
 func (r *removal) mayProceed() bool {
-	return r.obstacle == nil && (r.holdsSlot() || r.maintenance == nil && !r.needsSlot() || len(r.findings()) == 0)
+	return r.obstacle == nil && (r.pastQueue() || len(r.findings()) == 0)
 }
+
+// pastQueue reports whether a node has its slot, or is removed without one.
+func (r *removal) pastQueue() bool { return r.holdsSlot() || r.maintenance == nil && !r.needsSlot() }
 
 // mayBeWrittenOff is false for a node that is expected to go down and come back.
 func (r *removal) mayBeWrittenOff() bool { return !r.keeps() && !r.at(MaintenanceHandedOver) }

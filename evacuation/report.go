@@ -9,7 +9,6 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
-	"github.com/decant-project/decant/internal/linstor"
 	"github.com/decant-project/decant/internal/text"
 )
 
@@ -145,9 +144,8 @@ func (p *Plan) Owed() (replicas, tiebreakers int, known bool) {
 		if v.lockedBy.blocks() {
 			return 0, 0, false
 		}
-		finished := filter(v.live(), func(r *linstor.Replica) bool { return r.Node != v.record.Move.To || r.UpToDate() })
 		if !v.doomed() && !v.discarded {
-			replicas += max(v.record.Wanted-len(finished), 0)
+			replicas += max(v.record.Wanted-len(v.filled()), 0)
 		}
 		if v.record.Tiebreaker.Owed && p.lacksTiebreaker(v) {
 			tiebreakers++

@@ -166,7 +166,7 @@ func (p *Plan) closeRecord(v *volume) *step {
 		return v.hosts[r.Node].leaving() || !v.hosts[r.Node].Online()
 	})
 	whole := !record.Move.Open() && (len(live) >= record.Wanted && !standIn || v.doomed())
-	lost := !slices.ContainsFunc(live, func(r *linstor.Replica) bool { return r.Node != record.Move.To || r.UpToDate() })
+	lost := len(v.filled()) == 0
 	if len(record.Departures) == 0 && (len(v.leftovers()) == 0 || v.doomed()) && (whole || lost) && !v.mayBeOverridden() {
 		record.Wanted, record.Move = 0, ledger.Move{}
 		record.Tiebreaker.Owed = record.Tiebreaker.To != "" || record.Tiebreaker.Owed && p.lacksTiebreaker(v)

@@ -113,6 +113,11 @@ func (v *volume) isLive(replica *linstor.Replica) bool {
 // live returns the replicas that make up the volume's count, healthy or not.
 func (v *volume) live() []*linstor.Replica { return filter(v.replicas, v.isLive) }
 
+// filled returns the live replicas, but for the target of a move until it is UpToDate.
+func (v *volume) filled() []*linstor.Replica {
+	return filter(v.live(), func(r *linstor.Replica) bool { return r.Node != v.record.Move.To || r.UpToDate() })
+}
+
 // leftovers returns the retired replicas that are not yet flagged for deletion.
 func (v *volume) leftovers() []*linstor.Replica {
 	return filter(v.replicas, func(r *linstor.Replica) bool { return r.Stored() && !v.isLive(r) })

@@ -31,6 +31,11 @@ type Claim struct {
 	Stuck bool
 }
 
+// ForeignClaim stands for a node that is out under a slot which somebody else serves.
+func ForeignClaim(node string) Claim {
+	return Claim{ID: types.UID("foreign/" + node), Node: node, Requestor: "foreign/", Holder: true}
+}
+
 func (c Claim) isRemoval() bool { return c.Requestor == "" }
 
 // Grant is the answer to a claim.

@@ -60,7 +60,7 @@ func (c Cluster) lastNodeObjection(claim Claim, node Node, out func(Node) bool) 
 	}
 	// A cluster may be scaled down to nothing, so a removal waits only for nodes that can come back.
 	absent := c.names(func(n Node) bool { return standsIn(n) && !n.Leaving })
-	impaired := c.names(func(n Node) bool { return slices.Contains(absent, n.Name) && !out(n) && !n.Cordoned })
+	impaired := c.names(func(n Node) bool { return standsIn(n) && !n.Leaving && !out(n) && !n.Cordoned })
 	switch {
 	case len(impaired) > 0:
 		return fmt.Sprintf("it is the last schedulable node; mend the disk pressure, PID pressure or network of %s", text.List(impaired))

@@ -87,7 +87,7 @@ func (s *scope) checkPolicy(cluster *clusterv1.Cluster) []finding {
 		findings = append(findings, checkPolicy.warn("%s", warning))
 	}
 	under := s.governing(cluster)
-	for _, p := range filter(s.policiesIn(cluster.Namespace), mistyped) {
+	for _, p := range filter(s.policiesIn(cluster.Namespace), policy.Mistyped) {
 		// A malformed clusterSelector matches nothing, so it may be meant for any Cluster that has no other policy.
 		if under == nil || under == p || s.mistypedIn(cluster) == p {
 			findings = append(findings, checkPolicy.fail("EvacuationPolicy %s is invalid: %v", p.Name, policy.CheckSelectors(p)))

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/internal/budget"
@@ -32,7 +30,7 @@ func (w *workload) queue(seen *site) *queue {
 		q.holders = append(q.holders, budget.Claim{ID: c.ID(), Node: c.NodeName(), Requestor: c.Requestor(), Holder: true})
 	}
 	for _, node := range seen.foreign {
-		q.holders = append(q.holders, budget.Claim{ID: types.UID("foreign/" + node), Node: node, Requestor: "foreign/", Holder: true})
+		q.holders = append(q.holders, budget.ForeignClaim(node))
 	}
 	for _, m := range filter(machines, holdsSlot) {
 		q.holders = append(q.holders, budget.Claim{ID: m.UID, Node: m.NodeName(), Holder: true})

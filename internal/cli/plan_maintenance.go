@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/api/v1alpha1"
@@ -115,23 +114,10 @@ func (a *app) planMaintenance(ctx context.Context, name string, flags *requestFl
 		Verdict: verdictOf(turn), BytesToCopy: turn.BytesToCopy, Nodes: []preview.Turn{turn},
 	}
 	r.Warnings = w.planWarnings(ctx, question{cluster: cluster}, r)
-	if why := s.refusesMaintenance(cluster); why != "" {
+	if why := s.idleUnder(s.governing(cluster)); why != "" {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("the maintenance would not begin, as %s; this plan is what decant would do if it did", why))
 	}
 	return a.printPlan(r)
-}
-
-// refusesMaintenance says why decant would admit no request in a Cluster; empty if it would.
-func (s *scope) refusesMaintenance(cluster *clusterv1.Cluster) string {
-	switch under := s.governing(cluster); {
-	case !s.installed:
-		return "decant is not installed"
-	case under == nil:
-		return "no EvacuationPolicy selects the Cluster"
-	case under.Spec.ObserveOnly:
-		return fmt.Sprintf("EvacuationPolicy %s only observes", under.Name)
-	}
-	return ""
 }
 
 // previewMaintenance takes a request that does not exist through the manager's own checks.

@@ -187,21 +187,16 @@ func (s *scope) hookedUnder(m clusterapi.Machine) *v1alpha1.EvacuationPolicy {
 
 // policyOf returns the policy that a Machine leaves, or would leave, under; nil if there is none.
 func (s *scope) policyOf(m clusterapi.Machine) *v1alpha1.EvacuationPolicy {
-	if last := s.hookedUnder(m); last != nil && (m.Deleting() || mistyped(last)) {
+	if last := s.hookedUnder(m); last != nil && (m.Deleting() || policy.Mistyped(last)) {
 		return last
 	}
 	return s.governingOf(m)
 }
 
-// mistyped reports whether a policy has a malformed selector. The manager then leaves its Machines hooked under it.
-func mistyped(p *v1alpha1.EvacuationPolicy) bool {
-	return p.DeletionTimestamp.IsZero() && policy.CheckSelectors(p) != nil
-}
-
-// mistypedIn returns such a policy under which a Cluster's Machines are hooked; nil if there is none.
+// mistypedIn returns the policy with a malformed selector under which a Cluster's Machines are hooked; nil if there is none.
 func (s *scope) mistypedIn(cluster *clusterv1.Cluster) *v1alpha1.EvacuationPolicy {
 	for _, m := range s.machinesOf(cluster) {
-		if last := s.hookedUnder(m); last != nil && mistyped(last) {
+		if last := s.hookedUnder(m); policy.Mistyped(last) {
 			return last
 		}
 	}
@@ -222,17 +217,14 @@ func leaving(m clusterapi.Machine) bool { return m.Deleting() && m.Held() && !m.
 
 // unprotected says why decant would not hold a Machine that is deleted; empty if it would.
 func (s *scope) unprotected(m clusterapi.Machine) string {
-	switch under := s.policyOf(m); {
+	under := s.policyOf(m)
+	switch idle := s.idleUnder(under); {
 	case m.Skipped():
 		return "the annotation " + v1alpha1.SkipAnnotation + " is set"
 	case m.HoldsTermination():
 		return ""
-	case !s.installed:
-		return "decant is not installed"
-	case under == nil:
-		return "no EvacuationPolicy selects the Cluster"
-	case under.Spec.ObserveOnly:
-		return fmt.Sprintf("EvacuationPolicy %s only observes", under.Name)
+	case idle != "":
+		return idle
 	case !policy.SelectsMachine(under, m.Machine):
 		return fmt.Sprintf("the machineSelector of EvacuationPolicy %s does not match", under.Name)
 	case m.Deleting():
@@ -240,6 +232,19 @@ func (s *scope) unprotected(m clusterapi.Machine) string {
 	default:
 		return hooksMissing
 	}
+}
+
+// idleUnder says why decant begins nothing under a policy, which may be nil; empty if it does.
+func (s *scope) idleUnder(under *v1alpha1.EvacuationPolicy) string {
+	switch {
+	case !s.installed:
+		return "decant is not installed"
+	case under == nil:
+		return "no EvacuationPolicy selects the Cluster"
+	case under.Spec.ObserveOnly:
+		return fmt.Sprintf("EvacuationPolicy %s only observes", under.Name)
+	}
+	return ""
 }
 
 const hooksMissing = "the manager has not set its hooks"

@@ -80,6 +80,18 @@ func stalledRebuild() *desk {
 	return d
 }
 
+// plannedCopy has db on n1 and n2. The Machine of n2 is deleted, but the policy is paused, so no copy has begun.
+func plannedCopy() *desk {
+	GinkgoHelper()
+	d := parse(`
+policy: {paused: true}
+pools: [{name: workers, nodes: [n1, n2, n3]}]
+volumes: [{name: db, replicas: [n1, n2]}]`)
+	d.ScaleDown("n2")
+	d.Run(time.Minute)
+	return d
+}
+
 var _ = Describe("accept-loss", func() {
 	var d *desk
 	accepted := func() string { return d.Machine("n1").Annotations[v1alpha1.AcceptDataLossAnnotation] }
@@ -154,12 +166,7 @@ volumes: [{name: db, replicas: [n1, n2]}]`)
 	}, Entry("for a live Machine", false), Entry("for a deleted one", true))
 
 	It("counts on no copy that is only planned, and on none whose node is leaving", func() {
-		d = parse(`
-policy: {paused: true}
-pools: [{name: workers, nodes: [n1, n2, n3]}]
-volumes: [{name: db, replicas: [n1, n2]}]`)
-		d.ScaleDown("n2")
-		d.Run(time.Minute)
+		d = plannedCopy()
 		Expect(d.run("accept-loss", "n1", "default/db", "--yes")).To(exit(0, "on n2, are leaving too: ALL ITS DATA WILL BE LOST"))
 	})
 
@@ -175,12 +182,7 @@ volumes: [{name: db, replicas: [n1, n2, n3], usedOn: n2}]`)
 	})
 
 	It("does not take a yes if only a planned copy stands in for a replica that has failed since the question", func() {
-		d = parse(`
-policy: {paused: true}
-pools: [{name: workers, nodes: [n1, n2, n3]}]
-volumes: [{name: db, replicas: [n1, n2]}]`)
-		d.ScaleDown("n2")
-		d.Run(time.Minute)
+		d = plannedCopy()
 		d.stdin = typist{Reader: strings.NewReader("y\n"), meanwhile: func() { _ = d.Rig.Linstor.FailDisk("pvc-db", "n2") }}
 		Expect(d.run("accept-loss", "n1", "default/db")).To(And(HaveField("Code", 1), HaveField("Err", ContainSubstring("have changed"))))
 		Expect(accepted()).To(BeEmpty())

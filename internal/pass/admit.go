@@ -3,8 +3,6 @@ package pass
 import (
 	"cmp"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/decant-project/decant/evacuation"
 	"github.com/decant-project/decant/internal/budget"
 	"github.com/decant-project/decant/internal/policy"
@@ -36,7 +34,7 @@ func (p *pass) admit(plan *evacuation.Plan) error {
 		}
 	}
 	for _, node := range p.foreign {
-		claims = append(claims, budget.Claim{ID: types.UID("foreign/" + node), Node: node, Requestor: "foreign/", Holder: true})
+		claims = append(claims, budget.ForeignClaim(node))
 	}
 
 	cluster, opening := budget.NewCluster(&limits.Spec, p.nodes, p.machines, p.now)

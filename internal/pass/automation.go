@@ -42,7 +42,10 @@ func (p *pass) applyTriggers(ctx context.Context) error {
 	for _, v := range p.visits {
 		cases = append(cases, v.Case)
 	}
-	limits, _ := budget.NewCluster(spec, p.nodes, p.machines, p.now)
+	var limits budget.Cluster
+	if len(spec.Triggers.Rules) > 0 {
+		limits, _ = budget.NewCluster(spec, p.nodes, p.machines, p.now)
+	}
 	decision := triggers.Decide(trigger.View{
 		Cluster: p.key.Name, Nodes: p.nodes, Cases: cases, Machines: p.machines,
 		Limits: limits, Foreign: p.foreign, DryRun: spec.ObserveOnly, Now: p.now,

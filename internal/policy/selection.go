@@ -75,6 +75,11 @@ func matches(selector *metav1.LabelSelector, set labels.Set) bool {
 	return err == nil && parsed.Matches(set)
 }
 
+// Mistyped reports whether a policy that is not deleted has a malformed selector. Its Machines then stay hooked under it.
+func Mistyped(policy *v1alpha1.EvacuationPolicy) bool {
+	return policy != nil && policy.DeletionTimestamp.IsZero() && CheckSelectors(policy) != nil
+}
+
 // CheckSelectors finds what the CRD's schema cannot, such as a malformed label key.
 func CheckSelectors(policy *v1alpha1.EvacuationPolicy) error {
 	check := func(field string, selector *metav1.LabelSelector) error {
