@@ -165,7 +165,7 @@ var _ = Describe("A dead node", func() {
 		Expect(r.Volume("sole").Props).NotTo(HaveKey(HavePrefix("Aux/decant")))
 	})
 
-	It("that is declared lost in mid-evacuation is complete only when its volume is", func() {
+	It("that is declared lost in mid-evacuation is complete only when its volume is", Label("C08"), func() {
 		r := start(slowCopies + threeNodes + "policy: {maxConcurrentSyncs: 1}\n" + manyVolumes(2, "replicas: [n1, n2]"))
 		r.DeleteMachine("n2")
 		copyUnderWay(r)
@@ -194,7 +194,7 @@ var _ = Describe("A dead node", func() {
 })
 
 var _ = Describe("A failed pool", func() {
-	It("is rebuilt from the peer, and its record stops blocking once the volume is whole", func() {
+	It("is rebuilt from the peer, and its record stops blocking once the volume is whole", Label("C04"), func() {
 		r := start(fourNodes + "volumes: [{name: db, replicas: [n1, n3]}]")
 		Expect(r.Linstor.FailPool("n3", "")).To(Succeed())
 		r.DeleteMachine("n3")
@@ -225,7 +225,7 @@ var _ = Describe("A reused node name", func() {
 		Expect(r.Evacuations()).To(HaveLen(2))
 	})
 
-	It("does not have the stale replica under it counted", func() {
+	It("does not have the stale replica under it counted", Label("C07"), func() {
 		r := start(reusing)
 		r.Linstor.InjectSyncFault(linstorsim.SyncFault{Kind: linstorsim.SyncStuck, Node: "n1"})
 		r.Annotate("n1", v1alpha1.SkipAnnotation, "")
@@ -252,7 +252,7 @@ var _ = Describe("A reused node name", func() {
 var _ = Describe("With no spare node and minReplicas", func() {
 	const world = threeNodes + "timings: {boot: 10m}\npolicy: {minReplicas: 2, maxConcurrentEvacuations: 2}\nvolumes: [{name: db, replicas: [n1, n2, n3], usedOn: n1}]"
 
-	It("one node goes, and the next waits until the owed replica is placed", func() {
+	It("one node goes, and the next waits until the owed replica is placed", Label("C22"), func() {
 		r := start(world)
 		r.DeleteMachine("n1", "n2")
 		r.Run(5 * time.Minute)

@@ -229,14 +229,14 @@ var _ = Describe("The drain of a maintenance", Label("maintenance"), func() {
 			return r
 		}
 
-		It("takes one that has succeeded for complete", func() {
+		DescribeTable("takes one for complete that has", func(phase corev1.PodPhase) {
 			r := waiting("{podSelector: app=batch}")
 			pod := podNamed(r, "batch").DeepCopy()
-			pod.Status.Phase = corev1.PodSucceeded
+			pod.Status.Phase = phase
 			Expect(r.Workload.Status().Update(context.Background(), pod)).To(Succeed())
 			r.Run(time.Minute)
 			Expect(r.HandedOver("n1")()).To(BeTrue())
-		})
+		}, Entry("succeeded", corev1.PodSucceeded), Entry("failed", corev1.PodFailed))
 
 		It("drains after its timeout", func() {
 			r := waiting("{podSelector: app=batch, timeoutSeconds: 600}")

@@ -238,7 +238,7 @@ var _ = Describe("Exits", func() {
 			Entry("if it timed out", "drainTimeout: 30s, volumeDetachTimeout: 30s"),
 		)
 
-		It("does not wait for a drain that Cluster API has jumped over", func() {
+		It("does not wait for a drain that Cluster API has jumped over", Label("C20"), func() {
 			r := start(twoNodes + oneVolume)
 			r.EditMachine("control-plane", func(m *clusterv1.Machine) { delete(m.Labels, clusterv1.MachineControlPlaneLabel) })
 			r.StopManager()
@@ -250,7 +250,7 @@ var _ = Describe("Exits", func() {
 			Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n2"))
 		})
 
-		It("copies a DaemonSet's volume, leaves its replica alone, and names the pod", func() {
+		It("copies a DaemonSet's volume, leaves its replica alone, and names the pod", Label("C21"), func() {
 			r := start(twoNodes + "volumes: [{name: db, replicas: [n1], usedOn: n1, daemonSet: true}]")
 			r.DeleteMachine("n1")
 			r.Settle()

@@ -54,7 +54,7 @@ var _ = Describe("Removing a node", func() {
 		Expect(onMachine).To(BeTrue())
 	})
 
-	It("copies an idle volume at once, while another follows its Pending pod", func() {
+	It("copies an idle volume at once, while another follows its Pending pod", Label("C09"), func() {
 		r := start(slowCopies + `
 pools: [{name: w, nodes: [n1, n2, n3], cordoned: [n1]}]
 volumes: [{name: db, replicas: [n1], pending: true, localOnly: true}, {name: idle, replicas: [n1]}]`)
@@ -167,7 +167,7 @@ volumes:
 		Expect(r.PV("db").Annotations).To(HaveKey("override.piraeus.io/n9"))
 	})
 
-	It("does not wait for the hooks of others, and leaves them on", func() {
+	It("does not wait for the hooks of others, and leaves them on", Label("C23"), func() {
 		const kcp = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup"
 		r := start(twoNodes + "volumes: [{name: db, replicas: [n1], usedOn: n1}]")
 		r.Annotate("n1", kcp, "")
@@ -193,7 +193,7 @@ volumes:
 		finish(r)
 	})
 
-	It("never uses the node-level evacuate that the Piraeus operator would undo", func() {
+	It("never uses the node-level evacuate that the Piraeus operator would undo", Label("C12"), func() {
 		r := start(slowCopies + threeNodes + "timings: {restorePeriod: 10s}\nvolumes: [{name: db, replicas: [n1, n2]}]")
 		r.DeleteMachine("n1")
 		copyUnderWay(r)

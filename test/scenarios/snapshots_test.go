@@ -18,7 +18,7 @@ var _ = Describe("Snapshots", func() {
 		sole   = "volumes: [{name: db, replicas: [n1], snapshots: [s1, s2]}]"
 	)
 
-	DescribeTable("Hold lets the first holder go, and holds the one with the last copy by name", func(limit string) {
+	DescribeTable("Hold lets the first holder go, and holds the one with the last copy by name", Label("C06"), func(limit string) {
 		r := start(fourNodes + "policy: {maxConcurrentEvacuations: " + limit + "}\n" + shared)
 		r.ScaleDown("n1", "n2")
 		r.Settle()
@@ -55,7 +55,7 @@ var _ = Describe("Snapshots", func() {
 	Describe("Move", func() {
 		const move = "policy: {snapshots: Move}\n"
 
-		It("carries them through a rollout, one at a time", func() {
+		It("carries them through a rollout, one at a time", Label("C06"), func() {
 			r := start("syncRate: 100Mi\n" + threeNodes + move + `volumes:
 - {name: a, replicas: [n1, n2], usedOn: n1, snapshots: [s1, s2]}
 - {name: b, replicas: [n1], snapshots: [s1]}`)
