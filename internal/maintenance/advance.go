@@ -85,7 +85,7 @@ func (k *Keeper) Advance(ctx context.Context, c *Case, proved, allowed bool) err
 		return nil
 	}
 	err := k.note(ctx, c, func(slot *ledger.Maintenance) { slot.Ready = k.Now })
-	if err == nil {
+	if c.endedNow = err == nil; c.endedNow {
 		log.FromContext(ctx).Info("Handed a node over for maintenance", "Node", c.Node.Name, "requestor", c.Requestor())
 	}
 	return err
@@ -119,7 +119,7 @@ func (k *Keeper) drain(ctx context.Context, c *Case) error {
 		return nil
 	}
 	err := k.note(ctx, c, func(slot *ledger.Maintenance) { slot.Drain.Failure = c.lastError })
-	if err == nil {
+	if c.endedNow = err == nil; c.endedNow {
 		k.Journal.End(c.Node, journal.Drain, why, errors.New(c.lastError))
 	}
 	return err
@@ -133,10 +133,10 @@ func (c *Case) stopped() bool {
 // Recheck returns how soon the case needs another pass; 0 if the planner or a watch brings one.
 func (c *Case) Recheck() time.Duration {
 	switch {
+	case c.endedNow && c.Triggered(), c.Underway() && (c.admittedNow || c.drainedNow):
+		return 100 * time.Millisecond
 	case !c.Underway():
 		return 0
-	case c.admittedNow || c.drainedNow:
-		return 100 * time.Millisecond
 	case c.stopped():
 		return 30 * time.Second
 	default:

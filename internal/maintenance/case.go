@@ -59,6 +59,8 @@ type Case struct {
 	lastError string
 	// admittedNow and drainedNow say that this pass has begun a stage, which takes a new plan.
 	admittedNow, drainedNow bool
+	// endedNow says that this pass has handed the node over or seen its drain fail. A trigger reports that in the next.
+	endedNow bool
 }
 
 // ClusterOf returns the name of the cluster that a request is for; empty if that is not settled yet.

@@ -85,6 +85,21 @@ var _ = Describe("A trigger", Label("triggers"), func() {
 			"DrainScheduled", "CordonStarting", "CordonSucceeded", "DrainStarting", "DrainSucceeded", "UncordonStarting", "UncordonSucceeded"))
 	})
 
+	DescribeTable("says on the Node at once how it has ended", func(rule, reason string, ended func(*rig.Rig) func() bool) {
+		r := start(replicated + triggerOn(rule))
+		protect(r, "db")
+		fail(r, "n1")
+		r.RunUntil(ended(r))
+		r.Run(time.Second)
+		Expect(drainScheduled(r, "n1")).To(And(HaveField("Status", corev1.ConditionFalse), HaveField("Reason", reason)))
+	},
+		Entry("after a cordon", "{action: Cordon}", "Completed", func(r *rig.Rig) func() bool { return r.HandedOver("n1") }),
+		Entry("after a drain", "{}", "Completed", func(r *rig.Rig) func() bool { return r.HandedOver("n1") }),
+		Entry("after a failed drain", evictsAll, "Failed", func(r *rig.Rig) func() bool {
+			return func() bool { return slices.Contains(eventsOn(r, "n1"), "DrainFailed") }
+		}),
+	)
+
 	It("skips the pods that draino skips", func() {
 		r := start(replicated + triggerOn("{}"))
 		runPod(r, "bare", "", "")
@@ -113,8 +128,11 @@ var _ = Describe("A trigger", Label("triggers"), func() {
 		lift := protect(r, "db")
 		fail(r, "n1")
 		r.Run(time.Minute)
+		Expect(drainScheduled(r, "n1").Status).To(Equal(corev1.ConditionTrue))
 		heal(r, "n1")
 		lift()
+		r.Run(time.Second)
+		Expect(drainScheduled(r, "n1").Status).NotTo(Equal(corev1.ConditionTrue))
 		r.Run(time.Hour)
 		Expect(r.Pod("db").Spec.NodeName).To(Equal("n1"))
 		Expect(r.Node("n1").Spec.Unschedulable).To(Equal(!uncordon))
