@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"context"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -190,6 +191,16 @@ var _ = Describe("A dead node", func() {
 		die(r, "n1")
 		finish(r)
 		Expect(r.Pod("db").Spec.NodeName).NotTo(Equal("n1"))
+	})
+
+	It("is not held for a volume that has been deleted, and stays listed for its snapshots", func(ctx context.Context) {
+		r := start(fourNodes + "volumes: [{name: db, replicas: [n1, n2], snapshots: [s1]}]")
+		die(r, "n1")
+		r.Run(time.Minute)
+		Expect(r.Workload.Delete(ctx, r.Claim("db").DeepCopy())).To(Succeed())
+		r.Run(time.Minute)
+		Expect(r.Hooks("n1").PreTerminate).To(BeFalse())
+		Expect(r.Volume("db").Snapshots).To(ConsistOf(HaveField("Intact", ContainElement("n2"))))
 	})
 })
 
