@@ -1,6 +1,7 @@
 package evacuation
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -28,10 +29,13 @@ type forecast struct {
 	holders  map[*volume][]placement.Site
 	// emptied are the nodes whose snapshot copies will be gone.
 	emptied map[string]bool
+	// inbound is the room, by pool, for the snapshots that will follow one node's volumes. They are planned after all
+	// its targets, so this only steers the choice among those.
+	inbound map[string]int64
 }
 
 func (f forecast) clone() forecast {
-	return forecast{promised: maps.Clone(f.promised), holders: maps.Clone(f.holders), emptied: maps.Clone(f.emptied)}
+	return forecast{promised: maps.Clone(f.promised), holders: maps.Clone(f.holders), emptied: maps.Clone(f.emptied), inbound: maps.Clone(f.inbound)}
 }
 
 func newPlanner(p *Plan) *planner {
@@ -79,6 +83,9 @@ func (pl *planner) reserve(v *volume, from *host, site placement.Site) {
 	pl.vacate(v, from)
 	pl.holders[v] = append(slices.Clip(pl.holders[v]), site)
 	pl.promised[site.Pool.Space] += placement.Need(site.Pool, v.Size, v.data())
+	if from != nil {
+		pl.inbound[site.Pool.Space] += pl.cargo(v, from.Node)
+	}
 }
 
 func (pl *planner) vacate(v *volume, h *host) {
@@ -127,6 +134,7 @@ func lacksTarget(t *task) bool {
 
 func (pl *planner) planTasks(r *removal) {
 	var needy []*task
+	pl.inbound = pl.cargoUnderWay(r)
 	for _, t := range r.tasks {
 		*t = task{volume: t.volume, action: t.action, stays: r.staysOn(t.volume)}
 		if t.obstacle = pl.check(r, t); t.obstacle == nil && !t.stays && pl.needsTarget(r, t) {
@@ -135,8 +143,11 @@ func (pl *planner) planTasks(r *removal) {
 	}
 	pl.placeWithPods(r, needy)
 	if !pl.tight {
-		// A volume that follows its pod has no choice of link, so the others are spread around it.
-		slices.SortStableFunc(needy, func(a, b *task) int { return trueFirst(a.followsPod(r), b.followsPod(r)) })
+		// A volume that brings snapshots goes last, to where room is left for them. One that follows its pod has
+		// no choice of link, so the others are spread around it.
+		slices.SortStableFunc(needy, func(a, b *task) int {
+			return cmp.Or(trueFirst(pl.cargo(a.volume, r.host.Node) == 0, pl.cargo(b.volume, r.host.Node) == 0), trueFirst(a.followsPod(r), b.followsPod(r)))
+		})
 	}
 	for _, t := range needy {
 		if t.target.Node == nil && t.obstacle == nil {

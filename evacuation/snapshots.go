@@ -142,6 +142,18 @@ func (pl *planner) cargo(v *volume, from *linstor.Node) int64 {
 	return v.data() * int64(len(filter(snapshotsOn(r, v), func(s *linstor.Snapshot) bool { return !pl.spare(r, v, s) })))
 }
 
+// cargoUnderWay is the room, by pool, for the snapshots of the volumes that are being copied off a node already.
+func (pl *planner) cargoUnderWay(r *removal) map[string]int64 {
+	room := map[string]int64{}
+	for _, t := range r.tasks {
+		move := t.record.Move
+		if to := t.hosts[move.To]; to != nil && r.host != nil && move.From == r.host.Name && to.Pool(move.Pool) != nil {
+			room[to.Pool(move.Pool).Space] += pl.cargo(t.volume, r.host.Node)
+		}
+	}
+	return room
+}
+
 func (pl *planner) planSnapshot(r *removal, t *task, s *linstor.Snapshot) snapshotFate {
 	fate := snapshotFate{name: s.Name}
 	if fate.spare = pl.spare(r, t.volume, s); fate.spare || r.settings.Snapshots == v1alpha1.SnapshotsDiscard {

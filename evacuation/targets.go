@@ -111,7 +111,7 @@ func (pl *planner) offerOf(v *volume, request *placement.Request, h *host, exclu
 	claim := float64(pl.promised[pool.Space]+need) / float64(max(pool.Free, 1))
 	return &offer{host: h, site: placement.Site{Node: h.Node, Pool: pool}, free: pl.free(pool), claim: claim, merits: merits{
 		neverFailed:      !slices.ContainsFunc(v.record.Refusals, func(r ledger.Refusal) bool { return r.Node == h.Name }),
-		roomForSnapshots: pl.free(pool) >= need+pl.cargo(v, request.Source.Node),
+		roomForSnapshots: pl.free(pool)-pl.inbound[pool.Space] >= need+pl.cargo(v, request.Source.Node),
 		stays:            !h.outgoing(),
 		runsPod:          slices.ContainsFunc(pods, h.runs),
 		canRunPods:       !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !canRun(pod, h.kube) }),

@@ -88,6 +88,22 @@ var _ = Describe("Snapshots", func() {
 			Expect(r.Volume("db").Snapshots).To(And(HaveLen(2), HaveEach(HaveField("Intact", HaveLen(1)))))
 		})
 
+		DescribeTable("leaves the room that they need to them, when it places", func(other string) {
+			r := start(`pools:
+- {name: w, nodes: [n1], labels: {zone: a}}
+- {name: near, nodes: [n2], capacity: 3584Mi, labels: {zone: a}}
+- {name: far, nodes: [n3], labels: {zone: b}}
+` + move + `volumes:
+- {name: db, replicas: [n1], replicasOnSame: [zone], snapshots: [s1, s2]}
+- {name: other, size: 768Mi, ` + other + "}")
+			r.ScaleDown("n1")
+			finish(r)
+			Expect(r.Volume("db").Snapshots).To(And(HaveLen(2), HaveEach(HaveField("Intact", HaveLen(1)))))
+		},
+			Entry("a volume that can go nowhere else", "replicas: [n1, n3]"),
+			Entry("another volume with snapshots", "replicas: [n1], replicasOnSame: [zone], snapshots: [s1]"),
+		)
+
 		It("needs a LINSTOR that can ship them", func() {
 			r := start("linstorVersion: 1.32.1\n" + threeNodes + move + "volumes: [{name: db, replicas: [n1], snapshots: [s1]}]")
 			r.DeleteMachine("n1")
