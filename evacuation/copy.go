@@ -187,9 +187,8 @@ func (p *Plan) describeCopy(v *volume) outcome {
 	}
 	if refusal, refused := v.record.Refused(move.To, p.now); refused && move.Failure != "" {
 		return blockedBy(v1alpha1.BlockerCopyStalled, v.label(),
-			"the copy of %s to %s has failed (%s), and LINSTOR will not remove it (%s); its source is kept; "+
-				"mend the cause, which is in LINSTOR's error reports",
-			v.label(), move.To, move.Failure, refusal).outcome()
+			"the copy of %s to %s has failed (%s), and LINSTOR will not remove it (%s); its source is kept; %s",
+			v.label(), move.To, move.Failure, refusal, v.remedyForStuck(target)).outcome()
 	}
 	if move.Failure != "" && started(target) && v.standsInForAbsent(target) {
 		return waiting(recheckLater, "the copy to %s is kept for its vote until a replica is back from maintenance", move.To)
@@ -207,6 +206,16 @@ func (p *Plan) describeCopy(v *volume) outcome {
 			move.Percent, lastAdvance(move).Format(time.RFC3339), move.To, v.Name).outcome()
 	}
 	return outcome{state: v1alpha1.VolumeSyncing, message: "copying to " + move.To, recheck: p.copyRecheck(v)}
+}
+
+// remedyForStuck says how to free a target that LINSTOR neither finishes nor removes.
+func (v *volume) remedyForStuck(target *linstor.Replica) string {
+	absent := cmp.Or(filter(v.replicas, func(r *linstor.Replica) bool { return r != target && v.hosts[r.Node].Offline() })...)
+	if absent == nil || target == nil || !target.GainingDisk() {
+		return "mend the cause, which is in LINSTOR's error reports"
+	}
+	return fmt.Sprintf("LINSTOR resumes it only with every peer connected, so bring %[1]s back, "+
+		"or run \"linstor node lost %[1]s\" and restart the satellite on %[2]s", absent.Node, target.Node)
 }
 
 // copyRecheck looks again a little before the copy seems to end, since it speeds up when others on its link end.

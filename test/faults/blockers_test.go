@@ -36,6 +36,8 @@ func isTrue(r *rig.Rig, node string, blocker v1alpha1.Blocker) bool {
 		return !slices.ContainsFunc(definition.Replicas, usable)
 	case v1alpha1.BlockerPeerUnhealthy:
 		return hasUnusablePeer(definition, node)
+	case v1alpha1.BlockerCopyStalled:
+		return awaitsAbsentPeer(definition)
 	case v1alpha1.BlockerReplicaOwed:
 		return isOwed(r, v, node)
 	case v1alpha1.BlockerDeletionStuck:
@@ -61,6 +63,13 @@ func usable(replica linstorsim.Replica) bool { return replica.Good() && replica.
 
 func hasUnusablePeer(definition linstorsim.Definition, node string) bool {
 	return slices.ContainsFunc(definition.Replicas, func(peer linstorsim.Replica) bool { return peer.Node != node && peer.Diskful && !usable(peer) })
+}
+
+// awaitsAbsentPeer reports whether an order for a disk is pending, which LINSTOR resumes only with every node online.
+func awaitsAbsentPeer(definition linstorsim.Definition) bool {
+	pending := func(replica linstorsim.Replica) bool { return slices.Contains(replica.Flags, "DISK_ADD_REQUESTED") }
+	return slices.ContainsFunc(definition.Replicas, pending) &&
+		slices.ContainsFunc(definition.Replicas, func(peer linstorsim.Replica) bool { return !peer.Online })
 }
 
 // runsUnseen reports whether LINSTOR sees no good replica of a volume, although one may be running.

@@ -148,7 +148,7 @@ func setting(name string, byDefault int) int {
 // rareSeeds reach states that the first 200 do not. They mean something only while the worlds are drawn as they are now.
 var rareSeeds = []int{
 	417, 507, 841, 959, 1004, 1225, 3446, 3806, 6566, 6829, 6944, 8291, 8685, 9379, 9419, 20863, 22710, 22912, 23550, 27872,
-	30615, 32706, 35702, 36840, 37600, 45124, 47166, 47466, 48236, 48698, 49595,
+	30615, 32706, 35702, 36840, 37600, 45124, 47166, 47466, 48236, 48698, 49595, 50463, 50666, 52317,
 }
 
 var _ = Describe("A random world", Label("random"), func() {

@@ -119,6 +119,21 @@ volumes: [{name: db, size: 20Gi, replicas: [n1, n2, n3]}]`)
 		})
 	})
 
+	It("names the dead peer that keeps LINSTOR from resuming an order for a disk", func() {
+		r := start("linstorVersion: 1.33.3\n" + threeNodes + "volumes: [{name: db, replicas: [n1, n3], usedOn: n2}]")
+		r.DeleteMachine("n3")
+		r.RunUntil(func() bool { return len(disksAdded(r)) > 0 })
+		r.RestartLinstor(10 * time.Second)
+		die(r, "n1")
+		r.Run(time.Hour)
+		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerCopyStalled, "default/db", "linstor node lost n1", "satellite on n2")))
+		Expect(r.Linstor.LoseNode("n1")).To(Succeed())
+		Expect(r.Linstor.SetSatelliteOnline("n2", false)).To(Succeed())
+		Expect(r.Linstor.SetSatelliteOnline("n2", true)).To(Succeed())
+		r.RunUntil(released(r, "n1"))
+		Expect(r.Volume("db").GoodNodes()).To(ContainElement("n2"))
+	})
+
 	It("starts the grace period again if the node was back during a pause", func() {
 		r := start(threeNodes + "volumes: [{name: db, replicas: [n1, n2]}]")
 		die(r, "n1")
