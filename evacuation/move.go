@@ -162,9 +162,8 @@ func awaitIdle(r *removal, v *volume, here *linstor.Replica) outcome {
 // awaitWhole waits for a volume whose replica here is retired or gone to have its count elsewhere, and for that replica to go.
 func (p *Plan) awaitWhole(r *removal, t *task) outcome {
 	v := t.volume
-	// The CSI driver deletes only the replicas of a volume that has snapshots, and a dead node's stays listed.
-	if len(v.pvs) == 0 && !slices.ContainsFunc(v.replicas, (*linstor.Replica).Stored) {
-		return p.awaitRemoval(r, v)
+	if len(v.pvs) == 0 && (len(v.replicas) == 0 || r.dead && v.keptForSnapshots()) {
+		return finishedOutcome()
 	}
 	switch good, short := len(v.good("")), len(v.live()) < v.wanted(); {
 	case good >= v.wanted():

@@ -219,6 +219,12 @@ func (v *volume) doomed() bool {
 	return v.Deleting || len(v.pvs) > 0 && !slices.ContainsFunc(v.pvs, spared)
 }
 
+// keptForSnapshots reports whether a volume is as the CSI driver leaves a deleted one that has snapshots:
+// still defined, with every replica deleted. That of a dead node stays listed.
+func (v *volume) keptForSnapshots() bool {
+	return len(v.snapshots) > 0 && !slices.ContainsFunc(v.replicas, func(r *linstor.Replica) bool { return !r.Deleting() })
+}
+
 func (v *volume) claimOf(pv *corev1.PersistentVolume) *corev1.PersistentVolumeClaim {
 	for _, claim := range v.claims {
 		if claim.Spec.VolumeName == pv.Name {

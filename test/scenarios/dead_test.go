@@ -202,6 +202,25 @@ var _ = Describe("A dead node", func() {
 		Expect(r.Hooks("n1").PreTerminate).To(BeFalse())
 		Expect(r.Volume("db").Snapshots).To(ConsistOf(HaveField("Intact", ContainElement("n2"))))
 	})
+
+	DescribeTable("is held for a resource with no PV that has not been deleted", func(replicas string, lose func(*rig.Rig)) {
+		r := start(threeNodes + "volumes: [{name: raw, noPV: true, replicas: " + replicas + "}, {name: other, replicas: [n3]}]")
+		die(r, "n1")
+		r.Run(time.Minute)
+		lose(r)
+		r.Run(10 * time.Minute)
+		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerNoGoodCopy, "pvc-raw")))
+	},
+		Entry("of which only a diskless replica is left", "[n1]", func(r *rig.Rig) {
+			Expect(r.Linstor.Attach("pvc-raw", "n2")).To(Succeed())
+			Expect(r.Linstor.LoseNode("n1")).To(Succeed())
+		}),
+		Entry("whose other replica was lost after this one was flagged for deletion", "[n1, n2]", func(r *rig.Rig) {
+			Expect(r.Linstor.DeleteReplica("pvc-raw", "n1")).To(Succeed())
+			r.NodeDown("n2")
+			Expect(r.Linstor.LoseNode("n2")).To(Succeed())
+		}),
+	)
 })
 
 var _ = Describe("A failed pool", func() {
