@@ -1,7 +1,6 @@
 package evacuation
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -17,9 +16,8 @@ type planner struct {
 	forecast
 	volumeByKey map[string]*volume
 	// newest is the host that the scheduler is expected to prefer; nil if none stands out.
-	newest *host
-	// tight fills the fullest pool that fits, in place of the emptiest.
-	tight bool
+	newest  *host
+	packing packing
 }
 
 // forecast is the cluster as it will be when all that has been planned so far is done.
@@ -107,31 +105,6 @@ func (pl *planner) planRefills() {
 	}
 }
 
-// planRemoval is the preflight of one node. A node that cannot go is promised nothing.
-func (pl *planner) planRemoval(r *removal) {
-	if r.obstacle != nil || r.delegated() {
-		return
-	}
-	before := pl.clone()
-	fits := func(tight bool) bool {
-		pl.forecast, pl.tight = before.clone(), tight
-		pl.planTasks(r)
-		pl.tight = false
-		return !slices.ContainsFunc(r.tasks, lacksTarget)
-	}
-	// Spreading keeps the links busy, but can leave no pool with room for a volume that packing would fit.
-	if !fits(false) && !fits(true) {
-		fits(false) // if neither does, the volumes that can go are spread
-	}
-	if !r.mayProceed() {
-		pl.forecast = before
-	}
-}
-
-func lacksTarget(t *task) bool {
-	return t.floor > 0 || t.obstacle != nil && (t.obstacle.reason == v1alpha1.BlockerNoTarget || t.obstacle.reason == v1alpha1.BlockerNoCommonNode)
-}
-
 func (pl *planner) planTasks(r *removal) {
 	var needy []*task
 	pl.inbound = pl.cargoUnderWay(r)
@@ -142,12 +115,13 @@ func (pl *planner) planTasks(r *removal) {
 		}
 	}
 	pl.placeWithPods(r, needy)
-	if !pl.tight {
-		// A volume that brings snapshots goes last, to where room is left for them. One that follows its pod has
-		// no choice of link, so the others are spread around it.
-		slices.SortStableFunc(needy, func(a, b *task) int {
-			return cmp.Or(trueFirst(pl.cargo(a.volume, r.host.Node) == 0, pl.cargo(b.volume, r.host.Node) == 0), trueFirst(a.followsPod(r), b.followsPod(r)))
-		})
+	if pl.packing != tight {
+		// A volume that follows its pod has no choice of link, so the others are spread around it.
+		slices.SortStableFunc(needy, func(a, b *task) int { return trueFirst(a.followsPod(r), b.followsPod(r)) })
+	}
+	if pl.packing == snapshotsLast {
+		travelsLight := func(t *task) bool { return pl.cargo(t.volume, r.host.Node) == 0 }
+		slices.SortStableFunc(needy, func(a, b *task) int { return trueFirst(travelsLight(a), travelsLight(b)) })
 	}
 	for _, t := range needy {
 		if t.target.Node == nil && t.obstacle == nil {

@@ -147,7 +147,7 @@ func (pl *planner) cargoUnderWay(r *removal) map[string]int64 {
 	room := map[string]int64{}
 	for _, t := range r.tasks {
 		move := t.record.Move
-		if to := t.hosts[move.To]; to != nil && r.host != nil && move.From == r.host.Name && to.Pool(move.Pool) != nil {
+		if to := t.hosts[move.To]; to != nil && r.host != nil && move.From == r.host.Name && move.Failure == "" && to.Pool(move.Pool) != nil {
 			room[to.Pool(move.Pool).Space] += pl.cargo(t.volume, r.host.Node)
 		}
 	}

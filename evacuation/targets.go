@@ -137,7 +137,7 @@ func (pl *planner) bestOffer(v *volume, from *host) (*offer, *exclusions) {
 }
 
 func (pl *planner) compare(a, b *offer) int {
-	if pl.tight {
+	if pl.packing == tight {
 		return cmp.Compare(a.free, b.free)
 	}
 	return cmp.Or(a.merits.compare(b.merits), cmp.Compare(a.claim, b.claim))

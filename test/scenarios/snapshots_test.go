@@ -88,11 +88,11 @@ var _ = Describe("Snapshots", func() {
 			Expect(r.Volume("db").Snapshots).To(And(HaveLen(2), HaveEach(HaveField("Intact", HaveLen(1)))))
 		})
 
-		DescribeTable("leaves the room that they need to them, when it places", func(other string) {
+		DescribeTable("leaves the room that they need to them, when it places", func(farCapacity, other string) {
 			r := start(`pools:
 - {name: w, nodes: [n1], labels: {zone: a}}
 - {name: near, nodes: [n2], capacity: 3584Mi, labels: {zone: a}}
-- {name: far, nodes: [n3], labels: {zone: b}}
+- {name: far, nodes: [n3], capacity: ` + farCapacity + `, labels: {zone: b}}
 ` + move + `volumes:
 - {name: db, replicas: [n1], replicasOnSame: [zone], snapshots: [s1, s2]}
 - {name: other, size: 768Mi, ` + other + "}")
@@ -100,8 +100,9 @@ var _ = Describe("Snapshots", func() {
 			finish(r)
 			Expect(r.Volume("db").Snapshots).To(And(HaveLen(2), HaveEach(HaveField("Intact", HaveLen(1)))))
 		},
-			Entry("a volume that can go nowhere else", "replicas: [n1, n3]"),
-			Entry("another volume with snapshots", "replicas: [n1], replicasOnSame: [zone], snapshots: [s1]"),
+			Entry("a volume that can go nowhere else", "100Gi", "replicas: [n1, n3]"),
+			Entry("a volume that alone fits elsewhere", "2Gi", "replicas: [n1], replicasOnSame: [zone]"),
+			Entry("another volume with snapshots", "100Gi", "replicas: [n1], replicasOnSame: [zone], snapshots: [s1]"),
 		)
 
 		It("needs a LINSTOR that can ship them", func() {
