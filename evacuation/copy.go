@@ -210,12 +210,22 @@ func (p *Plan) describeCopy(v *volume) outcome {
 
 // remedyForStuck says how to free a target that LINSTOR neither finishes nor removes.
 func (v *volume) remedyForStuck(target *linstor.Replica) string {
-	absent := cmp.Or(filter(v.replicas, func(r *linstor.Replica) bool { return r != target && v.hosts[r.Node].Offline() })...)
+	absent := cmp.Or(filter(v.replicas, func(r *linstor.Replica) bool { return r != target && !v.hosts[r.Node].Online() })...)
 	if absent == nil || target == nil || !target.GainingDisk() {
 		return "mend the cause, which is in LINSTOR's error reports"
 	}
-	return fmt.Sprintf("LINSTOR resumes it only with every peer connected, so bring %[1]s back, "+
-		"or run \"linstor node lost %[1]s\" and restart the satellite on %[2]s", absent.Node, target.Node)
+	remedy := "LINSTOR resumes it only with every peer connected, so bring back the satellite on " + absent.Node
+	if dispensable(v.hosts[absent.Node]) {
+		remedy += fmt.Sprintf(", or run \"linstor node lost %s\" and restart the satellite on %s", absent.Node, target.Node)
+	}
+	return remedy
+}
+
+// dispensable reports whether a host is dead and being removed, and has the last copy of nothing.
+// LINSTOR checks none of that before it forgets a node.
+func dispensable(h *host) bool {
+	r := h.removal
+	return r != nil && r.dead && r.maintenance == nil && !slices.ContainsFunc(r.tasks, func(t *task) bool { return dependsOn(t.volume, h) })
 }
 
 // copyRecheck looks again a little before the copy seems to end, since it speeds up when others on its link end.

@@ -165,9 +165,9 @@ func peerTrouble(h *host, peer *linstor.Replica) string {
 	case !h.Online() && nodes.Ready(h.kube):
 		return "whose satellite is not online although its Node is Ready; bring the satellite back, or power the host off"
 	case !h.Online():
-		return fmt.Sprintf("whose satellite is not online; bring it back, delete its Machine, or run: linstor node lost %s", h.Name)
+		return fmt.Sprintf("whose satellite is not online; bring it back, delete its Machine, or give up all that is on it: linstor node lost %s", h.Name)
 	case !h.counts():
-		return "which is being deleted without decant's hooks; once that node is gone, run: linstor node lost " + h.Name
+		return "which is being deleted without decant's hooks; once that node is gone, give up all that was on it: linstor node lost " + h.Name
 	default:
 		return fmt.Sprintf("which is %s; repair it, or run: linstor resource delete %s %s", peer.State(), h.Name, peer.Resource)
 	}

@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/linstorsim"
@@ -119,19 +120,41 @@ volumes: [{name: db, size: 20Gi, replicas: [n1, n2, n3]}]`)
 		})
 	})
 
-	It("names the dead peer that keeps LINSTOR from resuming an order for a disk", func() {
-		r := start("linstorVersion: 1.33.3\n" + threeNodes + "volumes: [{name: db, replicas: [n1, n3], usedOn: n2}]")
-		r.DeleteMachine("n3")
-		r.RunUntil(func() bool { return len(disksAdded(r)) > 0 })
-		r.RestartLinstor(10 * time.Second)
-		die(r, "n1")
-		r.Run(time.Hour)
-		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerCopyStalled, "default/db", "linstor node lost n1", "satellite on n2")))
-		Expect(r.Linstor.LoseNode("n1")).To(Succeed())
-		Expect(r.Linstor.SetSatelliteOnline("n2", false)).To(Succeed())
-		Expect(r.Linstor.SetSatelliteOnline("n2", true)).To(Succeed())
-		r.RunUntil(released(r, "n1"))
-		Expect(r.Volume("db").GoodNodes()).To(ContainElement("n2"))
+	Describe("that keeps LINSTOR from resuming an order for a disk", func() {
+		interrupted := func(volumes string) *rig.Rig {
+			r := start("linstorVersion: 1.33.3\n" + fourNodes + "volumes: [{name: db, usedOn: n2, " + volumes + "}]")
+			die(r, "n3")
+			r.RunUntil(func() bool { return len(disksAdded(r)) > 0 })
+			r.RestartLinstor(10 * time.Second)
+			return r
+		}
+		stalled := func(phrases ...string) types.GomegaMatcher {
+			return ContainElement(blocker(v1alpha1.BlockerCopyStalled, "default/db", phrases...))
+		}
+
+		It("ends when the dead peer is declared lost, as the blocker says", func() {
+			r := interrupted("replicas: [n1, n3]")
+			r.Run(time.Hour)
+			Expect(r.Blockers("n3")).To(stalled("linstor node lost n3", "restart the satellite on n2"))
+			Expect(r.Linstor.LoseNode("n3")).To(Succeed())
+			Expect(r.Linstor.SetSatelliteOnline("n2", false)).To(Succeed())
+			Expect(r.Linstor.SetSatelliteOnline("n2", true)).To(Succeed())
+			r.RunUntil(released(r, "n3"))
+			Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n1", "n2"))
+		})
+
+		It("is no ground to give up a dead peer that has a last copy", func() {
+			r := interrupted("replicas: [n1, n3]}, {name: sole, replicas: [n3]")
+			r.Run(time.Hour)
+			Expect(r.Blockers("n3")).To(And(stalled("bring back the satellite on n3"), Not(stalled("node lost"))))
+		})
+
+		It("is no ground to give up a peer that is only out of touch", func() {
+			r := interrupted("replicas: [n1, n3, n4]")
+			Expect(r.Linstor.SetSatelliteOnline("n1", false)).To(Succeed())
+			r.Run(time.Hour)
+			Expect(r.Blockers("n3")).To(And(stalled("bring back the satellite on n1"), Not(stalled("node lost"))))
+		})
 	})
 
 	It("starts the grace period again if the node was back during a pause", func() {
