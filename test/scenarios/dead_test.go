@@ -2,6 +2,8 @@ package scenarios
 
 import (
 	"context"
+	"net/http"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -10,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/test/linstorsim"
 	"github.com/decant-project/decant/test/rig"
 )
@@ -53,6 +56,11 @@ var _ = Describe("A dead node", func() {
 			r.KubeletDown("n1")
 			Expect(r.Linstor.SetSatelliteOnline("n1", false)).To(Succeed())
 		}, "n2 still has a DRBD connection"),
+		Entry("while its satellite answers", func(r *rig.Rig) {
+			r.KubeletDown("n1")
+			Expect(r.Linstor.SetConnectionStatus("n1", "VERSION_MISMATCH")).To(Succeed())
+			Expect(r.Linstor.ReportUnlinked("n1", true)).To(Succeed())
+		}, "it answers"),
 		Entry("while LINSTOR sees no satellite at all", func(r *rig.Rig) {
 			r.KubeletDown("n1")
 			for _, node := range []string{"n1", "n2", "n3"} {
@@ -89,6 +97,32 @@ var _ = Describe("A dead node", func() {
 		r.NodeUp("n1")
 		finish(r)
 		Expect(r.Volume("db").GoodNodes()).To(HaveLen(1))
+	})
+
+	It("keeps its replica if it comes back between the plan and the delete", func() {
+		r := start(fourNodes + "volumes: [{name: db, replicas: [n1, n2]}]")
+		die(r, "n1")
+		rebuilt := func() bool {
+			db := r.Volume("db")
+			return len(db.GoodNodes()) == 3 && !strings.Contains(db.Props[ledger.VolumeProp], `"move"`)
+		}
+		var back, lookedAgain, deletedEarly bool
+		r.Intercept(func(q rig.Request) rig.Fault {
+			switch {
+			case afterObserving(q) && !back && rebuilt():
+				back = true
+				Expect(r.Linstor.StartHost("n1")).To(Succeed())
+				r.NodeUp("n1")
+			case afterObserving(q) && back:
+				lookedAgain = true
+			case q.API == rig.Linstor && q.Method == http.MethodDelete:
+				deletedEarly = deletedEarly || !lookedAgain
+			}
+			return rig.NoFault
+		})
+		finish(r)
+		Expect(back).To(BeTrue(), "the race was never staged")
+		Expect(deletedEarly).To(BeFalse(), "it was deleted on the plan that took it for dead")
 	})
 
 	It("holds no slot, but keeps out a healthy node that shares a volume with it", func() {
@@ -255,6 +289,18 @@ var _ = Describe("A reused node name", func() {
 		Expect(r.Evacuations()).To(HaveLen(2))
 	})
 
+	It("is opened to replicas although no Machine claims the new Node", func() {
+		r := start(reusing)
+		r.DeleteMachine("n1")
+		r.RunUntil(released(r, "n1"))
+		r.StopManager()
+		r.Run(time.Minute)
+		r.EditNode("n1", func(node *corev1.Node) { node.Spec.ProviderID = "lab://another-host" })
+		r.StartManager()
+		r.Run(time.Minute)
+		Expect(satellite(r, "n1").Props).NotTo(HaveKey("AutoplaceTarget"))
+	})
+
 	It("does not have the stale replica under it counted", Label("C07"), func() {
 		r := start(reusing)
 		r.Linstor.InjectSyncFault(linstorsim.SyncFault{Kind: linstorsim.SyncStuck, Node: "n1"})
@@ -317,6 +363,7 @@ volumes: [{name: pair, replicas: [n1, n2]}, {name: sole, replicas: [n1], size: 2
 		r.DeleteMachine("n1")
 		r.Run(time.Hour)
 		Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n1", "n2", "n3"))
+		Expect(r.Writes(rig.Linstor)).NotTo(ContainElement(HaveField("Body", ContainSubstring("retired"))))
 	})
 })
 

@@ -141,6 +141,18 @@ var _ = Describe("Exits", func() {
 		Entry("only observes", func(r *rig.Rig) { r.EditPolicy(func(s *v1alpha1.EvacuationPolicySpec) { s.ObserveOnly = true }) }),
 	)
 
+	It("keeps a deleted policy for a hooked Machine that has no record yet", func() {
+		r := start(twoNodes + oneVolume)
+		r.EditCluster(func(c *clusterv1.Cluster) { c.Spec.Paused = new(true) })
+		r.DeleteMachine("n1")
+		r.DeletePolicy()
+		r.Run(time.Minute)
+		Expect(r.Evacuations()).To(BeEmpty())
+		Expect(r.Policy()).NotTo(BeNil())
+		r.EditCluster(func(c *clusterv1.Cluster) { c.Spec.Paused = nil })
+		finish(r)
+	})
+
 	It("keeps the hooks on when a selector is mistyped, and says so on the policy", func() {
 		r := start(twoNodes)
 		r.EditPolicy(func(s *v1alpha1.EvacuationPolicySpec) {

@@ -2,6 +2,8 @@ package scenarios
 
 import (
 	"context"
+	"net/http"
+	"path"
 	"strings"
 	"time"
 
@@ -305,6 +307,25 @@ var _ = Describe("A tiebreaker", func() {
 		finish(r)
 		Expect(tiebreakerNode(r)).NotTo(Equal(old))
 		Expect(r.Evacuation(old).Status.Warnings).To(BeEmpty())
+	})
+
+	It("is not turned off by a delete that arrives twice", func() {
+		r := start(fourNodes + volume)
+		old := tiebreakerNode(r)
+		repeated := false
+		r.Intercept(func(q rig.Request) rig.Fault {
+			if q.Method == http.MethodDelete && strings.Contains(q.Path, "/resources/") && !repeated {
+				repeated = true
+				node, _, _ := strings.Cut(path.Base(q.Path), "?")
+				Expect(r.Linstor.DeleteReplica("pvc-db", node)).To(Succeed())
+			}
+			return rig.NoFault
+		})
+		r.ScaleDown(old)
+		finish(r)
+		Expect(repeated).To(BeTrue(), "the race was never staged")
+		Expect(tiebreakerNode(r)).NotTo(Equal(old))
+		Expect(r.Volume("db").Props).NotTo(HaveKey(linstorsim.PropAutoTiebreaker))
 	})
 
 	It("is not turned on for a volume that has it off", func() {
