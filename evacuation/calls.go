@@ -94,30 +94,6 @@ func (addDiskless) perform(ctx context.Context, w *volumeWriter) error {
 	})
 }
 
-type shipSnapshot struct{}
-
-func (shipSnapshot) perform(ctx context.Context, w *volumeWriter) error {
-	shipment := w.record.Shipment
-	log.FromContext(ctx).Info("Shipping a snapshot", "snapshot", shipment.Snapshot, "from", shipment.From, "to", shipment.To)
-	err := w.plan.storage.Ship(ctx, w.volume.Definition, shipment.Snapshot, shipment.From, shipment.To, shipment.Pool)
-	return w.onRefusal(ctx, err, func(record ledger.Volume, reason string) ledger.Volume {
-		record.Shipment.Failure = reason
-		return record
-	})
-}
-
-// closeShipment drops the remote before the record that would remind us of it.
-type closeShipment struct {
-	record ledger.Volume
-}
-
-func (c closeShipment) perform(ctx context.Context, w *volumeWriter) error {
-	if err := w.plan.storage.EndShipping(ctx, w.volume.Definition); err != nil {
-		return err
-	}
-	return w.store(ctx, c.record)
-}
-
 type dropForgiveness struct{}
 
 func (dropForgiveness) perform(ctx context.Context, w *volumeWriter) error {
