@@ -19,13 +19,20 @@ const (
 	progressInterval = 2 * time.Minute
 	stallReported    = 10 * time.Minute
 	stallRetried     = time.Hour
+	// connectPatience outlasts DRBD's first few attempts to connect, which are ten seconds apart.
+	connectPatience = 45 * time.Second
 )
 
 // tendMove sees an open move through: it makes the target, watches it, and gives it up if it fails.
 func (p *Plan) tendMove(v *volume) *step {
 	record, target := v.record, v.on(v.record.Move.To)
-	switch {
-	case !record.Move.Open():
+	if !record.Move.Open() {
+		return nil
+	}
+	switch record.Move = p.noteTarget(v, target); {
+	case record.Move != v.record.Move:
+		return v.write(record)
+	case !v.copying() && (v.exposed || !v.proven(target)) && !v.doomed():
 		return nil
 	case !v.copying():
 		return p.finishMove(v, target)
@@ -42,8 +49,8 @@ func (p *Plan) tendMove(v *volume) *step {
 		record.Move.Troubled = since
 	default:
 		record.Move.Troubled = time.Time{}
-		if target != nil && target.Percent != record.Move.Percent && p.now.Sub(lastAdvance(record.Move)) >= progressInterval {
-			record.Move.Percent, record.Move.Advanced = target.Percent, p.now
+		if v.copied() != record.Move.Percent && p.now.Sub(lastAdvance(record.Move)) >= progressInterval {
+			record.Move.Percent, record.Move.Advanced = v.copied(), p.now
 		}
 	}
 
@@ -60,6 +67,26 @@ func (p *Plan) tendMove(v *volume) *step {
 		return v.step(calls...)
 	}
 	return nil
+}
+
+// noteTarget records what has been seen of a move's target. All of it is void once the disk is gone.
+func (p *Plan) noteTarget(v *volume, target *linstor.Replica) ledger.Move {
+	move := v.record.Move
+	switch {
+	case target == nil || !target.Stored() || target.GainingDisk():
+		move.Up, move.Proven = time.Time{}, false
+	case target.Reported():
+		move.Up, move.Proven = cmp.Or(move.Up, p.readAt), move.Proven || v.proven(target)
+	}
+	return move
+}
+
+// unfinished reports whether a move's target is known to lack the data: it says so, or it has never come up.
+// One that has merely fallen silent may have finished, and may have been written to since.
+func (v *volume) unfinished(target *linstor.Replica, peers []*linstor.Replica) bool {
+	neverUp := v.record.Move.Up.IsZero() && !target.Reported() && v.hosts[target.Node].Online() &&
+		!slices.ContainsFunc(peers, func(peer *linstor.Replica) bool { return peer.Sees(target.Node) })
+	return !target.Diskful() || target.Behind() || neverUp
 }
 
 // started reports whether LINSTOR has taken the order to put a disk there. Repeating it in mid-toggle is an error.
@@ -106,7 +133,7 @@ func (p *Plan) troubleOnline(v *volume, h *host, target *linstor.Replica) (troub
 		if age > troublePatience/2 {
 			return "LINSTOR did not bring the replica up", troublePatience
 		}
-	case target.Percent == move.Percent && p.now.Sub(lastAdvance(move)) >= stallRetried:
+	case target.Behind() && v.copied() == move.Percent && p.now.Sub(lastAdvance(move)) >= stallRetried:
 		return "the copy stalled", 0
 	}
 	return "", 0
@@ -118,12 +145,12 @@ func (p *Plan) mayBeUsedUnseen(v *volume, h *host) bool {
 	return h != nil && !h.Online() && (!p.isDead(h) || h.away()) && (v.neededOn(h) || v.exported() || len(v.pvs) == 0)
 }
 
-// finishMove closes a move whose target is UpToDate, unless its source is still to be retired.
+// finishMove closes a move whose target is proven, unless its source is still to be retired.
 func (p *Plan) finishMove(v *volume, target *linstor.Replica) *step {
 	record := v.record
 	if source := v.on(record.Move.From); source != nil && v.isLive(source) && len(v.live()) > v.wanted() {
 		if !p.movesOff(v, source.Node) {
-			if s := p.dropSurplus(v, target, source); s != nil || !source.UpToDate() {
+			if s := p.dropSurplus(v, target, source); s != nil || !v.proven(source) {
 				return s
 			}
 		} else {
@@ -151,7 +178,7 @@ func (p *Plan) movesOff(v *volume, node string) bool {
 func (p *Plan) dropSurplus(v *volume, candidates ...*linstor.Replica) *step {
 	for _, replica := range candidates {
 		_, refused := v.record.Refused(replica.Node, p.now)
-		if replica.Idle() && !refused && !v.neededOn(v.hosts[replica.Node]) && len(v.good(replica.Node)) >= v.wanted() {
+		if replica.Idle() && !refused && !v.neededOn(v.hosts[replica.Node]) && v.spares(replica.Node, v.wanted()) {
 			return v.step(removeReplica{node: replica.Node, need: v.wanted()})
 		}
 	}
@@ -163,15 +190,31 @@ func (p *Plan) dropTarget(v *volume, target *linstor.Replica) *step {
 	if target != nil && !target.Deleting() && (target.Stored() || target.GainingDisk()) {
 		h := p.hostByName[target.Node]
 		_, refused := v.record.Refused(h.Name, p.now)
-		// With no source, a part of the data may be all there is.
-		if !v.hasSource() || refused || p.mayBeUsedUnseen(v, h) || v.standsInForAbsent(target) {
+		switch {
+		case refused || p.mayBeUsedUnseen(v, h) || v.standsInForAbsent(target):
+			return nil
+		case v.mayDrop(target):
+			return v.step(dropUnfinished{node: target.Node, keepDevice: h.Online() && v.neededOn(h)})
+		case v.maySpare(target):
+			return v.step(removeReplica{node: target.Node, need: v.wanted()})
+		case !v.retired(h):
 			return nil
 		}
-		return v.step(dropUnfinished{node: target.Node, keepDevice: h.Online() && v.neededOn(h)})
+		// Its node has been written off, so it goes as that node's other replicas do.
 	}
 	record := v.record.WithRefusal(v.record.Move.To, v.record.Move.Failure, p.now)
 	record.Move = ledger.Move{}
 	return v.write(record)
+}
+
+// mayDrop reports whether a target can go as unfinished. With no current replica, a part of the data may be all there is.
+func (v *volume) mayDrop(target *linstor.Replica) bool {
+	return v.unfinished(target, v.replicas) && v.hasCurrent()
+}
+
+// maySpare reports whether a target can go whatever it holds, as any replica can that is one too many.
+func (v *volume) maySpare(target *linstor.Replica) bool {
+	return target.Stored() && !target.Used() && v.spares(target.Node, v.wanted())
 }
 
 func (p *Plan) describeCopy(v *volume) outcome {
@@ -193,13 +236,19 @@ func (p *Plan) describeCopy(v *volume) outcome {
 	if move.Failure != "" && started(target) && v.standsInForAbsent(target) {
 		return waiting(recheckLater, "the copy to %s is kept for its vote until a replica is back from maintenance", move.To)
 	}
+	if cuts := v.verdict.Cuts; len(cuts) > 0 && p.now.Sub(cmp.Or(move.Up, p.now)) >= connectPatience {
+		return linkDown(v, cuts[0]).outcome()
+	}
+	if move.Failure != "" && started(target) && !target.Deleting() && !v.mayDrop(target) && !v.maySpare(target) {
+		return cmp.Or(noCurrentCopy(v), awaitPeer(v, target)).outcome()
+	}
 	if move.Failure != "" {
 		return waiting(recheckLater, "giving up the copy to %s: %s", move.To, move.Failure)
 	}
 	if trouble, _ := p.troubleOf(v, target); trouble != "" {
 		return waiting(recheckLater, "the copy to %s is given up unless this passes: %s", move.To, trouble)
 	}
-	if target != nil && target.Percent == move.Percent && p.now.Sub(lastAdvance(move)) >= stallReported {
+	if target != nil && v.copied() == move.Percent && p.now.Sub(lastAdvance(move)) >= stallReported {
 		return blockedBy(v1alpha1.BlockerCopyStalled, v.label(),
 			"the copy of %s (%s) to %s is %s at %.0f%%, with no progress since %s; its source is kept; look at drbdsetup status there, "+
 				"or run \"linstor resource delete %s %s\" to start again now", v.label(), text.Bytes(v.data()), move.To, target.State(),
@@ -231,8 +280,8 @@ func dispensable(h *host) bool {
 // copyRecheck looks again a little before the copy seems to end, since it speeds up when others on its link end.
 func (p *Plan) copyRecheck(v *volume) time.Duration {
 	left := p.now.Sub(v.record.Move.Since)
-	if target := v.on(v.record.Move.To); target != nil && target.Percent > 0 {
-		left = time.Duration(float64(left) * (100 - target.Percent) / target.Percent)
+	if copied := v.copied(); copied > 0 {
+		left = time.Duration(float64(left) * (100 - copied) / copied)
 	}
 	return min(max(left/4*3, time.Second), recheckCopying)
 }

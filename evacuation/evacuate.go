@@ -157,7 +157,7 @@ func (p *Plan) prepareAll(r *removal) []*step {
 	var steps []*step
 	for _, t := range r.tasks {
 		s := p.prepare(r, t)
-		if s == nil && t.record.Move.From == r.satellite() && r.liveOf(t.volume) != nil && !t.copying() && len(t.good(r.satellite())) >= t.wanted() {
+		if s == nil && t.record.Move.From == r.satellite() && r.liveOf(t.volume) != nil && !t.copying() && t.spares(r.satellite(), t.wanted()) {
 			s = p.retire(r, t, 0).step
 		}
 		if s != nil && !t.busy {
@@ -203,7 +203,9 @@ func awaitPiraeus(r *removal, v *volume) outcome {
 		r.noteLoss(v.label())
 	case !v.hasSource():
 		return noGoodCopy(r, v).outcome()
-	case slices.ContainsFunc(v.live(), func(peer *linstor.Replica) bool { return peer.Receiving }):
+	case !v.hasCurrent():
+		return noCurrentCopy(v).outcome()
+	case slices.ContainsFunc(v.live(), func(peer *linstor.Replica) bool { return !v.proven(peer) && (peer.Receiving || peer.UpToDate()) }):
 		return waiting(recheckLater, "waiting for the copy that the Piraeus operator has started")
 	}
 	return finishedOutcome()

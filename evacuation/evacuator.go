@@ -88,6 +88,7 @@ func (e *Evacuator) Plan(ctx context.Context, request Request) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	seen.readAt = now.Now().UTC()
 	return newPlan(seen, storage), nil
 }
 

@@ -135,7 +135,7 @@ func (seen *observation) missedSatellites() (names []string) {
 func (seen *observation) connectedPeer(h *host) string {
 	for _, v := range seen.volumes {
 		for _, replica := range v.replicas {
-			if slices.Contains(replica.ConnectedTo, linstor.Key(h.Name)) {
+			if replica.Sees(h.Name) {
 				return replica.Node
 			}
 		}

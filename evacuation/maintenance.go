@@ -1,6 +1,7 @@
 package evacuation
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/linstor"
 	"github.com/decant-project/decant/internal/policy"
+	"github.com/decant-project/decant/internal/proof"
 )
 
 // MaintenanceStage is how far the maintenance of a node has come.
@@ -55,7 +57,7 @@ func (e *Evacuator) MaintainSatellite(ctx context.Context, plan *Plan, uid types
 	return actor{Evacuator: e, plan: plan}.serve(ctx, r)
 }
 
-// MaintenanceReport says where a maintenance stands. A returning one is Ready once its replicas are UpToDate.
+// MaintenanceReport says where a maintenance stands. A returning one is Ready once its replicas have caught up.
 func (p *Plan) MaintenanceReport(uid types.UID) Report {
 	for _, r := range slices.Concat(p.removals, p.bystanders) {
 		if r.maintenance != nil && r.uid() == uid {
@@ -185,12 +187,12 @@ func checkAbsence(r *removal, v *volume) *finding {
 	// A replica that has been written off may go with its host at any time.
 	remains := func(peer *linstor.Replica) bool {
 		h := v.hosts[peer.Node]
-		return peer != here && h.counts() && !h.lent() && (peer.UpToDate() && v.isLive(peer) || !peer.Diskful() && !peer.LosingDisk())
+		return peer != here && h.counts() && !h.lent() && (v.proven(peer) && v.isLive(peer) || !peer.Diskful() && !peer.LosingDisk())
 	}
 	if (!here.Stored() || slices.ContainsFunc(v.good(here.Node), remains)) && v.hasQuorum(remains) {
 		return checkLinks(r, v, remains)
 	}
-	return awaitEnoughPeers(r, v, remains)
+	return cmp.Or(peerCutOff(v), noCurrentCopy(v), awaitEnoughPeers(r, v, remains))
 }
 
 // awaitEnoughPeers says why the replicas that remain cannot serve a volume without the node.
@@ -200,7 +202,7 @@ func awaitEnoughPeers(r *removal, v *volume, remains func(*linstor.Replica) bool
 		return waitFor(v.label(), "the replica of %s on %s is giving up its disk; if that lasts, look at LINSTOR's error reports", v.label(), v.replicas[i].Node)
 	}
 	absent := filter(v.replicas, func(peer *linstor.Replica) bool {
-		return peer != here && (peer.Stored() || votes(peer)) && !remains(peer)
+		return peer != here && (peer.Stored() || peer.Votes()) && !remains(peer)
 	})
 	if len(absent) == 0 {
 		return blockedBy(v1alpha1.BlockerNoQuorum, v.label(),
@@ -214,14 +216,14 @@ func checkLinks(r *removal, v *volume, remains func(*linstor.Replica) bool) *fin
 	var found *finding
 	for _, survivor := range filter(v.good(r.satellite()), remains) {
 		unreached := filter(v.replicas, func(peer *linstor.Replica) bool {
-			return peer != survivor && remains(peer) && !slices.Contains(survivor.ConnectedTo, linstor.Key(peer.Node))
+			return peer != survivor && remains(peer) && !survivor.Sees(peer.Node)
 		})
 		if v.hasQuorum(func(peer *linstor.Replica) bool { return remains(peer) && !slices.Contains(unreached, peer) }) {
 			return nil
 		}
 		found = blockedBy(v1alpha1.BlockerNoQuorum, v.label(),
-			"%s would have no quorum without %s, since DRBD on %s is not connected to %s; look at drbdsetup status there",
-			v.label(), r.nodeName(), survivor.Node, unreached[0].Node)
+			"%s would have no quorum without %s, since %s; look at drbdsetup status there",
+			v.label(), r.nodeName(), noLink(proof.Cut{From: survivor, To: unreached[0]}))
 	}
 	return found
 }
@@ -233,13 +235,16 @@ func checkReturn(r *removal, v *volume) *finding {
 		return nil
 	}
 	// Until it has met its peers, a replica does not know what it has missed.
-	unmet := slices.ContainsFunc(v.good(here.Node), func(peer *linstor.Replica) bool {
-		return !slices.Contains(here.ConnectedTo, linstor.Key(peer.Node))
+	unmet := !v.proven(here) && slices.ContainsFunc(v.verdict.Complete, func(peer *linstor.Replica) bool {
+		return peer != here && !here.InSyncWith(peer)
 	})
+	cut := slices.IndexFunc(v.verdict.Cuts, func(c proof.Cut) bool { return c.From == here || c.To == here })
 	switch {
 	case here.LostDisk():
 		return blockedBy(v1alpha1.BlockerPeerUnhealthy, v.label(), "%s needs its replica on %s, %s", v.label(), here.Node, peerTrouble(r.host, here))
-	case !here.UpToDate() || unmet:
+	case cut >= 0 && !v.proven(here):
+		return linkDown(v, v.verdict.Cuts[cut])
+	case !v.complete(here) || unmet:
 		return waitFor(v.label(), "the replica of %s on %s is catching up; if it does not advance, look at drbdsetup status there", v.label(), here.Node)
 	}
 	return nil

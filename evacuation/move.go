@@ -28,11 +28,13 @@ func (p *Plan) replace(r *removal, t *task) outcome {
 	switch move := t.record.Move; {
 	case t.copying():
 		return p.describeCopy(t.volume)
+	case t.exposed:
+		return p.awaitDriver(t.volume)
 	case move.Open() && move.From != r.satellite():
 		return waiting(recheckSoon, "waiting for its move from %s to end", cmp.Or(move.From, "another node"))
-	case len(t.good(r.satellite())) >= t.wanted():
+	case t.spares(r.satellite(), t.wanted()):
 		return p.retire(r, t, 0)
-	case !move.Open() && t.floor > 0 && len(t.good(r.satellite())) >= t.floor:
+	case !move.Open() && t.floor > 0 && t.spares(r.satellite(), t.floor):
 		return p.retire(r, t, t.floor)
 	// While a node keeps its other replicas it does not count, so the old one could never be removed first.
 	case t.lingering() != nil && !r.keeps():
@@ -67,7 +69,7 @@ func (p *Plan) startMove(r *removal, t *task) outcome {
 }
 
 func (p *Plan) openMove(v *volume, record ledger.Volume, from string, target placement.Site) *step {
-	record.Move = ledger.Move{From: from, To: target.Node.Name, Pool: target.Pool.Name, Since: p.now}
+	record.Move = ledger.Move{From: from, To: target.Node.Name, Pool: target.Pool.Name, Since: p.now, Blind: !v.hasCurrent()}
 	return v.write(record, addTarget{})
 }
 
@@ -165,16 +167,20 @@ func (p *Plan) awaitWhole(r *removal, t *task) outcome {
 	if len(v.pvs) == 0 && (len(v.replicas) == 0 || r.dead && v.keptForSnapshots()) {
 		return finishedOutcome()
 	}
-	switch good, short := len(v.good("")), len(v.live()) < v.wanted(); {
-	case good >= v.wanted():
+	switch short, doubt := len(v.live()) < v.wanted(), cmp.Or(peerCutOff(v), noCurrentCopy(v)); {
+	case v.spares("", v.wanted()) || r.diskOf(v) == nil && len(v.good("")) >= v.wanted():
 		return p.awaitRemoval(r, v)
 	case !v.hasSource():
 		return noGoodCopy(r, v).outcome()
 	case v.copying():
 		return p.describeCopy(v)
+	case doubt != nil:
+		return doubt.outcome()
+	case v.exposed:
+		return p.awaitDriver(v)
 	case short && v.noRefill == nil:
 		return p.awaitRefill(v)
-	case short && good >= v.enoughWithout(r):
+	case short && v.spares("", v.enoughWithout(r)):
 		leftover := p.awaitRemoval(r, v)
 		leftover.warnings = slices.Insert(leftover.warnings, 0, fmt.Sprintf(
 			"%s is left with %d of %d replicas%s; the missing one is placed as soon as a node can take it",

@@ -21,12 +21,16 @@ import (
 // those on a leaving node, and those that carry a record.
 type observation struct {
 	request Request
-	now     time.Time
+	// now is from before the first read, and readAt from after the last.
+	now, readAt time.Time
 
 	version    *version.Version
 	controller linstor.Props
 	// wrongLinstor says that this LINSTOR has none of the cluster's volumes or, if there are none, of its nodes.
 	wrongLinstor bool
+
+	// driverCache is how long the CSI driver may act on an old view of the replicas.
+	driverCache time.Duration
 
 	workload
 	hosts      []*host
@@ -76,6 +80,9 @@ func (o observer) observe(ctx context.Context, request Request, now time.Time) (
 		return nil, err
 	}
 	if err := o.readUsers(ctx, seen); err != nil {
+		return nil, err
+	}
+	if err := o.readDriverCache(ctx, seen); err != nil {
 		return nil, err
 	}
 	seen.forgetOtherPVs()

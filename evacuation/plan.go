@@ -45,17 +45,17 @@ func newPlan(seen *observation, storage *linstor.Client) *Plan {
 	p := &Plan{observation: seen, storage: storage, settings: policy.SettingsOf(&seen.request.Policy)}
 	p.obstacle = p.checkLinstor()
 	p.staying = p.stayingNodes()
+	for _, r := range p.removals {
+		r.dead = p.isDead(r.host)
+		r.writtenOff = r.dead && r.mayBeWrittenOff() && p.now.Sub(r.deadSince(p.now)) >= r.settings.OfflineGrace && !r.progress.Dead.IsZero()
+	}
 	for _, v := range p.volumes {
+		v.verdict, v.exposed = v.judge(v.replicas), p.exposedToDriver(v)
 		if v.copying() {
 			p.syncs.add(v, v.record.Move.To)
 		}
 		// A lost shipment keeps the turn, so that whatever lost it gets no other snapshot.
 		p.shipping = p.shipping || v.record.Shipment.Open() && !v.shipmentLossAccepted()
-	}
-
-	for _, r := range p.removals {
-		r.dead = p.isDead(r.host)
-		r.writtenOff = r.dead && r.mayBeWrittenOff() && p.now.Sub(r.deadSince(p.now)) >= r.settings.OfflineGrace && !r.progress.Dead.IsZero()
 	}
 	slices.SortStableFunc(p.removals, byPrecedence)
 	for _, r := range p.removals {
@@ -221,7 +221,7 @@ func inheritedBySuccessor(r *removal, v *volume) bool {
 		return false
 	}
 	replica := v.on(r.successor.Name)
-	return replica != nil && replica.Stored() && !replica.UpToDate()
+	return replica != nil && replica.Stored() && !v.proven(replica)
 }
 
 func (p *Plan) removalOf(uid types.UID) (*removal, error) {

@@ -63,7 +63,7 @@ func remaining(v *volume, pool *linstor.Pool) int64 {
 	switch target := v.on(v.record.Move.To); {
 	case target == nil || !target.Diskful():
 		return placement.Need(pool, v.Size, v.data())
-	case pool.Thin() && !target.UpToDate():
+	case pool.Thin() && !v.complete(target):
 		return max(v.data()-target.Allocated, 0)
 	default:
 		return 0
@@ -93,7 +93,7 @@ func (pl *planner) vacate(v *volume, h *host) {
 // planRefills gives missing replicas the first pick.
 func (pl *planner) planRefills() {
 	for _, v := range pl.volumes {
-		if v.record.Move.Open() || len(v.live()) >= v.wanted() || !v.hasSource() || v.doomed() || v.discarded {
+		if v.record.Move.Open() || len(v.live()) >= v.wanted() || !v.hasSource() || len(v.verdict.Cuts) > 0 || v.doomed() || v.discarded {
 			continue
 		}
 		if offer, excluded := pl.bestOffer(v, nil); offer != nil {

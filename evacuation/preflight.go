@@ -51,8 +51,11 @@ func (p *Plan) check(r *removal, t *task) *finding {
 	if _, invalid := p.actionFor(r, v); invalid != nil || t.action == PVEvacuationActionDelete {
 		return invalid
 	}
-	if found := cmp.Or(notReplicable(v, here), noGoodCopy(r, v)); found != nil || r.dead {
+	if found := cmp.Or(notReplicable(v, here), noGoodCopy(r, v), peerCutOff(v)); found != nil {
 		return found
+	}
+	if r.dead {
+		return noCurrentCopy(v)
 	}
 	if !v.isLive(here) {
 		// It was written off for another node's sake, and is held until the volume is whole.
@@ -61,7 +64,7 @@ func (p *Plan) check(r *removal, t *task) *finding {
 		}
 		return nil
 	}
-	return cmp.Or(p.frozenAffinity(r, t), invalidRule(v), stillOwed(v), unhealthyPeer(r, v))
+	return cmp.Or(p.frozenAffinity(r, t), invalidRule(v), noCurrentCopy(v), stillOwed(v), unhealthyPeer(r, v))
 }
 
 func inUseWithoutPV(r *removal, v *volume) *finding {
@@ -96,7 +99,7 @@ func noGoodCopy(r *removal, v *volume) *finding {
 		return nil
 	}
 	return blockedBy(v1alpha1.BlockerNoGoodCopy, v.label(),
-		"%s has no UpToDate replica on a reachable node, and %s may have held its only good copy; bring back a node that has one, %s",
+		"%s has no complete replica on a reachable node, and %s may have held its only good copy; bring back a node that has one, %s",
 		v.label(), r.nodeName(), orAccept(v.label()))
 }
 
@@ -130,7 +133,7 @@ func unhealthyPeer(r *removal, v *volume) *finding {
 	var wait *finding
 	for _, peer := range v.live() {
 		h := v.hosts[peer.Node]
-		if h == r.host || peer.UpToDate() && h.counts() || v.copying() && peer.Node == v.record.Move.To {
+		if h == r.host || v.proven(peer) && h.counts() || v.copying() && peer.Node == v.record.Move.To {
 			continue
 		}
 		if wait = awaitPeer(v, peer); wait.blocks() {
@@ -153,7 +156,7 @@ func awaitPeer(v *volume, peer *linstor.Replica) *finding {
 		return waitFor(v.label(), "the old replica of %s on %s must first be removed", v.label(), h.Name)
 	case h.departed() && !peer.Diskful():
 		return waitFor(v.label(), "%s must first get back the tiebreaker that it had on %s", v.label(), h.Name)
-	case h.counts() && (peer.Receiving || h.returning && !peer.LostDisk() || peer.Node == v.record.Move.To):
+	case h.counts() && (peer.Receiving || peer.UpToDate() || h.returning && !peer.LostDisk() || peer.Node == v.record.Move.To):
 		return waitFor(v.label(), "the replica of %s on %s is catching up; if it does not advance, look at drbdsetup status there", v.label(), h.Name)
 	default:
 		return blockedBy(v1alpha1.BlockerPeerUnhealthy, v.label(), "%s needs its replica on %s, %s", v.label(), h.Name, peerTrouble(h, peer))

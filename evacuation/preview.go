@@ -97,8 +97,7 @@ func (p *Plan) debts() (debts []preview.Debt, unknown string) {
 		live := len(v.live())
 		debt.BeingPlaced = live >= v.record.Wanted && (!debt.Tiebreaker || v.record.Tiebreaker.To != "")
 		if debt.Replicas < live {
-			target := v.on(v.record.Move.To)
-			debt.CopyingTo, debt.Percent = target.Node, int(target.Percent)
+			debt.CopyingTo, debt.Percent = v.record.Move.To, int(v.copied())
 		}
 		if debt.Replicas < v.record.Wanted && !v.doomed() && !v.discarded || debt.Tiebreaker {
 			debts = append(debts, debt)
@@ -216,8 +215,8 @@ func describeVolume(v *volume, leaving string) preview.Volume {
 
 // describeCopyTo takes off what a copy under way has done.
 func describeCopyTo(v *volume, node string) (target string, bytes int64) {
-	if replica := v.on(node); replica != nil && replica.Diskful() {
-		return node, int64(float64(v.data()) * (100 - replica.Percent) / 100)
+	if node == v.record.Move.To {
+		return node, int64(float64(v.data()) * (100 - v.copied()) / 100)
 	}
 	return node, v.data()
 }

@@ -95,7 +95,7 @@ func (s *rehearsal) finishTask(r *removal, t *task, fate preview.Fate) {
 	v.replicas = filter(v.replicas, func(replica *linstor.Replica) bool { return replica.Node != r.satellite() })
 }
 
-// completeCopy gives a volume an UpToDate replica at a site or, with none given, at the target of its open move.
+// completeCopy gives a volume a complete replica at a site or, with none given, at the target of its open move.
 func (s *rehearsal) completeCopy(v *volume, site placement.Site) {
 	move, data := v.record.Move, v.data()
 	if site.Node == nil {
@@ -106,9 +106,7 @@ func (s *rehearsal) completeCopy(v *volume, site placement.Site) {
 	} else {
 		s.take(site.Pool, placement.Need(site.Pool, v.Size, data))
 	}
-	replica := &linstor.Replica{
-		Resource: v.Name, Node: site.Node.Name, DiskStates: []string{"UpToDate"}, Allocated: data, Percent: 100, InUse: new(false),
-	}
+	replica := &linstor.Replica{Resource: v.Name, Node: site.Node.Name, Allocated: data, Percent: 100, InUse: new(false)}
 	if site.Pool != nil {
 		replica.Pool = site.Pool.Name
 	}
@@ -118,6 +116,7 @@ func (s *rehearsal) completeCopy(v *volume, site placement.Site) {
 	others := filter(v.replicas, func(other *linstor.Replica) bool {
 		return other.Node != replica.Node && (other.Node != move.To || move.Failure == "")
 	})
+	replica.Join(filter(others, func(other *linstor.Replica) bool { return v.complete(other) || other.Reported() && !other.Diskful() }))
 	others = append(others, replica)
 	v.replicas, v.record.Move = others, ledger.Move{}
 

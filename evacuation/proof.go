@@ -43,7 +43,7 @@ func (w *volumeWriter) reread(ctx context.Context, node string) (here *linstor.R
 	return here, others, err
 }
 
-// removeReplica deletes a diskful replica if at least need others are UpToDate on nodes that count.
+// removeReplica deletes a diskful replica if at least need others are proven, on nodes that count.
 type removeReplica struct {
 	node string
 	need int
@@ -62,17 +62,21 @@ func (c removeReplica) perform(ctx context.Context, w *volumeWriter) error {
 	if err != nil {
 		return err
 	}
-	good := filter(others, func(r *linstor.Replica) bool { return r.UpToDate() && slices.Contains(counting, r.Node) })
-	// A dead node that reports again is no longer dead.
-	revived := here != nil && here.Reported() && !w.volume.hosts[c.node].Online()
-	if here == nil || !here.Stored() || here.Used() || revived || len(good) < max(c.need, 1) {
+	if here == nil {
 		return nil
 	}
-	log.FromContext(ctx).Info("Removing a replica", "from", c.node, "upToDateElsewhere", len(good))
+	verdict := w.volume.judge(append(others, here))
+	good := filter(verdict.Proven, func(r *linstor.Replica) bool { return slices.Contains(counting, r.Node) })
+	// A dead node that reports again is no longer dead.
+	revived := here.Reported() && !w.volume.hosts[c.node].Online()
+	if !here.Stored() || here.Used() || revived || len(good) < max(c.need, 1) || len(verdict.Cuts) > 0 {
+		return nil
+	}
+	log.FromContext(ctx).Info("Removing a replica", "from", c.node, "provenElsewhere", len(good))
 	return w.backOff(ctx, c.node, w.plan.storage.Remove(ctx, w.volume.Name, c.node))
 }
 
-// dropUnfinished removes decant's own target, as long as it is not UpToDate and another replica is.
+// dropUnfinished removes decant's own target, as long as it is known to be unfinished and another replica is proven.
 type dropUnfinished struct {
 	node string
 	// keepDevice leaves a diskless replica, for a pod that has followed the copy.
@@ -81,7 +85,7 @@ type dropUnfinished struct {
 
 func (c dropUnfinished) perform(ctx context.Context, w *volumeWriter) error {
 	here, others, err := w.reread(ctx, c.node)
-	if err != nil || !started(here) || here.Deleting() || here.UpToDate() || !slices.ContainsFunc(others, (*linstor.Replica).UpToDate) {
+	if err != nil || !started(here) || here.Deleting() || !w.volume.unfinished(here, others) || len(w.volume.judge(append(others, here)).Proven) == 0 {
 		return err
 	}
 	log.FromContext(ctx).Info("Removing an unfinished replica", "from", c.node, "because", w.record.Move.Failure)

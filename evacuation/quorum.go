@@ -3,40 +3,23 @@ package evacuation
 import (
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/proof"
 )
 
-const quorumProp = "DrbdOptions/Resource/quorum"
+func (v *volume) quorum() proof.Quorum { return proof.QuorumOf(v.Props, v.group.Props, v.controller) }
 
-// votes reports whether a replica is a diskless member of the quorum.
-func votes(r *linstor.Replica) bool { return !r.Diskful() && !r.Deleting() && !r.Client }
-
-// hasQuorum reports whether a volume can be written to with only these replicas. Under the usual setting most of
-// the disks must be among them, and diskless votes only break a tie.
+// hasQuorum reports whether a volume can be written to with only these replicas.
 func (v *volume) hasQuorum(present func(*linstor.Replica) bool) bool {
-	margin := func(members []*linstor.Replica) int { return 2*len(filter(members, present)) - len(members) }
-	disks := filter(v.replicas, (*linstor.Replica).Stored)
-	setting, _ := linstor.Lookup(quorumProp, v.Props, v.group.Props, v.controller)
-	switch needed, err := strconv.Atoi(setting); {
-	case setting == "" || strings.EqualFold(setting, "off"):
-		return true
-	case strings.EqualFold(setting, "all"):
-		return margin(disks) == len(disks)
-	case err == nil:
-		return len(filter(disks, present)) >= needed
-	default:
-		return margin(disks) > 0 || margin(disks) == 0 && margin(filter(v.replicas, votes)) > 0
-	}
+	return v.quorum().Reached(v.replicas, present)
 }
 
 // inTouch reports whether a replica takes part in the quorum, which it can while its satellite is offline.
 func (v *volume) inTouch(replica *linstor.Replica) bool {
 	return v.hosts[replica.Node].Online() || slices.ContainsFunc(v.replicas, func(peer *linstor.Replica) bool {
-		return slices.Contains(peer.ConnectedTo, linstor.Key(replica.Node))
+		return peer.Sees(replica.Node)
 	})
 }
 
@@ -56,7 +39,7 @@ func (v *volume) standsInForAbsent(replica *linstor.Replica) bool {
 func voteNeeded(r *removal, v *volume) *finding {
 	here := v.on(r.satellite())
 	switch {
-	case r.dead || here == nil || !votes(here):
+	case r.dead || here == nil || !here.Votes():
 		return nil
 	case !v.hasSource() && (!r.host.Online() || slices.ContainsFunc(v.live(), func(peer *linstor.Replica) bool { return !peer.Reported() && v.inTouch(peer) })):
 		return blockedBy(v1alpha1.BlockerSatelliteOffline, v.label(),

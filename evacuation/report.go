@@ -125,7 +125,7 @@ func (p *Plan) lastProgress(r *removal) time.Time {
 	times := []time.Time{r.progress.Admitted, r.progress.DrainReleased, r.progress.Dead}
 	for _, t := range r.tasks {
 		move := t.record.Move
-		if target := t.on(move.To); t.copying() && target != nil && target.Percent != move.Percent {
+		if t.copying() && t.copied() != move.Percent {
 			return p.now
 		}
 		departure, _ := t.record.Departure(r.uid())
@@ -135,7 +135,7 @@ func (p *Plan) lastProgress(r *removal) time.Time {
 }
 
 // Owed counts the replicas and tiebreakers that removals have left volumes short of. A replica is owed until its
-// copy is UpToDate. Nothing is known if the plan could not read the cluster's records, as on the wrong LINSTOR.
+// copy is complete. Nothing is known if the plan could not read the cluster's records, as on the wrong LINSTOR.
 func (p *Plan) Owed() (replicas, tiebreakers int, known bool) {
 	if p.obstacle != nil {
 		return 0, 0, false
@@ -202,10 +202,7 @@ func (report *Report) addTask(r *removal, t *task) {
 		status.Target = target.Name
 	}
 	if move := t.record.Move; move.Open() && (move.From == r.satellite() || move.From == "") {
-		status.Target = move.To
-		if target := t.on(move.To); target != nil && target.Diskful() {
-			status.Percent = int32(target.Percent)
-		}
+		status.Target, status.Percent = move.To, int32(t.copied())
 	}
 	report.Volumes = append(report.Volumes, status)
 	// What remains of a volume that has moved is tidying, and must not set the count back.

@@ -105,6 +105,10 @@ func (pl *planner) offerOf(v *volume, request *placement.Request, h *host, exclu
 		excluded.add(h, "LINSTOR has not finished an earlier order for a disk")
 		excluded.refused = true
 		return nil
+	case v.cutOffFromSource(replica) != "":
+		excluded.add(h, v.cutOffFromSource(replica))
+		excluded.refused = true
+		return nil
 	}
 	pods := v.movablePods()
 	need := placement.Need(pool, v.Size, v.data())

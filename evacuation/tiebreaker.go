@@ -47,7 +47,7 @@ func (p *Plan) reportMargin(v *volume) outcome {
 
 // oweTiebreaker notes that a volume is about to lose the vote that it has on a host.
 func (p *Plan) oweTiebreaker(v *volume, h *host) *step {
-	if here := v.on(h.Name); here == nil || !votes(here) || v.record.Tiebreaker.Owed || !p.lacksTiebreaker(v) {
+	if here := v.on(h.Name); here == nil || !here.Votes() || v.record.Tiebreaker.Owed || !p.lacksTiebreaker(v) {
 		return nil
 	}
 	record := v.record
@@ -63,10 +63,10 @@ func (p *Plan) autoTiebreaker(v *volume) bool {
 func (p *Plan) lacksTiebreaker(v *volume) bool {
 	replicas := len(v.live())
 	// LINSTOR turns quorum off by itself when the vote is missing; only a person's choice counts here.
-	quorumOff := strings.EqualFold(v.group.Props[quorumProp], "off") ||
-		strings.EqualFold(v.Props[quorumProp], "off") && slices.ContainsFunc(v.replicas, votes)
+	quorumOff := strings.EqualFold(v.group.Props[linstor.QuorumProp], "off") ||
+		strings.EqualFold(v.Props[linstor.QuorumProp], "off") && slices.ContainsFunc(v.replicas, (*linstor.Replica).Votes)
 	return replicas >= 2 && replicas%2 == 0 && p.autoTiebreaker(v) && !quorumOff && !v.doomed() &&
-		!slices.ContainsFunc(v.replicas, func(r *linstor.Replica) bool { return votes(r) && !p.closed(r.Node) })
+		!slices.ContainsFunc(v.replicas, func(r *linstor.Replica) bool { return r.Votes() && !p.closed(r.Node) })
 }
 
 // closed reports whether a node's removal has begun.
@@ -148,7 +148,7 @@ func (p *Plan) convertTiebreaker(v *volume) *step {
 	}
 
 	// While the old vote is on record, LINSTOR sees no need for a tiebreaker and would just delete ours.
-	oldVote := slices.ContainsFunc(v.replicas, func(r *linstor.Replica) bool { return votes(r) && p.closed(r.Node) })
+	oldVote := slices.ContainsFunc(v.replicas, func(r *linstor.Replica) bool { return r.Votes() && p.closed(r.Node) })
 	if _, refused := v.record.Refused(to, p.now); refused || oldVote || ours.Deleting() || !ours.Idle() || v.record.Move.Open() {
 		return nil
 	}

@@ -25,6 +25,8 @@ func (p *Plan) upkeepAll(volumes []*volume) []*step {
 		}
 		if v.copying() {
 			p.recheckIn(p.copyRecheck(v))
+		} else if v.exposed {
+			p.recheckIn(p.awaitDriver(v).recheck)
 		}
 	}
 	return steps
@@ -78,7 +80,7 @@ func forgive(v *volume) *step {
 func (p *Plan) retireFailed(v *volume) *step {
 	for _, replica := range filter(v.live(), (*linstor.Replica).LostDisk) {
 		r := v.hosts[replica.Node].removal
-		if r == nil || r.maintenance != nil || !r.subject.Held() || !v.hasSource() || replica.Node == v.record.Move.To ||
+		if r == nil || r.maintenance != nil || !r.subject.Held() || !v.hasCurrent() || replica.Node == v.record.Move.To ||
 			!slices.ContainsFunc(v.record.Departures, func(d ledger.Departure) bool { return d.Machine != r.uid() && d.Retired.IsZero() }) {
 			continue
 		}
@@ -115,7 +117,7 @@ func (p *Plan) removeRetired(v *volume) *step {
 		gone := h.Offline() && (h.removal == nil || h.removal.dead)
 		idle := gone || !replica.Used() && (replica.Idle() || replica.LostDisk())
 		paused := h.machine != nil && h.machine.Paused()
-		if need := v.enoughWithout(h.removal); idle && !refused && !paused && (gone || h.closure != nil) && len(v.good(h.Name)) >= need {
+		if need := v.enoughWithout(h.removal); idle && !refused && !paused && (gone || h.closure != nil) && v.spares(h.Name, need) {
 			return v.step(removeReplica{node: h.Name, need: need})
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/linstor"
 	"github.com/decant-project/decant/internal/placement"
+	"github.com/decant-project/decant/internal/proof"
 )
 
 // volume is one LINSTOR resource definition in play, with all that refers to it.
@@ -32,6 +33,10 @@ type volume struct {
 	strayRecord error
 	// lockedBy is set while another cluster's record, or a newer decant's, forbids any change.
 	lockedBy *finding
+
+	// verdict says which replicas hold the data. exposed says that the CSI driver could still delete the move's target.
+	verdict proof.Verdict
+	exposed bool
 
 	pvs         []*corev1.PersistentVolume
 	claims      []*corev1.PersistentVolumeClaim
@@ -113,9 +118,9 @@ func (v *volume) isLive(replica *linstor.Replica) bool {
 // live returns the replicas that make up the volume's count, healthy or not.
 func (v *volume) live() []*linstor.Replica { return filter(v.replicas, v.isLive) }
 
-// filled returns the live replicas, but for the target of a move until it is UpToDate.
+// filled returns the live replicas, but for the target of a move until it is complete.
 func (v *volume) filled() []*linstor.Replica {
-	return filter(v.live(), func(r *linstor.Replica) bool { return r.Node != v.record.Move.To || r.UpToDate() })
+	return filter(v.live(), func(r *linstor.Replica) bool { return r.Node != v.record.Move.To || v.complete(r) })
 }
 
 // leftovers returns the retired replicas that are not yet flagged for deletion.
@@ -127,26 +132,22 @@ func (v *volume) leftovers() []*linstor.Replica {
 func (v *volume) lingering() *linstor.Replica {
 	return cmp.Or(filter(v.leftovers(), func(r *linstor.Replica) bool {
 		h := v.hosts[r.Node]
-		return r.UpToDate() && h.removal != nil && h.counts()
+		return v.complete(r) && h.removal != nil && h.counts()
 	})...)
 }
 
-// good returns the replicas, other than the one on a node, that may be relied on.
-func (v *volume) good(except string) []*linstor.Replica {
-	return filter(v.replicas, func(r *linstor.Replica) bool {
-		return r.Node != except && r.UpToDate() && v.isLive(r) && v.hosts[r.Node].counts()
-	})
-}
+// target returns the replica that the open move fills; nil if there is none.
+func (v *volume) target() *linstor.Replica { return v.on(v.record.Move.To) }
 
-// hasSource reports whether there is anything to copy from.
-func (v *volume) hasSource() bool {
-	return slices.ContainsFunc(v.replicas, func(r *linstor.Replica) bool { return r.UpToDate() && v.hosts[r.Node].Online() })
-}
+// copying reports whether a move is open and its target is not known to be complete.
+func (v *volume) copying() bool { return v.record.Move.Open() && !v.complete(v.target()) }
 
-// copying reports whether a move is open and its target is not UpToDate.
-func (v *volume) copying() bool {
-	target := v.on(v.record.Move.To)
-	return v.record.Move.Open() && (target == nil || !target.UpToDate())
+// copied is how much of the open move is done, in percent. A target that has yet to connect calls itself whole.
+func (v *volume) copied() float64 {
+	if target := v.target(); target != nil && target.Diskful() && (v.complete(target) || !target.UpToDate()) {
+		return target.Percent
+	}
+	return 0
 }
 
 // data is how many bytes a copy transfers. When no good replica tells, it is the whole size.
@@ -239,7 +240,7 @@ func (v *volume) opened() ledger.Volume {
 	record := v.record
 	if record.Wanted == 0 {
 		record.Wanted = v.wanted()
-		record.Tiebreaker.Owed = record.Tiebreaker.Owed || slices.ContainsFunc(v.replicas, votes)
+		record.Tiebreaker.Owed = record.Tiebreaker.Owed || slices.ContainsFunc(v.replicas, (*linstor.Replica).Votes)
 	}
 	return record
 }

@@ -35,6 +35,12 @@ const (
 	BlockerNotReplicable BlockerReason = "NotReplicable"
 	// BlockerNoGoodCopy: no reachable replica is UpToDate.
 	BlockerNoGoodCopy BlockerReason = "NoGoodCopy"
+	// BlockerNoCurrentCopy: a dead node may have newer data than the survivors.
+	BlockerNoCurrentCopy BlockerReason = "NoCurrentCopy"
+	// BlockerLinkDown: DRBD has no connection between two replicas.
+	BlockerLinkDown BlockerReason = "LinkDown"
+	// BlockerSatelliteUnresponsive: a satellite is online, but does not answer.
+	BlockerSatelliteUnresponsive BlockerReason = "SatelliteUnresponsive"
 	// BlockerPeerUnhealthy: a replica on another node is not UpToDate and is not catching up.
 	BlockerPeerUnhealthy BlockerReason = "PeerUnhealthy"
 	// BlockerReplicaOwed: the volume still lacks a replica from an earlier removal.

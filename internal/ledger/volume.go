@@ -78,6 +78,12 @@ type Move struct {
 	To    string    `json:"to"`
 	Pool  string    `json:"pool"`
 	Since time.Time `json:"since"`
+	// Blind says that no replica was known to be current when the move began.
+	Blind bool `json:"blind,omitempty"`
+	// Up is when the target was first seen running with its disk.
+	Up time.Time `json:"up,omitzero"`
+	// Proven says that the target has been seen to hold the current data, so that proof may start from it.
+	Proven bool `json:"proven,omitempty"`
 	// Percent was reached at Advanced.
 	Percent  float64   `json:"percent,omitempty"`
 	Advanced time.Time `json:"advanced,omitzero"`

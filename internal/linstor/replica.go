@@ -1,9 +1,14 @@
 package linstor
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 )
+
+// established is the replication state of a link on which nothing is left to copy.
+const established = "Established"
 
 // Replica is one resource definition on one node, with or without a disk.
 type Replica struct {
@@ -20,6 +25,10 @@ type Replica struct {
 	Receiving   bool  // it is the target of a sync
 	Percent     float64
 	ConnectedTo []string // peers, as keys
+	// Replication has, for each volume, the replication state towards each peer that has one. Peers are keys.
+	Replication []map[string]string
+	// Port is where DRBD listens on the node; 0 when unknown.
+	Port int
 	// Client says that a diskless replica has no vote in the quorum.
 	Client bool
 	// MayPromote says that DRBD would let the replica be written to now.
@@ -44,10 +53,49 @@ func (r *Replica) LosingDisk() bool { return hasAny(r.Flags, "DISK_REMOVE_REQUES
 // Stored reports whether the replica has a disk and is meant to keep it.
 func (r *Replica) Stored() bool { return r.Diskful() && !r.Deleting() && !r.LosingDisk() }
 
-// UpToDate reports whether every volume of a stored replica is known to hold the current data.
+// Votes reports whether the replica is a diskless member of the quorum.
+func (r *Replica) Votes() bool { return !r.Diskful() && !r.Deleting() && !r.Client }
+
+// UpToDate reports whether a stored replica knows of no newer data, on any volume. It may yet be empty or stale.
 func (r *Replica) UpToDate() bool {
 	return r.Stored() && !r.GainingDisk() && !hasAny(r.Flags, "INACTIVE") && len(r.DiskStates) > 0 &&
 		!slices.ContainsFunc(r.DiskStates, func(state string) bool { return state != "UpToDate" })
+}
+
+// Behind reports whether a replica says itself that it lacks some of the data.
+func (r *Replica) Behind() bool {
+	return r.LostDisk() || slices.ContainsFunc(r.DiskStates, func(state string) bool {
+		return state == "Inconsistent" || state == "Outdated" || strings.HasPrefix(state, "SyncTarget")
+	})
+}
+
+// Sees reports whether the replica says that it is connected to its peer on a node.
+func (r *Replica) Sees(node string) bool { return slices.Contains(r.ConnectedTo, Key(node)) }
+
+// LinkedTo reports whether both replicas say that they are connected.
+func (r *Replica) LinkedTo(peer *Replica) bool { return r.Sees(peer.Node) && peer.Sees(r.Node) }
+
+// InSyncWith reports whether two replicas hold the same data. The two ends of a link are not updated together,
+// and after a restart of the controller one of them may have no replication state for good.
+func (r *Replica) InSyncWith(peer *Replica) bool {
+	if !r.UpToDate() || !peer.UpToDate() || !r.LinkedTo(peer) || len(r.Replication) != len(r.DiskStates) || len(peer.Replication) != len(r.Replication) {
+		return false
+	}
+	for i := range r.Replication {
+		here, there := r.Replication[i][Key(peer.Node)], peer.Replication[i][Key(r.Node)]
+		if cmp.Or(here, there) != established || cmp.Or(there, here) != established {
+			return false
+		}
+	}
+	return true
+}
+
+// Address names the node and the port.
+func (r *Replica) Address() string {
+	if r.Port == 0 {
+		return r.Node
+	}
+	return fmt.Sprintf("%s (port %d)", r.Node, r.Port)
 }
 
 // LostDisk reports whether DRBD has given up on the disk of a diskful replica.
@@ -97,6 +145,7 @@ type wireLayer struct {
 	DRBD     struct {
 		Flags       []string `json:"flags"`
 		MayPromote  bool     `json:"may_promote"`
+		Ports       []int    `json:"tcp_ports"`
 		Connections map[string]struct {
 			Connected bool `json:"connected"`
 		} `json:"connections"`
@@ -124,6 +173,11 @@ func (w *wireReplica) replica() *Replica {
 			r.Pool = volume.Pool
 		}
 		r.DiskStates = append(r.DiskStates, volume.State.Disk)
+		replication := make(map[string]string, len(volume.State.Replication))
+		for peer, link := range volume.State.Replication {
+			replication[Key(peer)] = link.State
+		}
+		r.Replication = append(r.Replication, replication)
 		r.Allocated += max(volume.AllocatedKiB, 0) << 10
 		percent, receiving := volume.progress()
 		r.Percent += percent / float64(len(w.Volumes))
@@ -138,6 +192,7 @@ func (r *Replica) addLayer(layer *wireLayer) {
 	}
 	r.Client = r.Client || hasAny(layer.DRBD.Flags, "CLIENT")
 	r.MayPromote = r.MayPromote || layer.DRBD.MayPromote
+	r.Port = cmp.Or(r.Port, cmp.Or(layer.DRBD.Ports...))
 	for peer, connection := range layer.DRBD.Connections {
 		if connection.Connected {
 			r.ConnectedTo = append(r.ConnectedTo, Key(peer))

@@ -12,6 +12,7 @@ const (
 	AutoplaceTargetProp = "AutoplaceTarget"
 	BalancerProp        = "BalanceResourcesEnabled"
 	AutoTiebreakerProp  = "DrbdOptions/auto-add-quorum-tiebreaker"
+	QuorumProp          = "DrbdOptions/Resource/quorum"
 )
 
 // Props are the properties of one object.

@@ -42,6 +42,7 @@ var _ = Describe("The resource view", func() {
 		Expect(client.ReplicasOn(ctx, "n3")).To(ConsistOf(&linstor.Replica{
 			Resource: "pvc-db", Node: "n3", Pool: "ssd", Layers: []string{"DRBD", "BCACHE", "NEWFANGLED"}, InUse: new(false),
 			DiskStates: []string{"UpToDate", "Inconsistent"}, Allocated: 3 << 10, Receiving: true, Percent: 70.25, ConnectedTo: []string{"n1"},
+			Replication: []map[string]string{{}, {"n1": "SyncTarget", "n2": "SyncSource"}},
 		}))
 	})
 

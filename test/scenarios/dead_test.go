@@ -139,8 +139,28 @@ var _ = Describe("A dead node", func() {
 	It("is rebuilt together with another that held the same volume", func() {
 		r := start(sixNodes + "volumes: [{name: db, replicas: [n1, n2, n3]}]")
 		die(r, "n1", "n2")
+		r.Settle()
+		// The two were a majority, and may have written without n3. Its copy gives n3 a quorum, which proves nothing.
+		Expect(disksAdded(r)).To(HaveLen(1))
+		Expect(deletes(r)).To(BeEmpty())
+		for _, node := range []string{"n1", "n2"} {
+			Expect(r.Blockers(node)).To(ConsistOf(blocker(v1alpha1.BlockerNoCurrentCopy, "default/db", "on n3", "n1", "n2")))
+		}
+		r.Annotate("n1", v1alpha1.AcceptDataLossAnnotation, "default/db")
+		r.Annotate("n2", v1alpha1.AcceptDataLossAnnotation, "default/db")
 		finish(r)
 		Expect(disksAdded(r)).To(HaveLen(2))
+	})
+
+	It("is not given up for an idle survivor without quorum, until it returns or a person accepts that", func() {
+		r := start(twoNodes + pair)
+		die(r, "n1")
+		r.Settle()
+		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerNoCurrentCopy, "default/db", v1alpha1.AcceptDataLossAnnotation+"=default/db")))
+		Expect(r.Hooks("n1").PreTerminate).To(BeTrue())
+		r.Annotate("n1", v1alpha1.AcceptDataLossAnnotation, "default/db")
+		finish(r)
+		Expect(r.Volume("db").GoodNodes()).To(HaveLen(2))
 	})
 
 	It("does not deadlock a move that relied on it", func() {
@@ -165,7 +185,7 @@ var _ = Describe("A dead node", func() {
 	})
 
 	It("goes with one copy left where no node can take another, and the replica is placed later", func() {
-		r := start(twoNodes + "timings: {boot: 10m}\n" + pair)
+		r := start(twoNodes + "timings: {boot: 10m}\nvolumes: [{name: db, replicas: [n1, n2], usedOn: n2}]")
 		die(r, "n1")
 		r.RunUntil(released(r, "n1"))
 		Expect(r.Evacuation("n1").Status.Warnings).To(ContainElement(saying("1 of 2 replicas", "no quorum margin")))

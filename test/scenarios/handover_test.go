@@ -24,15 +24,15 @@ var _ = Describe("A node is not handed over", Label("maintenance"), func() {
 	}
 	toEvacuate := func(spec *v1alpha1.NodeMaintenanceSpec) { spec.Storage = v1alpha1.StorageEvacuate }
 
-	DescribeTable("while DRBD does not connect those that make up the quorum without it", func(replicas string) {
+	DescribeTable("while DRBD does not connect those that make up the quorum without it", func(replicas string, reason v1alpha1.BlockerReason) {
 		r := start(threeNodes + "volumes: [{name: db, replicas: " + replicas + ", usedOn: n2}]")
 		Expect(r.Linstor.ReportUnlinked("n3", true)).To(Succeed())
 		r.Maintain("n1", withDrain)
 		expectHeld(r, "n1")
-		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerNoQuorum, "default/db", "is not connected to", "n3")))
+		Expect(r.Blockers("n1")).To(ConsistOf(blocker(reason, "default/db", "no connection between", "n3")))
 		Expect(r.Linstor.ReportUnlinked("n3", false)).To(Succeed())
 		r.RunUntil(r.HandedOver("n1"))
-	}, Entry("a disk and the tiebreaker", "[n1, n2]"), Entry("two disks", "[n1, n2, n3]"))
+	}, Entry("a disk and the tiebreaker", "[n1, n2]", v1alpha1.BlockerNoQuorum), Entry("two disks", "[n1, n2, n3]", v1alpha1.BlockerLinkDown))
 
 	It("with a pod that has come since the drain", func() {
 		r := start(slowCopies + fourNodes + "volumes: [{name: db, replicas: [n1, n2], usedOn: n1}]")

@@ -1,0 +1,150 @@
+// Package proof decides which replicas of a volume are proven to hold its current data.
+//
+// DRBD's UpToDate means only that a replica knows of nothing newer. An empty one that has never connected says it,
+// and so does one that is cut off. So proof starts from replicas that are known to be current, and spreads along
+// DRBD's links.
+package proof
+
+import (
+	"slices"
+
+	"github.com/decant-project/decant/internal/linstor"
+)
+
+// Evidence is one look at a volume, and what is on record about it.
+type Evidence struct {
+	Replicas []*linstor.Replica
+	Quorum   Quorum
+	// Added is the node of a replica that decant has added and has not yet seen proven. Proof never starts there.
+	Added string
+	// Blind says that it was added while nothing was known to be current. The quorum that it gives its source proves nothing.
+	Blind bool
+	// Forgone are the nodes whose disks have been given up, whatever they hold.
+	Forgone []string
+}
+
+// Verdict is what follows from the evidence.
+type Verdict struct {
+	// Proven hold the current data. There are none if nothing is known to be current.
+	Proven []*linstor.Replica
+	// Complete hold the whole volume as it was at some time, and can be copied. They include the proven.
+	Complete []*linstor.Replica
+	// Unheard are the replicas that may hold newer data than any other, if none is proven.
+	Unheard []*linstor.Replica
+	Cuts    []Cut
+}
+
+// Cut is a pair of replicas that must be connected, and are not although both run.
+type Cut struct {
+	From, To *linstor.Replica
+}
+
+// group is a set of UpToDate replicas that hold the same data.
+type group []*linstor.Replica
+
+// Judge is a pure function.
+func Judge(e Evidence) Verdict {
+	verdict, groups := Verdict{Cuts: cuts(e.Replicas)}, groupsOf(e.Replicas)
+	for _, g := range groups {
+		if e.founded(g) {
+			verdict.Complete = append(verdict.Complete, g...)
+		}
+	}
+	if g := e.current(groups); e.founded(g) {
+		verdict.Proven = g
+	} else {
+		verdict.Unheard = e.unheard(verdict.Complete)
+	}
+	return verdict
+}
+
+// current returns the group that has taken the latest writes; nil if that is unknown.
+func (e Evidence) current(groups []group) group {
+	var best []group
+	highest := 0
+	for _, g := range groups {
+		switch rank := e.rank(g); {
+		case rank > highest:
+			best, highest = []group{g}, rank
+		case rank == highest && (rank > 0 || e.founded(g) && len(e.unheard(g)) == 0):
+			best = append(best, g)
+		}
+	}
+	if len(best) != 1 {
+		return nil
+	}
+	return best[0]
+}
+
+// rank puts quorum before use, since a Primary that is cut off stays in use while the majority goes on without it.
+func (e Evidence) rank(g group) int {
+	used := slices.ContainsFunc(e.Replicas, func(r *linstor.Replica) bool { return r.Used() && g.serves(r) })
+	writable := used || slices.ContainsFunc(g, func(r *linstor.Replica) bool { return r.MayPromote })
+	rank := 0
+	// A replica may be promoted with no peer at all if it has never met one, so the votes are counted as well.
+	if writable && !e.Blind && e.Quorum.exclusive(e.Replicas) && e.Quorum.Reached(e.Replicas, g.reaches) {
+		rank += 2
+	}
+	if used {
+		rank++
+	}
+	return rank
+}
+
+// founded reports whether a group's data comes from the volume, and is not just that of a new, empty replica.
+func (e Evidence) founded(g group) bool {
+	older := func(r *linstor.Replica) bool { return r.Node != e.Added }
+	// With every other disk gone, the added one is all that the volume has.
+	alone := !slices.ContainsFunc(e.Replicas, func(r *linstor.Replica) bool { return older(r) && r.Diskful() })
+	return slices.ContainsFunc(g, older) || len(g) > 0 && alone
+}
+
+// unheard returns the volume's own replicas, other than these, that are not known to be behind.
+func (e Evidence) unheard(heard group) []*linstor.Replica {
+	return slices.DeleteFunc(slices.Clone(e.Replicas), func(r *linstor.Replica) bool {
+		return !r.Stored() || r.Node == e.Added || r.Behind() || slices.Contains(e.Forgone, r.Node) || slices.Contains(heard, r)
+	})
+}
+
+func groupsOf(replicas []*linstor.Replica) []group {
+	var groups []group
+	for _, r := range replicas {
+		if !r.UpToDate() {
+			continue
+		}
+		joined := group{r}
+		groups = slices.DeleteFunc(groups, func(g group) bool {
+			linked := slices.ContainsFunc(g, r.InSyncWith)
+			if linked {
+				joined = append(joined, g...)
+			}
+			return linked
+		})
+		groups = append(groups, joined)
+	}
+	return groups
+}
+
+// serves reports whether what is written on a replica lands on the group's disks.
+func (g group) serves(r *linstor.Replica) bool {
+	return slices.Contains(g, r) || !r.UpToDate() && slices.ContainsFunc(g, r.LinkedTo)
+}
+
+// reaches goes by the group's own word, since a peer votes while its satellite is offline.
+func (g group) reaches(r *linstor.Replica) bool {
+	return slices.Contains(g, r) || slices.ContainsFunc(g, func(member *linstor.Replica) bool { return member.Sees(r.Node) })
+}
+
+// cuts looks at the links that carry data: between two disks, and between a disk and a replica in use.
+func cuts(replicas []*linstor.Replica) []Cut {
+	disk := func(r *linstor.Replica) bool { return r.Stored() && r.Reported() && !r.LostDisk() }
+	var found []Cut
+	for i, a := range replicas {
+		for _, b := range replicas[i+1:] {
+			if (disk(a) && (disk(b) || b.Used()) || a.Used() && disk(b)) && !a.LinkedTo(b) {
+				found = append(found, Cut{From: a, To: b})
+			}
+		}
+	}
+	return found
+}
