@@ -118,6 +118,14 @@ func (s scenario) shrink() (scenario, *trial) {
 	return s, failed
 }
 
+// explainFailure prints the smallest form of a scenario that fails, as a file for testdata, and its trace.
+func (s scenario) explainFailure() {
+	smallest, failed := s.shrink()
+	text, err := yaml.Marshal(smallest)
+	Expect(err).NotTo(HaveOccurred())
+	GinkgoWriter.Printf("Reduced:\n%s\n%s%s\n", text, failed.log.String(), failed.failure)
+}
+
 func (s scenario) simplifications() (simpler []scenario) {
 	for i := range s.Incidents {
 		smaller := s
@@ -145,27 +153,21 @@ func setting(name string, byDefault int) int {
 	return value
 }
 
-// rareSeeds reach states that the first 200 do not. They mean something only while the worlds are drawn as they are now.
-var rareSeeds = []int{
-	417, 507, 841, 959, 1004, 1225, 3446, 3806, 6566, 6829, 6944, 8291, 8685, 9379, 9419, 20863, 22710, 22912, 23550, 27872,
-	30615, 32706, 35702, 36840, 37600, 45124, 47166, 47466, 48236, 48698, 49595, 50463, 50666, 52317,
-}
-
 var _ = Describe("A random world", Label("random"), func() {
 	It("keeps every promise, and once its faults stop either finishes or rests on a true blocker", func() {
 		first, count := setting("DECANT_SEED", 1), setting("DECANT_WORLDS", 200)
 		Expect(count).To(BeNumerically(">", 0), "DECANT_WORLDS")
-		var seeds []int
-		for seed := first; seed < first+count; seed++ {
-			seeds = append(seeds, seed)
-		}
-		if _, chosen := os.LookupEnv("DECANT_SEED"); !chosen {
-			seeds = append(seeds, rareSeeds...)
+		frozen := frozenScenarios()
+		scenarioOf := func(seed int) scenario {
+			if i := slices.IndexFunc(frozen, func(f frozenScenario) bool { return f.Seed == seed }); i >= 0 {
+				return frozen[i].scenario
+			}
+			return scenarios.Example(seed)
 		}
 		var mu sync.Mutex
 		endings := map[string]int{}
-		failures := attemptAll(len(seeds), func(t *trial, index int) {
-			ending := scenarios.Example(seeds[index]).run(t)
+		failures := attemptAll(count, func(t *trial, index int) {
+			ending := scenarioOf(first + index).run(t)
 			mu.Lock()
 			defer mu.Unlock()
 			endings[ending]++
@@ -175,12 +177,9 @@ var _ = Describe("A random world", Label("random"), func() {
 			return
 		}
 
-		seed := seeds[failures[0].index]
-		smallest, failed := scenarios.Example(seed).shrink()
-		text, err := yaml.Marshal(smallest)
-		Expect(err).NotTo(HaveOccurred())
-		GinkgoWriter.Printf("Seed %d, reduced:\n%s\n%s%s\n", seed, text, failed.log.String(), failed.failure)
+		seed := first + failures[0].index
+		scenarioOf(seed).explainFailure()
 		Fail(fmt.Sprintf("%s\nTo repeat one: DECANT_SEED=%d DECANT_WORLDS=1 go test ./test/faults -ginkgo.label-filter=random",
-			summary(failures, len(seeds), func(index int) string { return "seed " + strconv.Itoa(seeds[index]) }), seed))
+			summary(failures, count, func(index int) string { return "seed " + strconv.Itoa(first+index) }), seed))
 	})
 })
