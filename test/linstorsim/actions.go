@@ -21,6 +21,7 @@ var (
 // then wherever the autoplacer likes, up to the group's place count. If that fails nothing is left behind.
 func (s *Server) Provision(spec DefinitionSpec, preferredNodes ...string) error {
 	return s.call("Provision", func() answer {
+		s.driver.clear()
 		d, refusal := s.newDefinition(spec)
 		if d == nil {
 			return refusal
@@ -45,34 +46,9 @@ func (s *Server) Provision(spec DefinitionSpec, preferredNodes ...string) error 
 	})
 }
 
-// Attach is CSI's ControllerPublish: make-available without a disk. It fails if the node is offline, or if it has
-// no resource yet and is closed to placement. Attaching beside a resource in use does not allow two Primaries:
-// set PropAllowTwoPrimaries for that.
-func (s *Server) Attach(definitionName, nodeName string) error {
-	return s.call("Attach", func() answer {
-		return s.withPlace(definitionName, nodeName, func(d *definition, n *node) answer {
-			if !n.online() {
-				return failure(codeNotConnected, "Node '%s' is not online.", n.name)
-			}
-			return s.makeAvailable(d, n, false)
-		})
-	})
-}
-
-// Detach is CSI's ControllerUnpublish: a diskless resource is deleted with keep_tiebreaker, whoever made it, unless
-// it is in use. A diskful or absent one is left alone.
-func (s *Server) Detach(definitionName, nodeName string) error {
-	return s.call("Detach", func() answer {
-		r, _ := s.findReplica(definitionName, nodeName)
-		if r == nil || r.pool != nil || r.seenInUse() {
-			return nil
-		}
-		return s.deleteReplica(r, true)
-	})
-}
-
 // SetInUse mounts or unmounts a resource, which needs no controller. Mounting fails, as in DRBD, if the host is
-// down, no good disk is in reach, quorum is lost, or another node is Primary without PropAllowTwoPrimaries.
+// down, no disk in reach passes for UpToDate, quorum is lost, or a node in reach is Primary without
+// PropAllowTwoPrimaries.
 // Unmounting never fails, even if the resource is gone.
 func (s *Server) SetInUse(definitionName, nodeName string, inUse bool) error {
 	return s.change("SetInUse", func() error {
@@ -98,6 +74,7 @@ func (s *Server) SetInUse(definitionName, nodeName string, inUse bool) error {
 // replicas go and the definition stays. Deleting one that is gone succeeds.
 func (s *Server) DeleteDefinition(name string) error {
 	return s.call("DeleteDefinition", func() answer {
+		s.driver.clear()
 		d := s.definitions.get(name)
 		switch {
 		case d == nil:
@@ -170,6 +147,7 @@ func (s *Server) DeleteSnapshot(definitionName, name string, nodes ...string) er
 // are on the given nodes, or else on all that hold the snapshot, even if they are closed to placement.
 func (s *Server) RestoreSnapshot(definitionName, name, newDefinitionName string, nodes ...string) error {
 	return s.call("RestoreSnapshot", func() answer {
+		s.driver.clear()
 		return s.withSnapshot(definitionName, name, func(snap *snapshot) answer {
 			d, refusal := s.newDefinition(DefinitionSpec{Name: newDefinitionName, Group: snap.def.group.name, Layers: snap.def.layers})
 			if d == nil {

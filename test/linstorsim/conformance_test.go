@@ -75,6 +75,7 @@ func (c *cluster) tour() {
 
 	then(api.Resources.DeleteSnapshot(ctx, "v1", "nightly", "n3"))
 	then(api.Remote.Delete(ctx, "self"))
+	then(api.Nodes.Reconnect(ctx, "n3"))
 	then(api.Nodes.Evacuate(ctx, "n3", client.NodeEvacuate{}))
 	then(api.Nodes.Restore(ctx, "n3", client.NodeRestore{}))
 	then(api.Nodes.Delete(ctx, "n3"))

@@ -34,9 +34,9 @@ var _ = Describe("A copy", func() {
 		Expect(c.view("v1", "n2").State).To(BeNil())
 		Expect(c.api.ResourceDefinitions.SyncStatus(ctx, "v1")).To(HaveField("SyncedOnAll", true))
 
-		c.clock.Step(step + 3*time.Second)
+		c.clock.Step(copying + 3*time.Second)
 		Expect(c.raw("v1", "n2")).To(ContainSubstring(
-			`"disk_state":"Inconsistent","replication_states":{"n1":{"replication_state":"SyncTarget","done_percentage":30}`))
+			`"disk_state":"SyncTarget(30.00%)","replication_states":{"n1":{"replication_state":"SyncTarget","done_percentage":30}`))
 		Expect(c.raw("v1", "n1")).To(ContainSubstring(`"n2":{"replication_state":"SyncSource","done_percentage":30}`))
 		Expect(c.api.ResourceDefinitions.SyncStatus(ctx, "v1")).To(HaveField("SyncedOnAll", false))
 		end, _ := c.NextEvent()
@@ -56,7 +56,7 @@ var _ = Describe("A copy", func() {
 		}
 		Expect(c.create("v4", "n3")).To(Succeed())
 		Expect(c.create("v5", "n3")).To(Succeed())
-		c.clock.Step(step)
+		c.clock.Step(copying)
 		Expect(c.rates()).To(Equal([]int64{gib / 4, gib / 4, gib / 4, gib / 4, 3 * gib / 4}))
 	})
 
@@ -70,9 +70,9 @@ var _ = Describe("A copy", func() {
 	It("finishes each volume of a definition by itself", func() {
 		Expect(c.AddVolume("v1", sim.VolumeSpec{Size: gib})).To(Succeed())
 		Expect(c.create("v1", "n2")).To(Succeed())
-		c.clock.Step(step + 2*time.Second)
+		c.clock.Step(copying + 2*time.Second)
 		Expect(c.view("v1", "n2").Volumes).To(HaveExactElements(
-			HaveField("State.DiskState", "Inconsistent"), HaveField("State.DiskState", "UpToDate")))
+			HaveField("State.DiskState", "SyncTarget(10.00%)"), HaveField("State.DiskState", "UpToDate")))
 	})
 
 	It("goes on unseen while only the satellite is offline", func() {

@@ -162,12 +162,16 @@ func (s *Server) makeAvailable(d *definition, n *node, diskful bool) answer {
 	return s.createDiskless(d, n, extra, nil)
 }
 
+func (r *replica) needsReviving() bool {
+	return r.flags.has(flagsOfDelete|flagTiebreaker|flagInactive) || r.becomesTiebreaker
+}
+
 // revive makes an existing resource usable: not deleting, no tiebreaker, and the active one in its shared space.
 func (s *Server) revive(r *replica) answer {
 	if r.def.deleting || r.node.deleting {
 		return failure(codeInUse, "Resource '%s' on node '%s' is being deleted.", r.def.name, r.node.name)
 	}
-	if !r.flags.has(flagsOfDelete|flagTiebreaker|flagInactive) && !r.becomesTiebreaker {
+	if !r.needsReviving() {
 		return success(0, "Resource already deployed as requested")
 	}
 	if twin := r.activeTwin(); twin != nil {

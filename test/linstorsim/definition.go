@@ -20,6 +20,9 @@ type definition struct {
 	props      Props
 	layers     []string
 	volumes    []*volume
+	// port is what new replicas prefer, or zero.
+	port    int
+	version release
 	// replicas are sorted by node.
 	replicas  []*replica
 	snapshots []*snapshot
@@ -45,6 +48,7 @@ type volume struct {
 	uuid       string
 	size, used int64
 	props      Props
+	history
 }
 
 func (d *definition) drbd() bool { return slices.Contains(d.layers, LayerDRBD) }
@@ -88,6 +92,7 @@ func (s *Server) newDefinition(spec DefinitionSpec) (*definition, answer) {
 		return nil, failure(codeInvalidSize, "A volume of '%s' has no size.", spec.Name)
 	}
 	d := &definition{name: spec.Name, uuid: s.newUUID(), group: g, props: maps.Clone(spec.Props), settledAt: s.now}
+	d.port, d.version = spec.Port, s.version
 	_, d.quorumByUser = spec.Props[PropQuorum]
 	switch {
 	case len(spec.Layers) > 0:
@@ -112,7 +117,7 @@ func groupNotFound(name string) answer {
 func (s *Server) addVolume(d *definition, spec VolumeSpec) *volume {
 	v := &volume{
 		number: len(d.volumes), uuid: s.newUUID(), props: maps.Clone(spec.Props),
-		size: spec.Size, used: min(cmp.Or(spec.Used, spec.Size), spec.Size),
+		size: spec.Size, used: min(cmp.Or(spec.Used, spec.Size), spec.Size), history: newHistory(),
 	}
 	d.volumes = append(d.volumes, v)
 	return v
@@ -129,7 +134,7 @@ func (s *Server) extend(d *definition, spec VolumeSpec) answer {
 	v := s.addVolume(d, spec)
 	for _, r := range d.replicas {
 		if r.pool != nil {
-			r.disks = append(r.disks, &disk{replica: r, volume: v, state: UpToDate})
+			r.disks = append(r.disks, &disk{replica: r, volume: v, state: UpToDate, holds: v.origin})
 		}
 	}
 	s.touch(d)

@@ -30,6 +30,7 @@ func (s *Server) deleteReplica(r *replica, keepTiebreaker bool) answer {
 	}
 	out := success(codeDeleted, "Resource '%s' on node '%s' marked for deletion.", d.name, n.name)
 	if r.deleting() {
+		r.forgotten = false
 		return append(out, s.handOver(r)...)
 	}
 	switch evacuated := n.evacuating && s.version >= sinceTiebreakerFix; {
@@ -63,6 +64,6 @@ func (s *Server) markDeleted(r *replica) {
 	} else {
 		r.flags.set(flagDelete)
 	}
-	r.becomesTiebreaker = false
+	r.becomesTiebreaker, r.forgotten = false, false
 	s.touch(r.def)
 }

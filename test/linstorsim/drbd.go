@@ -44,56 +44,118 @@ func (s *Server) countMissedWrites(d *definition) {
 	}
 }
 
-// replicate does what DRBD does by itself: it starts and stops syncs, and outdates the disks that miss writes.
+// replicate does what DRBD does by itself: it connects, finds the disks that are behind, copies, and writes.
 func (s *Server) replicate(d *definition) {
+	s.connect(d)
 	for _, r := range d.replicas {
 		for _, k := range r.disks {
-			if t := k.sync; t != nil && (!k.attached() || k.state != Inconsistent || !t.source.serving()) {
+			if k.serving() && k.seesNewerData() {
+				s.outdate(k)
+			}
+		}
+	}
+	for _, r := range d.replicas {
+		for _, k := range r.disks {
+			if t := k.sync; t != nil && (!k.attached() || k.state != Inconsistent || !t.source.serving() || !r.linkedTo(t.source.replica)) {
 				s.stopTransfer(t)
 			}
-			if k.sync == nil && d.drbd() && k.attached() && !k.held && (k.state == Inconsistent || k.state == Outdated) {
+			if k.sync == nil && k.attached() && !k.held && !s.now.Before(k.waitsUntil) && (k.state == Inconsistent || k.state == Outdated) {
 				s.startSync(k)
 			}
 		}
 	}
-	d.writing = d.drbd() && slices.ContainsFunc(d.replicas, func(r *replica) bool { return r.inUse }) && d.hasData() && d.hasQuorum()
-	for _, r := range d.replicas {
-		twin := r.activeTwin()
-		for i, k := range r.disks {
-			k.away = twin == nil && (r.node.host != HostUp || r.flags.has(flagInactive))
-			if twin != nil {
-				k.mirror(twin.disks[i])
-			} else if k.away && d.writing && k.state == UpToDate {
-				k.state = Outdated
-			}
-		}
-	}
+	d.write()
 }
 
 func (k *disk) attached() bool { return k.replica.running() && k.replica.diskful() }
 func (k *disk) serving() bool  { return k.attached() && k.state == UpToDate }
 
-// startSync copies from the least busy peer that can serve, if there is one.
+// seesNewerData is the only way in which a disk learns that it is behind: from a peer that it is connected to.
+func (k *disk) seesNewerData() bool {
+	number := k.volume.number
+	return slices.ContainsFunc(k.replica.linked, func(peer *replica) bool {
+		if number < len(peer.writesTo) && peer.inUse && !k.holds.includes(peer.writesTo[number]) {
+			return true
+		}
+		return peer.diskful() && peer.disks[number].state != Lost && peer.disks[number].holds.newerThan(k.holds)
+	})
+}
+
+func (s *Server) outdate(k *disk) {
+	if k.state = Outdated; k.blank {
+		s.outdateBriefly(k)
+	}
+}
+
+func (s *Server) outdateBriefly(k *disk) {
+	k.state, k.waitsUntil = Outdated, s.now.Add(s.delay(s.opts.StepTime))
+	s.nextStep(func() { s.touch(k.replica.def) })
+}
+
+// write lets every Primary that can write do so. The disks that it does not reach fall behind, and do not know it.
+func (d *definition) write() {
+	var reached []*replica
+	for _, r := range d.replicas {
+		if !r.inUse {
+			r.writesTo = nil
+		} else if d.drbd() && r.running() && r.hasData() && r.hasQuorum() {
+			r.writesTo = mapped(d.volumes, r.write)
+			reached = append(reached, r.reach()...)
+		}
+	}
+	d.writing = reached != nil
+	for _, r := range d.replicas {
+		twin := r.activeTwin()
+		for i, k := range r.disks {
+			if k.away = twin == nil && !slices.Contains(reached, r); twin != nil {
+				k.mirror(twin.disks[i])
+			}
+		}
+	}
+}
+
+// write starts a new generation if the one that the Primary reads is also somewhere that its writes do not go.
+func (r *replica) write(v *volume) *generation {
+	servers := r.servers(v)
+	g := servers[0].holds
+	servers = filtered(servers, func(k *disk) bool { return k.holds == g })
+	leftBehind := slices.ContainsFunc(r.def.replicas, func(peer *replica) bool {
+		if peer.pool == nil || peer.activeTwin() != nil {
+			return false
+		}
+		k := peer.disks[v.number]
+		return k.holds == g && !slices.Contains(servers, k)
+	})
+	if g == nil || g.continued || leftBehind {
+		g = v.continueFrom(g)
+	}
+	for _, k := range servers {
+		k.holds = g
+	}
+	return g
+}
+
+// startSync copies from the least busy connected peer that can serve, if there is one.
 func (s *Server) startSync(k *disk) {
 	var source *disk
 	least := 0
-	for _, peer := range k.replica.def.replicas {
-		if peer.pool == nil || !peer.disks[k.volume.number].serving() {
-			continue
-		}
-		if busy := len(filtered(s.transfers, func(t *transfer) bool { return t.from == peer.node })); source == nil || busy < least {
-			source, least = peer.disks[k.volume.number], busy
+	for _, server := range k.replica.servers(k.volume) {
+		from := server.replica.node
+		if busy := len(filtered(s.transfers, func(t *transfer) bool { return t.from == from })); source == nil || busy < least {
+			source, least = server, busy
 		}
 	}
-	switch {
-	case source == nil:
-	case k.missing == 0 && k.fault == nil:
-		k.fill()
-	default:
-		k.state = Inconsistent
-		k.sync = &transfer{from: source.replica.node, to: k.replica.pool, disk: k, source: source, total: k.missing}
-		s.startTransfer(k.sync)
+	if source == nil {
+		return
 	}
+	k.replica.silent, source.replica.silent = without(k.replica.silent, source.replica), without(source.replica.silent, k.replica)
+	if k.missing == 0 && k.fault == nil {
+		k.receive(source.holds)
+		return
+	}
+	k.state = Inconsistent
+	k.sync = &transfer{from: source.replica.node, to: k.replica.pool, disk: k, source: source, total: k.missing}
+	s.startTransfer(k.sync)
 }
 
 func (s *Server) stopSyncs(r *replica) {
@@ -104,48 +166,15 @@ func (s *Server) stopSyncs(r *replica) {
 	}
 }
 
-// hasData reports whether every volume has a good disk on a running replica.
-func (d *definition) hasData() bool {
-	for _, v := range d.volumes {
-		if !slices.ContainsFunc(d.replicas, func(r *replica) bool { return r.pool != nil && r.disks[v.number].serving() }) {
-			return false
-		}
-	}
-	return true
-}
-
-// hasQuorum wants most disks in reach. Diskless resources only break a tie.
-func (d *definition) hasQuorum() bool {
-	if d.props[PropQuorum] != quorumMajority {
-		return true
-	}
-	var disks, tiebreakers int
-	for _, r := range d.replicas {
-		if r.deleting() || !r.deployed || r.flags.has(flagInactive|flagClient) {
-			continue
-		}
-		vote := -1
-		if r.running() {
-			vote = 1
-		}
-		if r.diskful() {
-			disks += vote
-		} else {
-			tiebreakers += vote
-		}
-	}
-	return disks > 0 || disks == 0 && tiebreakers > 0
-}
-
 func (s *Server) mayPromote(r *replica) error {
 	d := r.def
-	other := first(d.replicas, func(peer *replica) bool { return peer != r && peer.inUse })
+	other := r.otherPrimary()
 	switch {
 	case !r.running():
 		return errors.New("the device is not there")
-	case !d.hasData():
+	case !r.hasData():
 		return errors.New("no UpToDate disk is in reach")
-	case !d.hasQuorum():
+	case !r.hasQuorum():
 		return errors.New("no quorum")
 	case other != nil && !isTrue(s.inherited(d, PropAllowTwoPrimaries)):
 		return fmt.Errorf("%w on %s", ErrInUse, other.node.name)

@@ -176,7 +176,8 @@ func (s *Server) runWatcher(w *watcher) bool {
 		return false
 	}
 	w.sawIdle = w.sawIdle || !source.inUse
-	w.sawGood = w.sawGood || target.reporting() && target.diskful() && target.state() == UpToDate
+	// It starts to look once the create has stopped waiting for a connection, and takes DRBD's word for the data.
+	w.sawGood = w.sawGood || target.reporting() && !target.dialing && target.diskful() && target.state() == UpToDate
 	if !w.sawGood || !s.evacuateSnapshots(w) || !w.sawIdle {
 		return true
 	}

@@ -6,8 +6,11 @@ import (
 	"time"
 )
 
-// reconnectTime is how long satellites take to come back after the controller does.
-const reconnectTime = 5 * time.Second
+// After the controller starts, its satellites come back one by one between these two times.
+const (
+	firstReturn = 2 * time.Second
+	lastReturn  = 5 * time.Second
+)
 
 // SetSatelliteOnline stops or starts only the satellite process. DRBD stays connected and keeps copying, but the
 // API shows no state for the node, and changes to its resources stall.
@@ -18,11 +21,16 @@ func (s *Server) SetSatelliteOnline(nodeName string, online bool) error {
 	return s.SetConnectionStatus(nodeName, statusOffline)
 }
 
-// ReportUnlinked has the API show every DRBD connection of a node as down. Nothing else changes, since the
-// simulator has no split network.
-func (s *Server) ReportUnlinked(nodeName string, unlinked bool) error {
-	return s.changeNode("ReportUnlinked", nodeName, func(n *node) error {
-		n.unlinked = unlinked
+// CutDRBD takes down every DRBD link of a node, also those of replicas that come later, as a closed port does. Its
+// satellite stays online. Its disks go on reading UpToDate, whatever they miss.
+func (s *Server) CutDRBD(nodeName string) error { return s.setCut("CutDRBD", nodeName, true) }
+
+// JoinDRBD undoes CutDRBD. Disks that are behind catch up. Those that were written on both sides stay StandAlone.
+func (s *Server) JoinDRBD(nodeName string) error { return s.setCut("JoinDRBD", nodeName, false) }
+
+func (s *Server) setCut(action, nodeName string, cut bool) error {
+	return s.changeNode(action, nodeName, func(n *node) error {
+		n.cut = cut
 		return nil
 	})
 }
@@ -39,7 +47,7 @@ func (s *Server) SetConnectionStatus(nodeName, status string) error {
 }
 
 // StopHost powers a host off: its satellite goes offline, its peers lose their connections to it, and nothing is in
-// use there. Its replicas turn Outdated as soon as their volume is used elsewhere.
+// use there. Its replicas fall behind as soon as their volume is used elsewhere.
 func (s *Server) StopHost(nodeName string) error {
 	return s.changeNode("StopHost", nodeName, func(n *node) error {
 		if n.host == HostUp {
@@ -63,8 +71,8 @@ func (s *Server) DestroyHost(nodeName string) error {
 }
 
 // StartHost powers a host on, and its replicas fetch what they missed. A destroyed host comes back with blank
-// disks under the old records: its replicas are Inconsistent until a peer has refilled them, and its snapshots are
-// listed but not Intact.
+// disks under the old records: its replicas are empty until a peer has refilled them, whatever they read, and its
+// snapshots are listed but not Intact.
 func (s *Server) StartHost(nodeName string) error {
 	return s.changeNode("StartHost", nodeName, func(n *node) error {
 		if n.host == HostDestroyed {
@@ -77,11 +85,12 @@ func (s *Server) StartHost(nodeName string) error {
 	})
 }
 
-// StopController takes the controller down: connections are refused, and evacuate's watchers are forgotten.
-// DRBD is not affected.
+// StopController takes the controller down: connections are refused, and evacuate's watchers are forgotten. So
+// is a delete that has got no further than DRBD_DELETE, until it is asked for again. DRBD is not affected.
 func (s *Server) StopController() { s.apply("StopController", s.stopController) }
 
-// StartController brings the controller back. For five seconds every satellite is offline and has no state.
+// StartController brings the controller back. The satellites return one by one within five seconds, and have no
+// state until then. Each shows no replication state towards those that return after it.
 func (s *Server) StartController() { s.apply("StartController", s.startController) }
 
 // RestartController is StopController, then StartController once downtime has passed.
@@ -96,7 +105,13 @@ func (s *Server) stopController() {
 	s.down = true
 	s.restarts++
 	s.revision++
-	s.setDisconnected(true)
+	for _, n := range s.nodes.all() {
+		n.disconnected = true
+		s.touchAllOn(n)
+		for _, r := range n.replicas {
+			r.forgotten = r.flags.has(flagDrbdDelete) && !r.flags.has(flagDelete) && !r.def.deleting && !n.deleting
+		}
+	}
 	for _, d := range s.definitions.all() {
 		d.watchers = nil
 	}
@@ -108,10 +123,18 @@ func (s *Server) startController() {
 	}
 	s.down, s.lastBalance = false, s.now
 	s.revision++
-	s.unlessRestarted(reconnectTime, func() {
-		s.setDisconnected(false)
-		s.rewatchMigrations()
-	})
+	nodes := s.nodes.all()
+	for i := range nodes {
+		// Each restart has another satellite come first.
+		n := nodes[(i+s.restarts-1)%len(nodes)]
+		ahead := (lastReturn - firstReturn) * time.Duration(len(nodes)-1-i) / time.Duration(max(1, len(nodes)-1))
+		s.unlessRestarted(lastReturn-ahead, func() {
+			n.missStates()
+			n.disconnected = false
+			s.touchAllOn(n)
+		})
+	}
+	s.unlessRestarted(lastReturn, s.rewatchMigrations)
 }
 
 // unlessRestarted runs do after a delay, unless the controller has been stopped again by then.
@@ -122,13 +145,6 @@ func (s *Server) unlessRestarted(delay time.Duration, do func()) {
 			do()
 		}
 	})
-}
-
-func (s *Server) setDisconnected(disconnected bool) {
-	for _, n := range s.nodes.all() {
-		n.disconnected = disconnected
-		s.touchAllOn(n)
-	}
 }
 
 // SyncFaultKind is what goes wrong with a copy.

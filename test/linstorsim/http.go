@@ -18,6 +18,8 @@ import (
 // redirectPrefix stands for the HTTPS port, to which the real server redirects.
 const redirectPrefix = "/https"
 
+var errReset = &net.OpError{Op: "read", Net: "tcp", Err: syscall.ECONNRESET}
+
 // response is a reply, ready to be sent.
 type response struct {
 	status      int
@@ -26,6 +28,8 @@ type response struct {
 	// padding is how much white space comes before the body.
 	padding int64
 	body    []byte
+	// later is set instead of all else if the reply waits for a hung satellite.
+	later <-chan response
 }
 
 func (r response) header() http.Header {
@@ -110,6 +114,9 @@ func (s *Server) exchange(r *http.Request) (response, error) {
 	}
 
 	resp, fault, err := s.serve(req, redirected)
+	if resp.later != nil {
+		return s.awaitHeld(r.Context(), resp.later)
+	}
 	if fault.Kind == Slow {
 		err = s.wait(r.Context(), cmp.Or(fault.Delay, time.Hour))
 	}
@@ -149,11 +156,9 @@ func (s *Server) respond(req Request, fault RequestFault) (response, error) {
 		return response{status: http.StatusOK, body: []byte("[]")}, nil
 	}
 
-	s.cause = Cause{Action: ActionRequest, Request: &req}
-	resp := s.route(req)
-	s.publish()
+	resp := s.routeOrHold(req)
 	if fault.Kind == LoseReply {
-		return response{}, &net.OpError{Op: "read", Net: "tcp", Err: syscall.ECONNRESET}
+		return response{}, errReset
 	}
 	if fault.Kind == Oversized {
 		resp.padding = cmp.Or(fault.Size, 1<<30)
@@ -163,7 +168,7 @@ func (s *Server) respond(req Request, fault RequestFault) (response, error) {
 
 // wait lets time pass for a slow reply.
 func (s *Server) wait(ctx context.Context, delay time.Duration) error {
-	if clock, ok := s.opts.Clock.(interface{ Step(time.Duration) }); ok {
+	if clock, ok := s.opts.Clock.(stepper); ok {
 		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < delay {
 			// Rounding keeps the wall clock's jitter out of the simulated time.
 			clock.Step(time.Until(deadline).Round(time.Second))

@@ -23,8 +23,11 @@ type node struct {
 	host HostState
 	// trouble is the connection status of a satellite that does not work although its host is up.
 	trouble string
-	// unlinked shows its DRBD connections as down.
-	unlinked bool
+	// cut keeps its DRBD devices from all their peers.
+	cut  bool
+	hung bool
+	// ports are those that its replicas listen on.
+	ports map[int]bool
 	// disconnected lasts from when the controller stops until it has reconnected.
 	disconnected bool
 	refusals     []Refusal
@@ -94,7 +97,7 @@ func (n *node) refusalOf(d *definition) (Refusal, bool) {
 }
 
 func (n *node) powerOff(state HostState) {
-	n.host = state
+	n.host, n.hung = state, false
 	for _, r := range n.replicas {
 		r.inUse = false
 	}
@@ -107,6 +110,17 @@ func (s *Server) modifyNode(n *node, body propsBody) answer {
 		out = append(out, notConnected(n)...)
 	}
 	return out
+}
+
+// reconnect drops the controller's connection to a satellite, which comes back by itself.
+func (s *Server) reconnect(n *node) answer {
+	n.disconnected = true
+	s.touchAllOn(n)
+	s.unlessRestarted(s.opts.ConnectTime, func() {
+		n.disconnected = false
+		s.touchAllOn(n)
+	})
+	return success(codeModified, "Nodes [%s] will be reconnected.", n.name)
 }
 
 type restoreBody struct {

@@ -71,7 +71,7 @@ var _ = Describe("Evacuate", func() {
 	It("adds one more replica when repeated during the sync", func() {
 		c.volume("v1", "n1")
 		evacuate("n1")
-		c.clock.Step(time.Second)
+		c.clock.Step(copying)
 		evacuate("n1")
 		Expect(c.layout("v1")).To(Equal("n2 n3 n4:tiebreaker"))
 	})
@@ -97,6 +97,8 @@ var _ = Describe("Evacuate", func() {
 		c.volume("v1", "n1")
 		Expect(c.SetSatelliteOnline("n1", false)).To(Succeed())
 		Expect(evacuate("n1")).To(answer(200, 1002))
+		Expect(c.layout("v1")).To(Equal("n1 n2:inconsistent n3:tiebreaker"))
+		Expect(c.SetSatelliteOnline("n1", true)).To(Succeed())
 		Expect(c.layout("v1")).To(Equal("n1 n2 n3:tiebreaker"))
 	})
 

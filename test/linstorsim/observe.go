@@ -95,6 +95,7 @@ func (s *Server) publish() {
 		d.touched = false
 		if before, after := d.published, d.truth(); !reflect.DeepEqual(before, after) {
 			d.published = after
+			s.driver.noteChange(d.name, before)
 			changes = append(changes, Change{Before: before, After: after})
 		}
 	}
@@ -113,7 +114,7 @@ func (n *node) truth() *Node {
 	if n.gone {
 		return nil
 	}
-	return &Node{Name: n.name, UUID: n.uuid, Props: n.props, Flags: n.flagNames(), Online: n.online(), Host: n.host}
+	return &Node{Name: n.name, UUID: n.uuid, Props: n.props, Flags: n.flagNames(), Online: n.online(), Host: n.host, Cut: n.cut, Hung: n.hung}
 }
 
 func (d *definition) truth() *Definition {
@@ -122,6 +123,7 @@ func (d *definition) truth() *Definition {
 	}
 	return &Definition{
 		Name: d.name, UUID: d.uuid, Group: d.group.name, Props: d.props, Layers: d.layers, Deleting: d.deleting,
+		Port: d.port, DataLost: d.dataLost(), Diverged: slices.ContainsFunc(d.volumes, (*volume).forked),
 		Volumes:   mapped(d.volumes, func(v *volume) Volume { return Volume{Number: v.number, Size: v.size, Used: v.used, Props: v.props} }),
 		Replicas:  mapped(d.replicas, (*replica).truth),
 		Snapshots: mapped(d.snapshots, (*snapshot).truth),
@@ -132,8 +134,10 @@ func (r *replica) truth() Replica {
 	t := Replica{
 		Node: r.node.name, UUID: r.uuid, Props: r.props, Flags: r.flags.names(),
 		Diskful: r.pool != nil, Tiebreaker: r.flags.has(flagTiebreaker), Deleting: r.deleting() || r.flags.has(flagDiskRemoveRequested),
-		Client: r.flags.has(flagClient), InUse: r.inUse, State: r.state(), Online: r.node.online(), Host: r.node.host,
-		Syncing: slices.ContainsFunc(r.disks, func(k *disk) bool { return k.sync != nil }),
+		Client: r.flags.has(flagClient), InUse: r.inUse, State: r.worst((*disk).trueState), Online: r.node.online(), Host: r.node.host,
+		Syncing:  slices.ContainsFunc(r.disks, func(k *disk) bool { return k.sync != nil }),
+		Reported: r.shownState(), Empty: slices.ContainsFunc(r.disks, (*disk).empty), Port: r.port,
+		Linked: mapped(r.linked, func(peer *replica) string { return peer.node.name }), Quorum: r.running() && r.hasQuorum(),
 	}
 	if r.pool != nil {
 		t.Pool, t.SharedSpace = r.pool.name, r.pool.space.shared

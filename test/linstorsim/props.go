@@ -24,6 +24,7 @@ const (
 	propClusterID        = "Cluster/LocalID"
 	propCopySnapshots    = "CopyAllSnapsOnEvacuate"
 	propEvictMinReplicas = "DrbdOptions/AutoEvictMinReplicaCount"
+	propForceSync        = "DrbdOptions/ForceInitialSyncPermanent"
 	propFreeRatio        = "MaxFreeCapacityOversubscriptionRatio"
 	propMigrateFrom      = "MigrateFrom"
 	propMinIOSize        = "StorDriver/internal/minIoSize"

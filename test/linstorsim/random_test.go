@@ -80,6 +80,8 @@ func (m *monkey) act() {
 		either(func() error { return m.AddSnapshot(v, "snap") }, func() error { return m.DeleteSnapshot(v, "snap") }),
 		either(func() error { return m.RestoreSnapshot(v, "snap", "v3") }, func() error { return m.AddVolume(v, sim.VolumeSpec{Size: gib}) }),
 		func() error { return m.AddNode(sim.NodeSpec{Name: n, Pools: []sim.PoolSpec{{Capacity: 40 * gib}}}) },
+		either(onNode(m.JoinDRBD), onNode(m.CutDRBD)),
+		func() error { return m.HangSatellite(n, !often && m.rand.IntN(2) == 0) },
 		func() error { return m.SetSatelliteOnline(n, often) },
 		func() error { return m.SetInUse(v, n, !often) },
 		func() error { return m.FillPool(n, "", m.rand.Int64N(40*gib)) },

@@ -77,11 +77,20 @@ type replica struct {
 	scheduled bool
 	// stalled is whether a toggle or delete met an offline node. It then waits for all nodes of the definition.
 	stalled bool
-	gone    bool
+	// forgotten is whether the controller stopped between the two halves of a delete. It does not take that up again.
+	forgotten bool
+	gone      bool
+
+	peering
+	listener
+	// writesTo is, for each volume, the generation that a Primary has been writing.
+	writesTo []*generation
 }
 
 func (s *Server) newReplica(d *definition, n *node, p *pool) *replica {
 	r := &replica{def: d, node: n, uuid: s.newUUID(), created: s.now}
+	r.serial = s.serial
+	s.pickPort(r)
 	switch {
 	case p != nil:
 		r.giveDisks(p)
@@ -103,8 +112,12 @@ func (r *replica) giveDisks(p *pool) {
 	r.disks = mapped(r.def.volumes, func(v *volume) *disk {
 		k := &disk{replica: r, volume: v}
 		k.wipe()
-		if !r.def.initialized {
+		switch {
+		case !r.def.initialized:
 			k.fill()
+		case len(r.def.replicas) == 0:
+			// With the last replica gone, LINSTOR starts the volume afresh.
+			k.state = UpToDate
 		}
 		return k
 	})
@@ -113,6 +126,7 @@ func (r *replica) giveDisks(p *pool) {
 func (s *Server) dropReplica(r *replica) {
 	d, n := r.def, r.node
 	r.gone = true
+	delete(n.ports, r.port)
 	s.stopSyncs(r)
 	d.replicas, n.replicas = without(d.replicas, r), without(n.replicas, r)
 	s.touch(d)
@@ -125,6 +139,8 @@ func (s *Server) dropReplica(r *replica) {
 func (r *replica) diskful() bool  { return !r.flags.has(flagDiskless) }
 func (r *replica) deleting() bool { return r.flags.has(flagsOfDelete) }
 
+func (r *replica) deleteCutShort() bool { return r.forgotten && r.deleting() }
+
 // running is whether the device exists on a live host and takes part in the volume.
 func (r *replica) running() bool {
 	return r.deployed && !r.gone && r.node.host == HostUp && !r.deleting() && !r.flags.has(flagInactive)
@@ -132,7 +148,7 @@ func (r *replica) running() bool {
 
 // reporting is whether the controller knows the DRBD state.
 func (r *replica) reporting() bool {
-	return r.def.drbd() && r.deployed && r.node.online() && !r.flags.has(flagInactive|flagDelete)
+	return r.def.drbd() && r.deployed && r.node.online() && !r.flags.has(flagInactive|flagDelete) && !r.deleteCutShort()
 }
 
 // seenInUse takes unknown for idle, as the controller does.
@@ -141,12 +157,23 @@ func (r *replica) seenInUse() bool { return r.inUse && r.reporting() }
 // passesAsUpToDate takes unknown for UpToDate, as the controller does.
 func (r *replica) passesAsUpToDate() bool { return !r.reporting() || r.state() == UpToDate }
 
-func (r *replica) state() DiskState {
+// state is what DRBD believes of the worst volume.
+func (r *replica) state() DiskState { return r.worst(func(k *disk) DiskState { return k.state }) }
+
+// shownState is state as DRBD words it, which calls a disk that is not attached Diskless.
+func (r *replica) shownState() DiskState {
+	if !r.diskful() || r.state() == Lost {
+		return Diskless
+	}
+	return r.state()
+}
+
+func (r *replica) worst(stateOf func(*disk) DiskState) DiskState {
 	if r.pool == nil {
 		return Diskless
 	}
 	for _, worst := range []DiskState{Lost, Inconsistent, Outdated} {
-		if slices.ContainsFunc(r.disks, func(k *disk) bool { return k.state == worst }) {
+		if slices.ContainsFunc(r.disks, func(k *disk) bool { return stateOf(k) == worst }) {
 			return worst
 		}
 	}
@@ -171,7 +198,9 @@ func (r *replica) activeTwin() *replica {
 type disk struct {
 	replica *replica
 	volume  *volume
-	state   DiskState
+	// state is what DRBD believes, and holds is what is so.
+	state DiskState
+	holds *generation
 	// missing is how much it has to fetch to be UpToDate.
 	missing float64
 	// blank is true until the first copy is complete. Only that one allocates space.
@@ -179,9 +208,11 @@ type disk struct {
 	// away is whether it has been cut off from its peers since the definition last settled.
 	away bool
 	// held keeps it Outdated.
-	held  bool
-	sync  *transfer
-	fault *syncRule
+	held bool
+	// waitsUntil keeps it Outdated while it exchanges bitmaps with its peers.
+	waitsUntil time.Time
+	sync       *transfer
+	fault      *syncRule
 }
 
 // fullSize is what the disk allocates when complete, and what a full copy transfers.
@@ -199,11 +230,24 @@ func (k *disk) allocated() int64 {
 	return k.fullSize()
 }
 
-func (k *disk) fill() { k.state, k.missing, k.blank = UpToDate, 0, false }
-func (k *disk) wipe() { k.state, k.missing, k.blank = Inconsistent, float64(k.fullSize()), true }
+func (k *disk) fill() { k.receive(k.volume.latest) }
+
+func (k *disk) receive(g *generation) { k.state, k.holds, k.missing, k.blank = UpToDate, g, 0, false }
+
+// wipe leaves a new, empty disk. Where that reads as zeros, LINSTOR marks it UpToDate to spare the first copy.
+func (k *disk) wipe() {
+	k.state, k.holds, k.missing, k.blank = Inconsistent, nil, float64(k.fullSize()), true
+	r, d := k.replica, k.replica.def
+	zeroed := r.pool.provider.thin() || r.pool.provider.zfs()
+	if zeroed && d.drbd() && !r.inUse && d.version != onlyFirstUpToDate && !isTrue(d.props[propForceSync]) {
+		k.state = UpToDate
+	}
+}
 
 // mirror is for two records of one disk on shared storage.
-func (k *disk) mirror(twin *disk) { k.state, k.missing, k.blank = twin.state, twin.missing, twin.blank }
+func (k *disk) mirror(twin *disk) {
+	k.state, k.holds, k.missing, k.blank = twin.state, twin.holds, twin.missing, twin.blank
+}
 
 func (k *disk) fail() {
 	k.state = Lost

@@ -185,6 +185,8 @@ var _ = Describe("A resource", func() {
 		Expect(c.SetInUse("v1", "n2", true)).To(MatchError(ContainSubstring("no UpToDate disk")))
 		Expect(c.SetInUse("v2", "n2", true)).To(MatchError(ContainSubstring("no quorum")))
 		Expect(c.StartHost("n3")).To(Succeed())
+		Expect(c.SetInUse("v2", "n2", true)).To(MatchError(ContainSubstring("no quorum")), "a tiebreaker brings no quorum back")
+		Expect(c.StartHost("n1")).To(Succeed())
 		Expect(c.SetInUse("v2", "n2", true)).To(Succeed())
 	})
 

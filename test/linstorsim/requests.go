@@ -83,7 +83,7 @@ type RequestFault struct {
 type Exchange struct {
 	Request
 	Time time.Time
-	// Status is zero if the connection failed.
+	// Status is zero if the connection failed, or if the reply had to wait for a hung satellite.
 	Status int
 	// Fault is empty unless one was injected.
 	Fault FaultKind

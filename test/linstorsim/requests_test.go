@@ -125,7 +125,9 @@ var _ = Describe("An observer", func() {
 		Expect(changes).To(HaveExactElements(
 			HaveField("Cause.Request.Method", "POST"),
 			And(HaveField("Cause.Action", sim.ActionTime), HaveField("Time", start.Add(step))),
-			And(HaveField("Time", start.Add(step+10*time.Second)), HaveField("After.GoodNodes()", ConsistOf("n1", "n2"))),
+			HaveField("Time", start.Add(connected)),
+			HaveField("Time", start.Add(copying)),
+			And(HaveField("Time", start.Add(copying+10*time.Second)), HaveField("After.GoodNodes()", ConsistOf("n1", "n2"))),
 			And(HaveField("Cause.Request.Method", "DELETE"), HaveField("Before.GoodNodes()", HaveLen(2)), HaveField("After.GoodNodes()", ConsistOf("n2"))),
 			And(HaveField("Cause.Action", "StopHost"), HaveField("NodeBefore.Online", true), HaveField("NodeAfter.Host", sim.HostDown)),
 			HaveField("After.Replicas", ContainElement(HaveField("Host", sim.HostDown))),

@@ -40,6 +40,7 @@ var routes = []route{
 	write(http.MethodPut, nodePath+"/evacuate", http.StatusOK, opModify|onNode, (*Server).putEvacuate),
 	write(http.MethodPut, nodePath+"/restore", http.StatusOK, opModify|onNode, (*Server).putRestore),
 	write(http.MethodPut, nodePath+"/evict", http.StatusOK, opModify|onNode, (*Server).putEvict),
+	write(http.MethodPut, nodePath+"/reconnect", http.StatusOK, opModify|onNode, (*Server).putReconnect),
 	write(http.MethodDelete, nodePath, http.StatusOK, opDelete|onNode, deletingNode((*Server).deleteNode)),
 	write(http.MethodDelete, nodePath+"/lost", http.StatusOK, opDelete|onNode, deletingNode((*Server).loseNode)),
 

@@ -23,7 +23,7 @@ func (r *replica) storageTrouble() *Refusal {
 
 // canWork reports whether the satellite can take the replica's next step, and notes when an offline node stalls it.
 func (r *replica) canWork() bool {
-	if r.gone || !r.hasWork() {
+	if r.gone || r.stuckOnPort() || !r.hasWork() || r.deleteCutShort() {
 		return false
 	}
 	if !r.node.online() {
@@ -35,6 +35,10 @@ func (r *replica) canWork() bool {
 		return false
 	}
 	r.stalled = false
+	// Each step but the first waits for every satellite to confirm the one before.
+	if r.node.hung || r.deployed && r.def.hanging() {
+		return false
+	}
 	if r.storageTrouble() != nil || r.deleting() && r.inUse {
 		r.flags.setIf(flagDelete, r.deleting())
 		return false
@@ -63,7 +67,11 @@ func (s *Server) step(r *replica) {
 	case f.has(flagDrbdDelete):
 		f.set(flagDelete)
 	case !r.deployed:
-		r.deployed = true
+		r.deployed, r.dialing = true, true
+		s.after(s.delay(s.opts.ConnectTime), func() {
+			r.dialing = false
+			s.touch(r.def)
+		})
 	case f.has(flagDiskAdding):
 		f.clear(flagsOfAdd | flagsOfDiskless)
 		s.adjustQuorum(r.def)
@@ -73,6 +81,9 @@ func (s *Server) step(r *replica) {
 		f.clear(flagsOfRemove)
 		f.setIf(flagTiebreaker, r.becomesTiebreaker)
 		s.takeDisks(r)
+		if s.version < sinceToggleKeepsPort {
+			s.pickPort(r)
+		}
 		s.adjustQuorum(r.def)
 	default:
 		f.set(flagDiskRemoving | flagDiskless | flagDrbdDiskless)

@@ -97,6 +97,8 @@ type DefinitionSpec struct {
 	Props Props
 	// Layers default to the group's, else to DRBD and STORAGE.
 	Layers []string
+	// Port is the TCP port that new replicas prefer. Zero means none.
+	Port int
 	// Volumes are numbered from 0.
 	Volumes []VolumeSpec
 	// Replicas are placed as given, whatever the rules and the free space.
@@ -141,7 +143,7 @@ func (s *Server) AddNode(spec NodeSpec) error {
 			return fmt.Errorf("node %s: %w", spec.Name, ErrExists)
 		}
 		n := &node{name: spec.Name, uuid: s.newUUID(), props: maps.Clone(spec.Props), layers: slices.Clone(spec.Layers), host: HostUp}
-		n.disconnected = s.down
+		n.disconnected, n.ports = s.down, map[int]bool{}
 		if len(n.layers) == 0 {
 			n.layers = []string{LayerDRBD, LayerLUKS, LayerNVMe, LayerStorage}
 		}
@@ -238,7 +240,7 @@ func (s *Server) seedReplica(d *definition, spec ReplicaSpec) answer {
 	}
 	r := s.newReplica(d, n, p)
 	r.props = r.props.with(spec.Props)
-	r.deployed, r.inUse = true, spec.InUse
+	r.deployed, r.inUse, r.serial, r.quorate = true, spec.InUse, 0, true
 	r.flags.setIf(flagTiebreaker, spec.Tiebreaker)
 	for _, k := range r.disks {
 		k.fill()

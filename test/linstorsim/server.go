@@ -11,6 +11,7 @@ package linstorsim
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 )
@@ -36,6 +37,11 @@ type Options struct {
 	// StepTime is how long a satellite takes for one step of a create, toggle or delete that came through the
 	// API, and so how long each intermediate flag shows. Default 250 ms. Go methods take all steps at once.
 	StepTime time.Duration
+	// ConnectTime is how long a new DRBD device takes to reach its peers, and a satellite to reconnect when it is
+	// told to. Default: four times StepTime.
+	ConnectTime time.Duration
+	// DriverCacheTime is how long the CSI driver keeps the resource view. Default 30 s. Negative means no cache.
+	DriverCacheTime time.Duration
 }
 
 // Server is a simulated LINSTOR cluster. It is safe for concurrent use.
@@ -61,6 +67,8 @@ type Server struct {
 	transfers     []*transfer
 	syncFaults    []*syncRule
 	failShipments bool
+	driver        driverCache
+	held          []*heldRequest
 }
 
 // New returns a cluster with no nodes and only the resource group DefaultGroup.
@@ -71,6 +79,8 @@ func New(opts Options) *Server {
 	opts.Version = cmp.Or(opts.Version, DefaultVersion)
 	opts.SyncRate = cmp.Or(opts.SyncRate, 1<<30)
 	opts.StepTime = cmp.Or(opts.StepTime, 250*time.Millisecond)
+	opts.ConnectTime = cmp.Or(opts.ConnectTime, 4*opts.StepTime)
+	opts.DriverCacheTime = cmp.Or(opts.DriverCacheTime, 30*time.Second)
 
 	s := &Server{opts: opts, version: parseRelease(opts.Version)}
 	s.props = Props{propClusterID: s.newUUID()}
@@ -78,6 +88,11 @@ func New(opts Options) *Server {
 	s.lastBalance = s.now
 	s.groups.put(DefaultGroup, &group{name: DefaultGroup, uuid: s.newUUID(), rules: Rules{PlaceCount: defaultPlaceCount}})
 	return s
+}
+
+// stepper is a clock that is moved on instead of waited for.
+type stepper interface {
+	Step(time.Duration)
 }
 
 type wallClock struct{}
@@ -100,6 +115,7 @@ func (s *Server) change(action string, do func() error) error {
 	s.publish()
 	s.runUntil(s.now)
 	s.immediate = false
+	s.releaseHeld()
 	if err != nil {
 		return fmt.Errorf("linstorsim: %s: %w", action, err)
 	}
@@ -120,7 +136,10 @@ func (s *Server) call(action string, do func() answer) error {
 		if s.down {
 			return ErrControllerDown
 		}
-		return do().err()
+		if err := do().err(); err != nil || !slices.ContainsFunc(s.touchedDefinitions, (*definition).hanging) {
+			return err
+		}
+		return ErrNoAnswer
 	})
 }
 

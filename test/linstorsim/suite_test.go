@@ -29,6 +29,9 @@ const (
 	zone = "Aux/topology/zone"
 	// step is the satellites' default time for one step.
 	step = 250 * time.Millisecond
+	// connected is when a new replica has reached its peers, and copying when a thin one starts to receive.
+	connected = 5 * step
+	copying   = 6 * step
 )
 
 var ctx = context.Background()

@@ -4,6 +4,7 @@ import "slices"
 
 const (
 	quorumMajority = "majority"
+	quorumAll      = "all"
 	quorumOff      = "off"
 )
 

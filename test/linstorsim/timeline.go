@@ -30,14 +30,16 @@ func (s *Server) after(delay time.Duration, do func()) {
 	s.timers = slices.Insert(s.timers, i, timer{at, do})
 }
 
-// nextStep schedules the next step of a satellite.
-func (s *Server) nextStep(do func()) {
+// delay is how long something takes a satellite: no time at all within a Go method.
+func (s *Server) delay(usual time.Duration) time.Duration {
 	if s.immediate {
-		s.after(0, do)
-	} else {
-		s.after(s.opts.StepTime, do)
+		return 0
 	}
+	return usual
 }
+
+// nextStep schedules the next step of a satellite.
+func (s *Server) nextStep(do func()) { s.after(s.delay(s.opts.StepTime), do) }
 
 func (s *Server) nextEvent() (time.Time, bool) {
 	s.plan()

@@ -42,6 +42,9 @@ func (s *Server) toggleDiskful(r *replica, p *pool) answer {
 		r.flags.clear(flagTiebreaker | flagsOfRemove | flagsOfDelete)
 		r.flags.set(flagDiskAddRequested)
 		s.watchMigration(r)
+		if refusal := s.repickPort(r); refusal != nil {
+			return append(refusal, s.handOver(r)...)
+		}
 	}
 	out := success(codeModified, "Addition of disk to resource '%s' on node '%s' registered.", r.def.name, r.node.name)
 	return append(out, s.handOver(r)...)

@@ -100,10 +100,10 @@ func (s *Server) endTransfer(t *transfer) {
 	case t.halted():
 		return
 	case k.fault != nil:
-		k.fill()
+		k.receive(t.source.holds)
 		k.state, k.held = Outdated, true
 	default:
-		k.fill()
+		k.receive(t.source.holds)
 	}
 	s.stopTransfer(t)
 }

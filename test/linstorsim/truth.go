@@ -30,7 +30,7 @@ const (
 	UpToDate DiskState = "UpToDate"
 	// Outdated is complete, but has missed writes.
 	Outdated DiskState = "Outdated"
-	// Inconsistent is new, or in the middle of a copy.
+	// Inconsistent is empty, or in the middle of a copy.
 	Inconsistent DiskState = "Inconsistent"
 	// Lost was on a failed disk or a destroyed host. The API shows it as Diskless, if at all.
 	Lost DiskState = "Lost"
@@ -48,6 +48,8 @@ type Node struct {
 	// Online is whether the controller is connected to the satellite.
 	Online bool
 	Host   HostState
+	// Cut is set between CutDRBD and JoinDRBD, and Hung by HangSatellite.
+	Cut, Hung bool
 }
 
 // Pool is the truth about a storage pool.
@@ -69,6 +71,12 @@ type Definition struct {
 	Props    Props
 	Layers   []string
 	Deleting bool
+	// Port is the TCP port that new replicas prefer, or zero.
+	Port int
+	// DataLost is whether no disk holds all that was written, not even one that is being deleted or is powered off.
+	DataLost bool
+	// Diverged is whether a disk that was stale or empty has been written to. No replica is Good ever again.
+	Diverged bool
 	Volumes  []Volume
 	// Replicas are sorted by node, and include diskless resources.
 	Replicas  []Replica
@@ -102,8 +110,19 @@ type Replica struct {
 	// Deleting is true once the record, or only its disk, is on the way out.
 	Deleting bool
 	InUse    bool
-	// State is that of its worst volume.
+	// State is that of its worst volume, judged by what the disk holds.
 	State DiskState
+	// Reported is what DRBD believes instead, whether or not the controller can ask. It is UpToDate for a replica
+	// that is stale or empty until that connects to a better one.
+	Reported DiskState
+	// Empty is whether it has never received the volume's data.
+	Empty bool
+	// Linked are the nodes that DRBD is connected to, sorted.
+	Linked []string
+	// Quorum is whether it is running and has quorum, or needs none.
+	Quorum bool
+	// Port is zero without DRBD.
+	Port int
 	// Syncing is whether it is the target of a copy, also one that is stuck.
 	Syncing bool
 	// Online and Host are those of its node.
@@ -111,7 +130,7 @@ type Replica struct {
 	Host   HostState
 }
 
-// Good reports whether the replica holds all the data and is not about to lose it. Its host may be down.
+// Good reports whether the replica really holds the newest data and is not about to lose it. Its host may be down.
 func (r Replica) Good() bool {
 	return r.Diskful && r.State == UpToDate && !r.Deleting
 }

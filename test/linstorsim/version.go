@@ -22,8 +22,12 @@ const (
 	sinceNullToggleBody    release = 1_033_003
 	sinceClients           release = 1_034_000
 	sinceToggleRetry       release = 1_034_000
+	sinceToggleKeepsPort   release = 1_034_000
 	sinceMinThinFreeSpace  release = 1_034_000
 )
+
+// onlyFirstUpToDate is the one release in which a new thin replica does not start UpToDate.
+const onlyFirstUpToDate release = 1_033_002
 
 func parseRelease(version string) release {
 	var major, minor, patch release

@@ -118,19 +118,22 @@ type wireDefinitionLayer struct {
 
 type wireDrbdDefinition struct {
 	PeerSlots int    `json:"peer_slots"`
+	Port      int    `json:"port"`
 	Secret    string `json:"secret"`
 }
 
 // SharedSecret is the DRBD secret in every reply that has one, so a spec can check that it is never logged.
 const SharedSecret = "simulated-drbd-secret"
 
-var drbdDefinition = &wireDrbdDefinition{PeerSlots: peerSlots, Secret: SharedSecret}
+func (d *definition) wireDrbd() *wireDrbdDefinition {
+	return &wireDrbdDefinition{PeerSlots: peerSlots, Port: cmp.Or(d.port, -1), Secret: SharedSecret}
+}
 
 func (d *definition) wire(withVolumes bool) wireDefinition {
 	w := wireDefinition{Name: d.name, Props: d.props, Flags: deleteFlag(d.deleting), UUID: d.uuid, Group: d.group.name}
 	w.Layers = mapped(d.layers, func(layer string) wireDefinitionLayer {
 		if layer == LayerDRBD {
-			return wireDefinitionLayer{Type: layer, Data: drbdDefinition}
+			return wireDefinitionLayer{Type: layer, Data: d.wireDrbd()}
 		}
 		return wireDefinitionLayer{Type: layer}
 	})

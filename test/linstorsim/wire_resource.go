@@ -1,6 +1,7 @@
 package linstorsim
 
 import (
+	"fmt"
 	"math"
 	"slices"
 )
@@ -18,7 +19,7 @@ type wireResource struct {
 }
 
 type wireState struct {
-	InUse bool `json:"in_use"`
+	InUse *bool `json:"in_use,omitempty"`
 }
 
 type wireLayer struct {
@@ -29,6 +30,7 @@ type wireLayer struct {
 
 type wireDrbd struct {
 	Definition  *wireDrbdDefinition       `json:"drbd_resource_definition"`
+	Ports       []int                     `json:"tcp_ports"`
 	PeerSlots   int                       `json:"peer_slots"`
 	Flags       []string                  `json:"flags,omitempty"`
 	Connections map[string]wireConnection `json:"connections,omitempty"`
@@ -50,7 +52,7 @@ type wireVolume struct {
 }
 
 type wireVolumeState struct {
-	DiskState   DiskState                  `json:"disk_state"`
+	DiskState   DiskState                  `json:"disk_state,omitempty"`
 	Replication map[string]wireReplication `json:"replication_states,omitempty"`
 }
 
@@ -74,7 +76,9 @@ func (r *replica) wire() wireResource {
 		}
 	}
 	if r.reporting() {
-		w.State = &wireState{InUse: r.inUse}
+		w.State = &wireState{InUse: new(r.inUse)}
+	} else if r.deleteCutShort() && r.node.online() {
+		w.State = &wireState{}
 	}
 	return w
 }
@@ -82,12 +86,13 @@ func (r *replica) wire() wireResource {
 // peers are those in the replica's DRBD configuration. Two diskless resources do not connect.
 func (r *replica) peers() []*replica {
 	return filtered(r.def.replicas, func(peer *replica) bool {
-		return peer != r && !peer.deleting() && !peer.flags.has(flagInactive) && (r.diskful() || peer.diskful())
+		return peer != r && (!peer.deleting() || peer.deleteCutShort()) && !peer.flags.has(flagInactive) &&
+			(r.diskful() || peer.diskful())
 	})
 }
 
 func (r *replica) wireDrbd() *wireDrbd {
-	w := &wireDrbd{Definition: drbdDefinition, PeerSlots: peerSlots}
+	w := &wireDrbd{Definition: r.def.wireDrbd(), Ports: []int{r.port}, PeerSlots: peerSlots}
 	if !r.diskful() {
 		w.Flags = append(w.Flags, "DISKLESS")
 	}
@@ -97,13 +102,16 @@ func (r *replica) wireDrbd() *wireDrbd {
 	if !r.reporting() {
 		return w
 	}
-	d := r.def
-	w.MayPromote = new(r.running() && d.hasData() && d.hasQuorum() && !slices.ContainsFunc(d.replicas, func(peer *replica) bool { return peer.inUse }))
+	w.MayPromote = new(r.running() && r.hasData() && r.hasQuorum() && !r.inUse && r.otherPrimary() == nil)
 	w.Connections = map[string]wireConnection{}
 	for _, peer := range r.peers() {
-		if r.running() && peer.running() && !r.node.unlinked && !peer.node.unlinked {
+		switch {
+		case peer.serial > r.knowsUpTo:
+		case r.linkedTo(peer):
 			w.Connections[peer.node.name] = wireConnection{Connected: true, Message: "Connected"}
-		} else {
+		case reachable(r, peer):
+			w.Connections[peer.node.name] = wireConnection{Message: "StandAlone"}
+		default:
 			w.Connections[peer.node.name] = wireConnection{Message: "Connecting"}
 		}
 	}
@@ -120,17 +128,34 @@ func (s *Server) wireVolume(r *replica, v *volume) wireVolume {
 	case r.deployed && (r.node.online() || !p.provider.thin()):
 		w.AllocatedKiB = kibUp(r.disks[v.number].allocated())
 	}
-	if !r.reporting() {
-		return w
+	if r.reporting() {
+		w.State = s.wireVolumeState(r, v)
+	} else if r.deleteCutShort() && r.node.online() {
+		w.State = &wireVolumeState{}
 	}
-	w.State = &wireVolumeState{DiskState: Diskless}
+	return w
+}
+
+func (s *Server) wireVolumeState(r *replica, v *volume) *wireVolumeState {
+	w := &wireVolumeState{DiskState: Diskless}
 	if r.diskful() && r.disks[v.number].state != Lost {
-		w.State.DiskState = r.disks[v.number].state
+		k := r.disks[v.number]
+		w.DiskState = k.state
+		switch t := k.sync; {
+		case t == nil || t.paused():
+		case t.percent() >= firstProgress:
+			w.DiskState = DiskState(fmt.Sprintf("SyncTarget(%.2f%%)", t.percent()))
+		case k.blank && !r.pool.provider.thin():
+			// A thick target is seen without any replication state until then.
+			return w
+		}
 	}
 	if s.version >= sinceReplicationStates {
-		w.State.Replication = map[string]wireReplication{}
-		for _, peer := range r.peers() {
-			w.State.Replication[peer.node.name] = replication(r, peer, v)
+		w.Replication = map[string]wireReplication{}
+		for _, peer := range r.linked {
+			if !slices.Contains(r.silent, peer) {
+				w.Replication[peer.node.name] = replication(r, peer, v)
+			}
 		}
 	}
 	return w
@@ -148,22 +173,40 @@ func syncOf(source, target *replica, v *volume) *transfer {
 }
 
 func replication(r, peer *replica, v *volume) wireReplication {
-	if !r.running() || !peer.running() {
-		return wireReplication{State: "Off"}
-	}
 	if t := syncOf(peer, r, v); t != nil {
 		return t.wire("SyncTarget", "PausedSyncT")
 	}
 	if t := syncOf(r, peer, v); t != nil {
 		return t.wire("SyncSource", "PausedSyncS")
 	}
-	return wireReplication{State: "Established"}
+	switch {
+	case awaitsCopy(peer, r, v):
+		return wireReplication{State: "WFBitMapT"}
+	case awaitsCopy(r, peer, v):
+		return wireReplication{State: "WFBitMapS"}
+	default:
+		return wireReplication{State: "Established"}
+	}
 }
 
-func (t *transfer) wire(running, paused string) wireReplication {
-	w := wireReplication{State: running, Percent: new(math.Floor(t.done/max(t.total, 1)*10000+1e-6) / 100)}
-	if t.halted() && t.fault().Kind == SyncPaused {
-		w.State = paused
+// awaitsCopy reports whether the target has learnt that it is behind the source, and the copy is yet to start.
+func awaitsCopy(source, target *replica, v *volume) bool {
+	if !source.diskful() || !target.diskful() {
+		return false
 	}
-	return w
+	k := target.disks[v.number]
+	return source.disks[v.number].serving() && k.state == Outdated && !k.held
+}
+
+// firstProgress is the percentage at which DRBD first tells how far a copy is.
+const firstProgress = 1
+
+func (t *transfer) percent() float64 { return math.Floor(t.done/max(t.total, 1)*10000+1e-6) / 100 }
+func (t *transfer) paused() bool     { return t.halted() && t.fault().Kind == SyncPaused }
+
+func (t *transfer) wire(running, paused string) wireReplication {
+	if t.paused() {
+		running = paused
+	}
+	return wireReplication{State: running, Percent: new(t.percent())}
 }

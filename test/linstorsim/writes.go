@@ -30,6 +30,8 @@ func (s *Server) putRestore(c call, body restoreBody) answer {
 
 func (s *Server) putEvict(c call, _ noBody) answer { return s.withNode(c.arg(0), s.evictNode) }
 
+func (s *Server) putReconnect(c call, _ noBody) answer { return s.withNode(c.arg(0), s.reconnect) }
+
 func deletingNode(do func(*Server, *node) answer) func(*Server, call, noBody) answer {
 	return func(s *Server, c call, _ noBody) answer {
 		return forgiveAbsence(s.withNode(c.arg(0), func(n *node) answer { return do(s, n) }))
@@ -51,7 +53,7 @@ type definitionCreateBody struct {
 		Props        Props   `json:"props"`
 		ExternalName ignored `json:"external_name"`
 	} `json:"resource_definition"`
-	Port      ignored `json:"drbd_port"`
+	Port      *int    `json:"drbd_port"`
 	Secret    ignored `json:"drbd_secret"`
 	PeerSlots ignored `json:"drbd_peer_slots"`
 	Transport ignored `json:"drbd_transport_type"`
@@ -65,13 +67,17 @@ func (s *Server) postDefinition(_ call, body definitionCreateBody) answer {
 	if d == nil {
 		return refusal
 	}
+	if refusal := d.setPort(body.Port); refusal != nil {
+		s.dropDefinition(d)
+		return refusal
+	}
 	return success(codeCreated, "New resource definition '%s' created.", d.name)
 }
 
 type definitionBody struct {
 	propsBody
 	Group     string  `json:"resource_group"`
-	Port      ignored `json:"drbd_port"`
+	Port      *int    `json:"drbd_port"`
 	PeerSlots ignored `json:"drbd_peer_slots"`
 	Layers    ignored `json:"layer_stack"`
 }
@@ -82,8 +88,14 @@ func (s *Server) putDefinition(c call, body definitionBody) answer {
 		if g == nil {
 			return groupNotFound(body.Group)
 		}
+		port := d.port
+		if refusal := d.setPort(body.Port); refusal != nil {
+			return refusal
+		}
 		out := s.modifyDefinition(d, body.propsBody)
-		if !out.failed() {
+		if out.failed() {
+			d.port = port
+		} else {
 			d.group = g
 		}
 		return out

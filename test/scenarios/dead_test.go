@@ -59,7 +59,7 @@ var _ = Describe("A dead node", func() {
 		Entry("while its satellite answers", func(r *rig.Rig) {
 			r.KubeletDown("n1")
 			Expect(r.Linstor.SetConnectionStatus("n1", "VERSION_MISMATCH")).To(Succeed())
-			Expect(r.Linstor.ReportUnlinked("n1", true)).To(Succeed())
+			Expect(r.Linstor.CutDRBD("n1")).To(Succeed())
 		}, "it answers"),
 		Entry("while LINSTOR sees no satellite at all", func(r *rig.Rig) {
 			r.KubeletDown("n1")

@@ -26,11 +26,11 @@ var _ = Describe("A node is not handed over", Label("maintenance"), func() {
 
 	DescribeTable("while DRBD does not connect those that make up the quorum without it", func(replicas string, reason v1alpha1.BlockerReason) {
 		r := start(threeNodes + "volumes: [{name: db, replicas: " + replicas + ", usedOn: n2}]")
-		Expect(r.Linstor.ReportUnlinked("n3", true)).To(Succeed())
+		Expect(r.Linstor.CutDRBD("n3")).To(Succeed())
 		r.Maintain("n1", withDrain)
 		expectHeld(r, "n1")
 		Expect(r.Blockers("n1")).To(ConsistOf(blocker(reason, "default/db", "no connection between", "n3")))
-		Expect(r.Linstor.ReportUnlinked("n3", false)).To(Succeed())
+		Expect(r.Linstor.JoinDRBD("n3")).To(Succeed())
 		r.RunUntil(r.HandedOver("n1"))
 	}, Entry("a disk and the tiebreaker", "[n1, n2]", v1alpha1.BlockerNoQuorum), Entry("two disks", "[n1, n2, n3]", v1alpha1.BlockerLinkDown))
 
