@@ -53,6 +53,10 @@ type Options struct {
 	Checkout string
 	// Progress is told of each step of the start.
 	Progress io.Writer
+	// External, if set, is a real LINSTOR at ExternalURL. The lab then has no simulator, no referee and no
+	// lab.json, and takes no commands.
+	External    standin.External
+	ExternalURL string
 }
 
 // Lab is a running lab.
@@ -122,6 +126,9 @@ func (l *Lab) WhileRunning(ctx context.Context) (context.Context, context.Cancel
 	}
 }
 
+// StandIns returns the stand-ins, for a caller that changes the world while the lab runs.
+func (l *Lab) StandIns() *standin.StandIns { return l.standins }
+
 // StartManager runs one more decant, with the log NAME.log.
 func (l *Lab) StartManager(name string) (*process.Process, error) {
 	return l.plane.StartManager(name)
@@ -166,31 +173,38 @@ func (l *Lab) start(ctx context.Context, options Options) error {
 	}
 
 	fmt.Fprintln(options.Progress, "Creating the Cluster, its nodes, volumes and pods")
-	if err := l.startWorld(ctx); err != nil {
+	if err := l.startWorld(ctx, options); err != nil {
 		return err
 	}
-	if err := l.awaitReady(ctx); err != nil {
+	if err := l.awaitReady(ctx); err != nil || options.External != nil {
 		return err
 	}
 	return l.publish()
 }
 
-func (l *Lab) startWorld(ctx context.Context) (err error) {
+// startSimulator returns the URL that goes in the policy.
+func (l *Lab) startSimulator(ctx context.Context) (policyURL string, err error) {
 	l.Linstor = linstorsim.New(standin.SimulatorOptions(l.World, clock.RealClock{}))
 	l.Referee = referee.New(referee.Options{World: l.World, Linstor: l.Linstor, Clock: clock.RealClock{}, Lag: watchLag})
 	if l.Info.LinstorURL, err = l.serveLinstor(); err != nil {
-		return err
+		return "", err
 	}
-	policyURL := l.Info.LinstorURL
 	if l.World.LinstorPod != "" {
-		policyURL = ""
-		if err := l.startLinstorPod(ctx); err != nil {
+		return "", l.startLinstorPod(ctx)
+	}
+	return l.Info.LinstorURL, nil
+}
+
+func (l *Lab) startWorld(ctx context.Context, options Options) (err error) {
+	policyURL := options.ExternalURL
+	if options.External == nil {
+		if policyURL, err = l.startSimulator(ctx); err != nil {
 			return err
 		}
 	}
 	l.standins = standin.New(standin.Options{
 		World: l.World, Management: l.Management.Client, Workload: l.Workload.Client,
-		Linstor: l.Linstor, LinstorURL: policyURL, Clock: clock.RealClock{}, Leases: true,
+		Linstor: l.Linstor, External: options.External, LinstorURL: policyURL, Clock: clock.RealClock{}, Leases: true,
 	})
 
 	if err := l.watch(ctx, l.Management, referee.ManagementKinds()); err != nil {

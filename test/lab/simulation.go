@@ -82,7 +82,9 @@ func (l *Lab) watch(ctx context.Context, cluster *controlplane.Cluster, kinds []
 		// On a creation or a deletion, one of the two stays nil.
 		old, _ := before.(client.Object)
 		current, _ := after.(client.Object)
-		l.Referee.ObjectChanged(old, current, referee.Unknown)
+		if l.Referee != nil {
+			l.Referee.ObjectChanged(old, current, referee.Unknown)
+		}
 		l.wake()
 	}
 	for _, kind := range kinds {
@@ -165,6 +167,9 @@ func (l *Lab) untilNextEvent() time.Duration {
 	pause := longestPause
 	if due, ok := l.standins.NextEvent(); ok {
 		pause = min(pause, time.Until(due))
+	}
+	if l.Linstor == nil {
+		return pause
 	}
 	if due, ok := l.Linstor.NextEvent(); ok {
 		pause = min(pause, time.Until(due))

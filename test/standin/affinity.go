@@ -44,7 +44,7 @@ func (s *StandIns) runAffinityController(ctx context.Context, t *turn) error {
 	if err != nil {
 		return err
 	}
-	if s.opts.Linstor.ControllerUp() {
+	if s.storage.ControllerUp() {
 		err = each(t, volumes, func(pv *corev1.PersistentVolume) error { return s.beginReplacement(ctx, t, pv) })
 	}
 	err = errors.Join(err, each(t, s.replacements, func(r *replacement) error { return s.continueReplacement(ctx, t, r) }))
@@ -57,7 +57,7 @@ func (s *StandIns) wantedAffinity(pv *corev1.PersistentVolume, volume csiVolume)
 	if pv.DeletionTimestamp != nil || pv.Status.Phase == corev1.VolumeReleased || pv.Annotations["piraeus.io/skip-affinity-controller"] != "" {
 		return nil, false
 	}
-	definition, exists := s.opts.Linstor.Definition(volume.resource)
+	definition, exists := s.storage.Definition(volume.resource)
 	if _, skip := definition.Props["Aux/affinity-updater-skip"]; skip || !exists {
 		return nil, false
 	}
@@ -110,8 +110,8 @@ func (s *StandIns) beginReplacement(ctx context.Context, t *turn, pv *corev1.Per
 	delete(s.staleSince, pv.UID)
 	s.replacements = append(s.replacements, &replacement{old: old, next: next, volume: volume})
 	// The property is there for others to see. The replacement itself goes on from memory.
-	err = s.opts.Linstor.SetVolumeProps(volume.resource, volume.number, linstorsim.Props{savedPVProperty: string(saved)})
-	if errors.Is(err, linstorsim.ErrControllerDown) {
+	err = s.storage.SetVolumeProps(volume.resource, volume.number, linstorsim.Props{savedPVProperty: string(saved)})
+	if t.pending(err) || errors.Is(err, linstorsim.ErrControllerDown) {
 		return nil
 	}
 	return err
@@ -133,8 +133,8 @@ func (s *StandIns) continueReplacement(ctx context.Context, t *turn, r *replacem
 		}
 		r.returned = true
 	}
-	err := t.wrote(s.opts.Linstor.SetVolumeProps(r.volume.resource, r.volume.number, nil, savedPVProperty))
-	r.done = !errors.Is(err, linstorsim.ErrControllerDown)
+	err := t.wrote(s.storage.SetVolumeProps(r.volume.resource, r.volume.number, nil, savedPVProperty))
+	r.done = !t.pending(err) && !errors.Is(err, linstorsim.ErrControllerDown)
 	return nil
 }
 

@@ -53,7 +53,13 @@ func (s *StandIns) attach(ctx context.Context, t *turn, a *storagev1.VolumeAttac
 	status := storagev1.VolumeAttachmentStatus{Attached: true}
 	if volume, _ := csiVolumeOf(pv); !volume.nfs {
 		status.AttachmentMetadata = map[string]string{resourceMetadata: volume.resource}
-		if refusal := s.publish(t, a, pv, volume); refusal != nil {
+		if refusal := s.publish(t, a, pv, volume); t.pending(refusal) {
+			// The note has the volume detached even if the attachment is deleted before the answer.
+			if a.Status.AttachmentMetadata != nil {
+				return nil
+			}
+			status.Attached = false
+		} else if refusal != nil {
 			if a.Status.AttachError != nil && a.Status.AttachError.Message == refusal.Error() {
 				return nil
 			}
@@ -65,12 +71,12 @@ func (s *StandIns) attach(ctx context.Context, t *turn, a *storagev1.VolumeAttac
 }
 
 func (s *StandIns) publish(t *turn, a *storagev1.VolumeAttachment, pv *corev1.PersistentVolume, volume csiVolume) error {
-	if err := s.opts.Linstor.Attach(volume.resource, a.Spec.NodeName); err != nil {
+	if err := s.storage.Attach(volume.resource, a.Spec.NodeName); err != nil {
 		return err
 	}
 	elsewhere := func(node string) bool { return node != a.Spec.NodeName }
 	if slices.Contains(pv.Spec.AccessModes, corev1.ReadWriteMany) && slices.ContainsFunc(publishedOn(t, volume.resource), elsewhere) {
-		return s.opts.Linstor.SetDefinitionProps(volume.resource, linstorsim.Props{linstorsim.PropAllowTwoPrimaries: "yes"})
+		return s.storage.SetDefinitionProps(volume.resource, linstorsim.Props{linstorsim.PropAllowTwoPrimaries: "yes"})
 	}
 	return nil
 }
@@ -103,11 +109,11 @@ func (s *StandIns) unpublish(t *turn, resource, node string) bool {
 	if slices.Contains(remaining, node) {
 		return true
 	}
-	if s.opts.Linstor.Detach(resource, node) != nil {
+	if err := s.storage.Detach(resource, node); t.pending(err) || err != nil {
 		return false
 	}
-	if definition, _ := s.opts.Linstor.Definition(resource); len(remaining) < 2 && definition.Props[linstorsim.PropAllowTwoPrimaries] != "" {
-		return s.opts.Linstor.SetDefinitionProps(resource, nil, linstorsim.PropAllowTwoPrimaries) == nil
+	if definition, _ := s.storage.Definition(resource); len(remaining) < 2 && definition.Props[linstorsim.PropAllowTwoPrimaries] != "" {
+		return s.storage.SetDefinitionProps(resource, nil, linstorsim.PropAllowTwoPrimaries) == nil
 	}
 	return true
 }

@@ -109,7 +109,7 @@ func (s *StandIns) termFor(node string, rule accessRule) (term corev1.NodeSelect
 	for _, key := range rule.FromSame {
 		value, has := node, true
 		if key != hostnameKey {
-			satellite, _ := s.opts.Linstor.Node(node)
+			satellite, _ := s.storage.Node(node)
 			value, has = satellite.Props[topologyPrefix+key]
 		}
 		if has {
@@ -143,7 +143,7 @@ func newClaim(v *world.Volume) *corev1.PersistentVolumeClaim {
 // newPV returns the PV that the provisioner makes for a claim of v's class, once the resource exists.
 func (s *StandIns) newPV(name, handle string, v *world.Volume, claim *corev1.PersistentVolumeClaim) (*corev1.PersistentVolume, error) {
 	resource, _, _ := strings.Cut(handle, "/")
-	definition, _ := s.opts.Linstor.Definition(resource)
+	definition, _ := s.storage.Definition(resource)
 	affinity, err := s.nodeAffinity(definition, s.accessPolicy(v))
 	if err != nil {
 		return nil, err

@@ -149,14 +149,18 @@ func (s *StandIns) boot(ctx context.Context, t *turn, machine *infra.HostMachine
 		return nil, nil
 	}
 	node, err := s.nameNode(ctx, t, pool)
-	if err != nil {
+	if node == "" || err != nil {
 		return nil, err
 	}
 	delete(s.booting, machine.UID)
 	return s.addHost(node, pool, t.now.Add(timings.SatelliteJoin.Duration)), nil
 }
 
+// nameNode returns "" while there is no host to be had.
 func (s *StandIns) nameNode(ctx context.Context, t *turn, pool *world.Pool) (string, error) {
+	if s.opts.External != nil {
+		return s.freeExternalHost(ctx, t)
+	}
 	for _, h := range s.hosts {
 		if pool.ReuseNodeNames && h.pool == pool && s.hostNamed(h.node).state == linstorsim.HostDestroyed {
 			if node, err := t.nodes.get(ctx, "", h.node); node == nil {
@@ -200,7 +204,7 @@ func (s *StandIns) destroy(ctx context.Context, t *turn, machine *infra.HostMach
 		if err := s.releaseVolumesInUse(ctx, t, h); err != nil {
 			return err
 		}
-		if err := s.powerOff(h, linstorsim.HostDestroyed, s.opts.Linstor.DestroyHost); err != nil {
+		if err := s.powerOff(h, linstorsim.HostDestroyed, s.storage.DestroyHost); err != nil {
 			return err
 		}
 		t.changed, h.deletedAt = true, t.now.Add(s.opts.World.Timings.HostDeletion.Duration)
@@ -230,7 +234,7 @@ func (s *StandIns) powerOff(h *host, state linstorsim.HostState, tellLinstor fun
 	h.silence(s.opts.Clock.Now())
 	for _, pod := range s.pods {
 		if pod.host == h {
-			pod.mounted = false
+			pod.mounted, pod.mounting = false, false
 		}
 	}
 	if !h.joined {
@@ -249,7 +253,7 @@ func ignoreUnknownNode(err error) error {
 
 // NodeDown cuts a host's power. Its disks stay intact.
 func (s *StandIns) NodeDown(node string) error {
-	return s.withHost(node, func(h *host) error { return s.powerOff(h, linstorsim.HostDown, s.opts.Linstor.StopHost) })
+	return s.withHost(node, func(h *host) error { return s.powerOff(h, linstorsim.HostDown, s.storage.StopHost) })
 }
 
 // KubeletDown stops only a host's kubelet: the Node turns unreachable, while its pods,
@@ -268,7 +272,7 @@ func (s *StandIns) NodeUp(node string) error {
 		if !h.joined {
 			return nil
 		}
-		return ignoreUnknownNode(s.opts.Linstor.StartHost(node))
+		return ignoreUnknownNode(s.storage.StartHost(node))
 	})
 }
 

@@ -22,7 +22,9 @@ type startedPod struct {
 	volumes []csiVolume
 	// mounted is false once the host has lost power.
 	mounted bool
-	stopsAt time.Time
+	// mounting is true while the storage has yet to answer.
+	mounting bool
+	stopsAt  time.Time
 }
 
 // runKubelets runs the pods of every host and reports on its Node.
@@ -88,7 +90,7 @@ func (s *StandIns) syncPod(ctx context.Context, t *turn, pod *corev1.Pod) error 
 		return endPod(ctx, t, pod, s.jobOutcome)
 	case started != nil && started.mounted:
 		return reportPod(ctx, t, pod, true)
-	case started != nil && pod.Spec.RestartPolicy == corev1.RestartPolicyNever:
+	case started != nil && !started.mounting && pod.Spec.RestartPolicy == corev1.RestartPolicyNever:
 		return endPod(ctx, t, pod, corev1.PodFailed)
 	default:
 		running, err := s.startPod(ctx, t, h, pod)
@@ -117,7 +119,13 @@ func (s *StandIns) startPod(ctx context.Context, t *turn, h *host, pod *corev1.P
 		volumes = append(volumes, volume)
 	}
 	for i, volume := range volumes {
-		if !volume.nfs && s.opts.Linstor.SetInUse(volume.resource, h.node, true) != nil {
+		if volume.nfs {
+			continue
+		}
+		if err := s.storage.SetInUse(volume.resource, h.node, true); t.pending(err) {
+			s.pods[pod.UID] = &startedPod{host: h, volumes: volumes, mounting: true}
+			return false, nil
+		} else if err != nil {
 			return false, s.unmount(h, volumes[:i])
 		}
 	}
@@ -129,10 +137,14 @@ func (s *StandIns) startPod(ctx context.Context, t *turn, h *host, pod *corev1.P
 func (s *StandIns) stopPod(uid types.UID) error {
 	started := s.pods[uid]
 	delete(s.pods, uid)
-	if started == nil || !started.mounted {
+	if started == nil || !started.mounted && !started.mounting {
 		return nil
 	}
-	return s.unmount(started.host, started.volumes)
+	err := s.unmount(started.host, started.volumes)
+	if errors.Is(err, ErrPending) {
+		s.pods[uid] = started
+	}
+	return err
 }
 
 // unmount lets go of each resource that no running pod on the host needs.
@@ -141,7 +153,7 @@ func (s *StandIns) unmount(h *host, volumes []csiVolume) error {
 	var errs error
 	for _, volume := range volumes {
 		if !volume.nfs && !slices.ContainsFunc(needed, func(other csiVolume) bool { return other.resource == volume.resource }) {
-			errs = errors.Join(errs, s.opts.Linstor.SetInUse(volume.resource, h.node, false))
+			errs = errors.Join(errs, s.storage.SetInUse(volume.resource, h.node, false))
 		}
 	}
 	return errs

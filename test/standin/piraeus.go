@@ -66,6 +66,9 @@ func (s *StandIns) join(ctx context.Context, t *turn, h *host, node *corev1.Node
 		return err
 	}
 	h.joined = true
+	if s.opts.External != nil {
+		return s.storage.StartHost(h.node)
+	}
 	if _, recordsRemain := s.opts.Linstor.Node(h.node); recordsRemain {
 		return s.opts.Linstor.StartHost(h.node)
 	}

@@ -20,6 +20,11 @@ func (s *StandIns) Ready(ctx context.Context) (waitingFor string, err error) {
 	if waitingFor, err = s.machinesReady(ctx); waitingFor != "" || err != nil {
 		return waitingFor, err
 	}
+	return s.WorkloadsReady(ctx)
+}
+
+// WorkloadsReady is the part of Ready that concerns claims, pods and VMs.
+func (s *StandIns) WorkloadsReady(ctx context.Context) (waitingFor string, err error) {
 	t := s.newTurn()
 	for _, v := range s.opts.World.Volumes {
 		claim, err := t.claims.get(ctx, world.Namespace, v.Name)

@@ -60,6 +60,9 @@ func (s *StandIns) seedHosts(ctx context.Context) error {
 }
 
 func (s *StandIns) seedLinstor(context.Context) error {
+	if s.opts.External != nil {
+		return nil
+	}
 	for i := range s.opts.World.Volumes {
 		v := &s.opts.World.Volumes[i]
 		if v.ResourceOf != "" {

@@ -21,6 +21,10 @@ func (s *StandIns) seedVolumes(ctx context.Context) error {
 	if err := createAll(ctx, s.opts.Workload, driver); err != nil {
 		return err
 	}
+	return s.seedClaims(ctx)
+}
+
+func (s *StandIns) seedClaims(ctx context.Context) error {
 	for i := range s.opts.World.Volumes {
 		if v := &s.opts.World.Volumes[i]; !v.NoPV {
 			if err := s.seedVolume(ctx, v); err != nil {

@@ -35,6 +35,8 @@ type Options struct {
 	Management, Workload client.Client
 	Linstor              *linstorsim.Server
 	Clock                clock.PassiveClock
+	// External, if set, takes the place of Linstor. Nothing then provisions volumes or plays the Piraeus operator.
+	External External
 	// LinstorURL goes in the EvacuationPolicy, unless the world has its own.
 	LinstorURL string
 	// Leases is for a workload cluster with a real node lifecycle controller: the kubelets
@@ -44,8 +46,9 @@ type Options struct {
 
 // StandIns are all the stand-ins of one world. They are safe for concurrent use.
 type StandIns struct {
-	opts  Options
-	start time.Time
+	opts    Options
+	storage Storage
+	start   time.Time
 
 	mu    sync.Mutex
 	steps []*step
@@ -97,13 +100,15 @@ func New(opts Options) *StandIns {
 		flaggedSince: map[string]time.Time{},
 		revisions:    map[string]int{},
 	}
-	s.steps = []*step{
-		{name: "hosts", run: s.runHosts},
-		{name: "piraeus", run: s.runPiraeus},
-		{name: "provisioner", run: s.runProvisioner},
-		{name: "attacher", run: s.runAttacher},
-		{name: "kubelets", run: s.runKubelets},
+	s.steps = []*step{{name: "hosts", run: s.runHosts}}
+	if opts.External == nil {
+		s.storage = opts.Linstor
+		s.steps = append(s.steps, &step{name: "piraeus", run: s.runPiraeus}, &step{name: "provisioner", run: s.runProvisioner})
+	} else {
+		s.storage = opts.External
+		s.steps = append(s.steps, &step{name: "satellites", run: s.runExternalSatellites})
 	}
+	s.steps = append(s.steps, &step{name: "attacher", run: s.runAttacher}, &step{name: "kubelets", run: s.runKubelets})
 	if !opts.World.NoAffinityController {
 		s.steps = append(s.steps, &step{name: "affinity controller", run: s.runAffinityController})
 	}

@@ -65,8 +65,16 @@ func (t *turn) wrote(err error) error {
 	return err
 }
 
-// retryIfStale turns an error that only shows an outdated read into a request for another turn.
+// pending reports whether the storage has yet to answer, and then asks to be run again soon.
+func (t *turn) pending(err error) bool {
+	return errors.Is(err, ErrPending) && !t.due(t.now.Add(pendingPause))
+}
+
+// retryIfStale turns an error that only shows an outdated read, or a call under way, into a request for another turn.
 func (t *turn) retryIfStale(err error) error {
+	if t.pending(err) {
+		return nil
+	}
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) {
 		t.changed = true
 		return nil
