@@ -103,6 +103,9 @@ volumes: [{name: db, replicas: [n2], usedOn: n2}, {name: archive, replicas: [n1]
 			Entry(nil, "node-up n2", 0, "n2 is up"),
 			Entry(nil, "satellite-down n2", 0, "n2 is stopped"),
 			Entry(nil, "satellite-up n2", 0, "n2 is started"),
+			Entry(nil, "cut-drbd n9", 1, `"n9"`),
+			Entry(nil, "cut-drbd n2", 0, "n2 are cut"),
+			Entry(nil, "join-drbd n2", 0, "n2 are joined"),
 			Entry(nil, "verdict", 0, "No promise was broken"),
 		)
 

@@ -76,8 +76,19 @@ func (l *Lab) SatelliteDown(node string) error { return l.setSatelliteOnline(nod
 func (l *Lab) SatelliteUp(node string) error { return l.setSatelliteOnline(node, true) }
 
 func (l *Lab) setSatelliteOnline(node string, online bool) error {
+	return l.withSatellite(node, func(node string) error { return l.Linstor.SetSatelliteOnline(node, online) })
+}
+
+// CutDRBD takes down every DRBD link of a node, also those of later replicas. Its satellite stays online.
+func (l *Lab) CutDRBD(node string) error { return l.withSatellite(node, l.Linstor.CutDRBD) }
+
+// JoinDRBD lets those links connect again.
+func (l *Lab) JoinDRBD(node string) error { return l.withSatellite(node, l.Linstor.JoinDRBD) }
+
+func (l *Lab) withSatellite(node string, act func(node string) error) error {
+	defer l.wake()
 	if _, known := l.Linstor.Node(node); known {
-		return l.Linstor.SetSatelliteOnline(node, online)
+		return act(node)
 	}
 	var names []string
 	for _, n := range l.Linstor.Nodes() {

@@ -55,6 +55,8 @@ var Commands = []Command{
 		}},
 	nodeCommand("satellite-down", "Stop only a node's LINSTOR satellite", "The satellite of %s is stopped.", (*Lab).SatelliteDown),
 	nodeCommand("satellite-up", "Start a node's LINSTOR satellite again", "The satellite of %s is started.", (*Lab).SatelliteUp),
+	nodeCommand("cut-drbd", "Take down a node's DRBD links, as a closed port does", "The DRBD links of %s are cut.", (*Lab).CutDRBD),
+	nodeCommand("join-drbd", "Let a node's DRBD links connect again", "The DRBD links of %s are joined.", (*Lab).JoinDRBD),
 	{"restart-linstor", "", "Restart the LINSTOR controller",
 		func(_ context.Context, l *Lab, _ string) (string, error) {
 			l.RestartLinstor()
