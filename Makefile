@@ -23,7 +23,7 @@ PACKAGES = $(if $(LABEL),$(SUITES),$(shell go list ./...))
 FILTER = $(if $(LABEL),-ginkgo.label-filter='$(LABEL)')
 
 .DELETE_ON_ERROR:
-.PHONY: help build tools generate lint test soak bench scale demo lab lab-programs release release-manifests contract e2e-capd
+.PHONY: help build tools generate lint test soak bench scale demo lab lab-programs release release-manifests contract acceptance e2e-capd
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -70,6 +70,13 @@ lab: lab-programs ## Run the lab until it is signalled. WORLD is a world file; D
 contract: ## Check a real test LINSTOR, at LINSTOR_URL, for the behaviour that decant relies on.
 	$(if $(LINSTOR_URL),,$(error set LINSTOR_URL to a test LINSTOR, such as http://linstor.example.com:3370; `make test` checks the simulator))
 	go test -count=1 -v -timeout=60m ./test/contract -ginkgo.v -linstor-url='$(LINSTOR_URL)' -linstor-pool='$(LINSTOR_POOL)'
+
+# Its variables reach the program as they were typed: neither make nor a shell expands them on the way.
+$(foreach name,LINSTOR_URL NODE_SHELL NODES THIN_POOL THICK_POOL FAULTS KILL_CONTROLLER CSI_DRIVER CASES TIMEOUT DIR,\
+	$(eval acceptance: override export $(name) := $$(value $(name))))
+acceptance: lab-programs ## Roll NODES of a real, empty LINSTOR under writes, and compare. See docs/acceptance.md.
+	go build -o bin/ ./test/acceptance/cmd/acceptance
+	@exec bin/acceptance
 
 e2e-capd: ## Roll a MachineDeployment on kind and CAPD. Needs Docker.
 	@test/capd/run.sh

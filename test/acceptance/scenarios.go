@@ -1,0 +1,108 @@
+package acceptance
+
+import (
+	"context"
+
+	"github.com/decant-project/decant/test/world"
+)
+
+// roles say what each node does in a case. The first three have Machines, and target is the spare.
+type roles struct{ source, peer, third, target string }
+
+// scenario is one case.
+type scenario struct {
+	name    string
+	volumes func(roles) []*volume
+	// fault is nil for the rollout. The others remove only the source.
+	fault *fault
+	// evacuate has `linstor node evacuate` empty the source, for comparison.
+	evacuate bool
+}
+
+type fault struct {
+	needsKill, needsThinLVM bool
+	// anyTarget leaves the pools of the other nodes open.
+	anyTarget bool
+	// before runs before the removal begins, and may be nil.
+	before func(*trial, context.Context) error
+	// strike runs once it has begun. It shows that the fault has hit, and returns when the fault is gone.
+	strike func(*trial, context.Context) error
+}
+
+func (s scenario) id() string {
+	if s.evacuate {
+		return "evacuate-" + s.name
+	}
+	return s.name
+}
+
+func scenarios() []scenario {
+	portClosed := &fault{before: (*trial).closeTargetPort, strike: (*trial).holdTargetPort}
+	peerCut := &fault{strike: (*trial).cutPeer}
+	controllerKilled := &fault{needsKill: true, strike: (*trial).killControllerInCopy}
+	return []scenario{
+		{name: "rollout", volumes: rolloutVolumes},
+		{name: "port-closed", volumes: soleVolume, fault: portClosed},
+		{name: "port-closed", volumes: soleVolume, fault: portClosed, evacuate: true},
+		{name: "peer-cut", volumes: usedOnThird, fault: peerCut},
+		{name: "peer-cut", volumes: usedOnThird, fault: peerCut, evacuate: true},
+		{name: "controller-killed", volumes: usedOnPeer, fault: controllerKilled},
+		{name: "controller-killed", volumes: usedOnPeer, fault: controllerKilled, evacuate: true},
+		{name: "manager-killed", volumes: usedOnPeer, fault: &fault{strike: (*trial).killManager}},
+		{name: "source-killed", volumes: idleAndUsed, fault: &fault{strike: (*trial).killSource}},
+		{name: "target-killed", volumes: usedOnPeer, fault: &fault{strike: (*trial).killTarget}},
+		{name: "delete-cut", volumes: usedOnPeer, fault: &fault{needsKill: true, strike: (*trial).killControllerInDelete}},
+		{name: "shipment-cut", volumes: withSnapshot, fault: &fault{
+			needsKill: true, needsThinLVM: true, anyTarget: true, before: (*trial).slowShipments, strike: (*trial).killControllerInShipment,
+		}},
+		{name: "lvs-hung", volumes: usedOnPeer, fault: &fault{needsThinLVM: true, strike: (*trial).hangLVS}},
+		{name: "pool-full", volumes: intoSmallPool, fault: &fault{needsThinLVM: true, before: (*trial).offerSmallPool, strike: (*trial).fillPool}},
+	}
+}
+
+func on(nodes ...string) []string { return nodes }
+
+func rolloutVolumes(r roles) []*volume {
+	a, b, c := r.source, r.peer, r.third
+	return []*volume{
+		{label: "thin-pair", Volume: world.Volume{Replicas: on(a, b), UsedOn: a}},
+		{label: "thick-pair", thick: true, Volume: world.Volume{Replicas: on(b, c), UsedOn: b}},
+		{label: "thin-remote", Volume: world.Volume{Replicas: on(a), UsedOn: c}},
+		{label: "thick-sole", thick: true, Volume: world.Volume{Replicas: on(c), UsedOn: c}},
+		{label: "local-only", Volume: world.Volume{Replicas: on(b), UsedOn: b, LocalOnly: true}},
+		{label: "snapshots", Volume: world.Volume{Replicas: on(a), UsedOn: a, Snapshots: []string{"first", "second"}}},
+	}
+}
+
+// The writers of the fault cases are not on the source, since `linstor node evacuate` leaves a replica in use alone.
+
+func soleVolume(r roles) []*volume {
+	return []*volume{{label: "sole", Volume: world.Volume{Replicas: on(r.source), UsedOn: r.peer}}}
+}
+
+func usedOnPeer(r roles) []*volume {
+	return []*volume{{label: "pair", slow: true, Volume: world.Volume{Replicas: on(r.source, r.peer), UsedOn: r.peer}}}
+}
+
+func usedOnThird(r roles) []*volume {
+	volumes := usedOnPeer(r)
+	volumes[0].UsedOn = r.third
+	return volumes
+}
+
+// idleAndUsed has no writer on the sole replica, whose writes would have to fail while its host is down.
+func idleAndUsed(r roles) []*volume {
+	return append([]*volume{{label: "sole", slow: true, Volume: world.Volume{Replicas: on(r.source)}}}, usedOnPeer(r)...)
+}
+
+func withSnapshot(r roles) []*volume {
+	volumes := soleVolume(r)
+	volumes[0].Snapshots = []string{"first"}
+	return volumes
+}
+
+func intoSmallPool(r roles) []*volume {
+	volumes := usedOnPeer(r)
+	volumes[0].otherPool = smallPool
+	return volumes
+}
