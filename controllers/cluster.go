@@ -19,6 +19,7 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/background"
 	"github.com/decant-project/decant/internal/metrics"
 	"github.com/decant-project/decant/internal/pass"
 	"github.com/decant-project/decant/internal/policy"
@@ -59,6 +60,8 @@ type ClusterReconciler struct {
 	LinstorTransport http.RoundTripper
 	// ParallelCalls is how many volumes of one cluster are acted on at once. 0 means 8.
 	ParallelCalls int
+	// Jobs lets a slow call to LINSTOR outlive its pass. With nil, every call is waited for.
+	Jobs *background.Jobs
 	// WatchFilter, if set, limits the work to Clusters with that watch-filter label.
 	WatchFilter string
 	// LocalNamespace is the manager's own, in which a local policy is honoured. Empty means that none is.
@@ -77,7 +80,7 @@ func (r *ClusterReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ct
 	runner := pass.Runner{
 		Client: r.Client, APIReader: r.APIReader, Clock: r.Clock, LocalNamespace: r.LocalNamespace,
 		Workload: r.Workloads.GetUncachedClient, WatchNodes: r.Workloads.WatchNodes,
-		Linstor: r.Linstor, LinstorTransport: r.LinstorTransport, ParallelCalls: r.ParallelCalls,
+		Linstor: r.Linstor, LinstorTransport: r.LinstorTransport, ParallelCalls: r.ParallelCalls, Jobs: r.Jobs,
 	}
 	recheck, err := runner.Run(ctx, req.NamespacedName)
 	if err != nil {

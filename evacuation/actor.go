@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/decant-project/decant/internal/background"
 	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/linstor"
 	"github.com/decant-project/decant/internal/nodes"
@@ -31,10 +32,11 @@ func (a actor) apply(ctx context.Context, steps []*step) error {
 	}
 	errs := make([]error, len(steps))
 	var group errgroup.Group
-	group.SetLimit(cmp.Or(a.ParallelCalls, defaultParallelCalls))
+	group.SetLimit(a.parallelCalls())
 	for i, s := range steps {
 		group.Go(func() error {
-			errs[i] = a.take(ctx, s)
+			job := background.Job{Since: a.plan.now, Record: *cmp.Or(s.record, &s.volume.record)}
+			_, errs[i] = a.Background.Do(ctx, volumeJob(s.volume), job, func(ctx context.Context) error { return a.take(ctx, s) })
 			return nil
 		})
 	}
@@ -127,28 +129,26 @@ func (a actor) releaseDrain(ctx context.Context, r *removal) error {
 }
 
 // closeNode keeps new replicas and new pods off the node. It is done again if anybody undoes it.
-func (a actor) closeNode(ctx context.Context, r *removal) error {
+func (a actor) closeNode(ctx context.Context, r *removal) (closed bool, err error) {
 	if r.host == nil || r.delegated() || r.staysOpen() {
-		return nil
+		return true, nil
 	}
-	if err := a.storeClosure(ctx, r, r.host.closure != nil && r.host.closure.Proved); err != nil {
-		return err
+	if stored, err := a.storeClosure(ctx, r, r.host.closure != nil && r.host.closure.Proved); !stored || r.kube == nil || r.maintenance != nil {
+		return stored, err
 	}
-	if r.kube == nil || r.maintenance != nil {
-		return nil
-	}
-	return nodes.Edit(ctx, a.Client, r.kube, func(node *corev1.Node) { node.Spec.Unschedulable = true })
+	err = nodes.Edit(ctx, a.Client, r.kube, func(node *corev1.Node) { node.Spec.Unschedulable = true })
+	return err == nil, err
 }
 
 // noteProof tells the later tidying that whatever records remain on the node may be dropped.
-func (a actor) noteProof(ctx context.Context, r *removal) error {
+func (a actor) noteProof(ctx context.Context, r *removal) (noted bool, err error) {
 	if r.host == nil || r.delegated() || r.maintenance != nil {
-		return nil
+		return true, nil
 	}
 	return a.storeClosure(ctx, r, true)
 }
 
-func (a actor) storeClosure(ctx context.Context, r *removal, proved bool) error {
+func (a actor) storeClosure(ctx context.Context, r *removal, proved bool) (stored bool, err error) {
 	h := r.host
 	closure := ledger.Closure{AutoplaceTarget: h.Props[linstor.AutoplaceTargetProp]}
 	if h.closure != nil {
@@ -160,11 +160,29 @@ func (a actor) storeClosure(ctx context.Context, r *removal, proved bool) error 
 		closure.NodeUID, closure.Proved = r.kube.UID, false // any earlier proof was about another host of this name
 	}
 	if h.closure != nil && closure == *h.closure && !linstor.Enabled(linstor.AutoplaceTargetProp, true, h.Props) {
-		return nil
+		return true, nil
 	}
-	if err := a.plan.storage.ChangeNode(ctx, h.Name, closure.Close()); err != nil {
-		return err
+	if stored, err = a.changeNode(ctx, h, closure.Close()); stored {
+		h.closure = &closure
 	}
-	h.closure = &closure
-	return nil
+	return stored, err
 }
+
+func (a actor) changeNode(ctx context.Context, h *host, change linstor.PropChange) (done bool, err error) {
+	return a.onNode(ctx, h, func(ctx context.Context, name string) error { return a.plan.storage.ChangeNode(ctx, name, change) })
+}
+
+// onNode makes one call about a satellite, unless an earlier one is still running. A slow one is not waited for.
+func (a actor) onNode(ctx context.Context, h *host, call func(ctx context.Context, name string) error) (done bool, err error) {
+	if _, running := a.plan.jobs[nodeJob(h)]; !running {
+		done, err = a.Background.Do(ctx, nodeJob(h), background.Job{Since: a.plan.now}, func(ctx context.Context) error { return call(ctx, h.Name) })
+	}
+	if !done {
+		a.plan.recheckIn(recheckSoon)
+	}
+	return done && err == nil, err
+}
+
+func nodeJob(h *host) string { return "node/" + h.Name }
+
+func volumeJob(v *volume) string { return "volume/" + v.Name }

@@ -45,6 +45,7 @@ func (p *Plan) evacuate(r *removal) decision {
 	}
 
 	for _, t := range r.tasks {
+		p.noteSlowCall(t)
 		p.recheckIn(t.outcome.recheck)
 		if s := t.outcome.step; s != nil && !t.busy {
 			t.busy = true
@@ -53,6 +54,20 @@ func (p *Plan) evacuate(r *removal) decision {
 	}
 	next.done = !slices.ContainsFunc(r.tasks, func(t *task) bool { return unfinished(t) || t.busy })
 	return next
+}
+
+// noteSlowCall says that a volume waits for LINSTOR, if that is all or has gone on for long.
+func (p *Plan) noteSlowCall(t *task) {
+	const usual = 30 * time.Second
+	if t.calledAt.IsZero() || t.stays || t.outcome.blocker != nil {
+		return
+	}
+	wait := "LINSTOR has been at work on it since " + t.calledAt.Format(time.RFC3339) + "; if that lasts, look at its satellites"
+	if t.outcome.done {
+		t.outcome = new(waiting(recheckSoon, "%s", wait))
+	} else if p.now.Sub(t.calledAt) > usual {
+		t.outcome.message += "; " + wait
+	}
 }
 
 func (p *Plan) readyForDrain(r *removal) bool {

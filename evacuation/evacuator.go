@@ -6,6 +6,7 @@
 package evacuation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/background"
 	"github.com/decant-project/decant/internal/linstor"
 )
 
@@ -40,7 +42,11 @@ type Evacuator struct {
 	Clock clock.PassiveClock
 	// ParallelCalls is how many volumes are acted on at once. 0 means 8.
 	ParallelCalls int
+	// Background lets the manager's slow calls outlive their pass. With nil, every call is waited for.
+	Background *background.Pass
 }
+
+func (e *Evacuator) parallelCalls() int { return cmp.Or(e.ParallelCalls, defaultParallelCalls) }
 
 // Request says what to plan.
 type Request struct {
@@ -75,7 +81,8 @@ func (e *Evacuator) Plan(ctx context.Context, request Request) (*Plan, error) {
 	var storage *linstor.Client
 	if !request.Policy.Linstor.Disabled {
 		var err error
-		if storage, err = linstor.New(e.LinstorURL, e.LinstorTransport); err != nil {
+		transport := e.Background.Transport(e.LinstorTransport)
+		if storage, err = linstor.New(e.LinstorURL, transport); err != nil {
 			return nil, err
 		}
 	}
@@ -84,7 +91,7 @@ func (e *Evacuator) Plan(ctx context.Context, request Request) (*Plan, error) {
 	if e.Clock != nil {
 		now = e.Clock
 	}
-	seen, err := observer{kube: e.Client, storage: storage}.observe(ctx, request, now.Now())
+	seen, err := observer{kube: e.Client, storage: storage, background: e.Background, parallel: e.parallelCalls()}.observe(ctx, request, now.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +117,7 @@ func (a actor) serve(ctx context.Context, r *removal) (bool, error) {
 	if err := a.admit(ctx, r); err != nil {
 		return false, err
 	}
-	if err := a.closeNode(ctx, r); err != nil {
+	if closed, err := a.closeNode(ctx, r); !closed {
 		return false, err
 	}
 
@@ -133,7 +140,7 @@ func (e *Evacuator) PrepareSatellite(ctx context.Context, plan *Plan, machine cl
 		return err
 	}
 	act := actor{Evacuator: e, plan: plan}
-	if err := act.closeNode(ctx, r); err != nil {
+	if closed, err := act.closeNode(ctx, r); !closed {
 		return err
 	}
 	return act.apply(ctx, plan.prepareAll(r))
@@ -171,7 +178,7 @@ func (a actor) prove(ctx context.Context, r *removal) (bool, error) {
 		a.plan.recheckIn(recheckSoon)
 		return false, nil
 	}
-	if err := a.noteProof(ctx, again); err != nil {
+	if noted, err := a.noteProof(ctx, again); !noted {
 		return false, err
 	}
 	r.acceptedLosses = again.acceptedLosses

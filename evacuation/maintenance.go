@@ -240,6 +240,8 @@ func checkReturn(r *removal, v *volume) *finding {
 	})
 	cut := slices.IndexFunc(v.verdict.Cuts, func(c proof.Cut) bool { return c.From == here || c.To == here })
 	switch {
+	case onHungSatellite(v) != nil:
+		return onHungSatellite(v)
 	case here.LostDisk():
 		return blockedBy(v1alpha1.BlockerPeerUnhealthy, v.label(), "%s needs its replica on %s, %s", v.label(), here.Node, peerTrouble(r.host, here))
 	case cut >= 0 && !v.proven(here):

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/decant-project/decant/internal/background"
 	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/linstor"
 	"github.com/decant-project/decant/internal/placement"
@@ -29,6 +30,8 @@ type observation struct {
 	// wrongLinstor says that this LINSTOR has none of the cluster's volumes or, if there are none, of its nodes.
 	wrongLinstor bool
 
+	// jobs are the calls of earlier passes that were still running before the first read.
+	jobs map[string]background.Job
 	// driverCache is how long the CSI driver may act on an old view of the replicas.
 	driverCache time.Duration
 
@@ -43,12 +46,15 @@ type observation struct {
 
 // observer reads. Any failure fails the whole observation: what is unknown must not look empty.
 type observer struct {
-	kube    client.Client
-	storage *linstor.Client // nil if the policy says that there is no LINSTOR
+	kube       client.Client
+	storage    *linstor.Client // nil if the policy says that there is no LINSTOR
+	background *background.Pass
+	// parallel is how many satellites are asked at once.
+	parallel int
 }
 
 func (o observer) observe(ctx context.Context, request Request, now time.Time) (*observation, error) {
-	seen := &observation{request: request, now: now.UTC(), hostByName: map[string]*host{}}
+	seen := &observation{request: request, now: now.UTC(), jobs: o.background.Running(), hostByName: map[string]*host{}}
 	var recorded []string
 	if o.storage != nil {
 		nodes, err := o.storage.Nodes(ctx)
@@ -96,15 +102,8 @@ func (o observer) readStorage(ctx context.Context, seen *observation, recorded [
 	if seen.controller, err = o.storage.ControllerProps(ctx); err != nil {
 		return err
 	}
-	pools, err := o.storage.Pools(ctx)
-	if err != nil {
+	if err := o.readPools(ctx, seen); err != nil {
 		return err
-	}
-	for _, node := range slices.Sorted(maps.Keys(pools)) {
-		if seen.hostByName[node] == nil {
-			return unlistedNode(node)
-		}
-		seen.hostByName[node].Pools = pools[node]
 	}
 
 	stored, err := o.resourcesOnLeavingHosts(ctx, seen)

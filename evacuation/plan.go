@@ -50,6 +50,8 @@ func newPlan(seen *observation, storage *linstor.Client) *Plan {
 		r.writtenOff = r.dead && r.mayBeWrittenOff() && p.now.Sub(r.deadSince(p.now)) >= r.settings.OfflineGrace && !r.progress.Dead.IsZero()
 	}
 	for _, v := range p.volumes {
+		p.awaitJob(v)
+		v.lockedBy = cmp.Or(v.lockedBy, onHungSatellite(v))
 		v.verdict, v.exposed = v.judge(v.replicas), p.exposedToDriver(v)
 		if v.copying() {
 			p.syncs.add(v, v.record.Move.To)
@@ -74,6 +76,19 @@ func newPlan(seen *observation, storage *linstor.Client) *Plan {
 		space.planBystander(r)
 	}
 	return p
+}
+
+// awaitJob leaves a volume alone while an earlier pass's step on it is running. A copy or a shipment that the step
+// begins counts against the limits before LINSTOR shows it.
+func (p *Plan) awaitJob(v *volume) {
+	job, running := p.jobs[volumeJob(v)]
+	if !running {
+		return
+	}
+	v.busy, v.calledAt = true, job.Since
+	v.record.Move = cmp.Or(v.record.Move, job.Record.Move)
+	p.shipping = p.shipping || job.Record.Shipment.Open()
+	p.recheckIn(recheckSoon)
 }
 
 // assess finds a removal's volumes, and what stands in the way of its node as a whole.
@@ -146,7 +161,12 @@ func (p *Plan) checkNode(r *removal) *finding {
 			"Node %s no longer has the Machine's providerID, and no other Machine claims it, so it is unknown whose disks its satellite has; "+
 				"if the old host is gone, annotate the Machine with %s", r.nodeName(), v1alpha1.SkipAnnotation)
 	}
-	if r.host == nil || r.delegated() || r.at(MaintenanceHandedOver) {
+	switch {
+	case r.host == nil || r.at(MaintenanceHandedOver):
+		return nil
+	case r.host.Hung: // what it holds could not be read
+		return unresponsive("", "the satellite on "+r.nodeName())
+	case r.delegated():
 		return nil
 	}
 	stores := slices.ContainsFunc(r.tasks, func(t *task) bool {

@@ -32,7 +32,7 @@ func (p *Plan) check(r *removal, t *task) *finding {
 	case t.stays && r.at(MaintenanceHandedOver):
 		return nil
 	case t.stays:
-		return checkAbsence(r, v)
+		return cmp.Or(onHungSatellite(v), checkAbsence(r, v))
 	case v.lockedBy != nil:
 		return v.lockedBy
 	case v.inFlux():

@@ -25,16 +25,18 @@ func (a actor) tidy(ctx context.Context) error {
 
 	var errs []error
 	for _, h := range a.plan.hosts {
+		var err error
 		switch {
 		case h.closureErr != nil && !h.closedByOthers && h.removal == nil:
 			log.FromContext(ctx).Error(h.closureErr, "Dropping a damaged property; check the node's AutoplaceTarget")
-			errs = append(errs, a.plan.storage.ChangeNode(ctx, h.Name, linstor.PropChange{Delete: []string{ledger.NodeProp}}))
+			_, err = a.changeNode(ctx, h, linstor.PropChange{Delete: []string{ledger.NodeProp}})
 		case h.backInService():
 			log.FromContext(ctx).Info("Reopening a node to new replicas", "satellite", h.Name)
-			errs = append(errs, a.plan.storage.ChangeNode(ctx, h.Name, h.closure.Reopen(h.Node)))
+			_, err = a.changeNode(ctx, h, h.closure.Reopen(h.Node))
 		case h.departed():
-			errs = append(errs, a.deleteSatellite(ctx, h))
+			err = a.deleteSatellite(ctx, h)
 		}
+		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
 }
@@ -51,11 +53,13 @@ func (a actor) deleteSatellite(ctx context.Context, h *host) error {
 
 	log.FromContext(ctx).Info("Deleting the satellite of a Machine that is gone", "satellite", h.Name, "records", len(stored))
 	a.plan.recheckIn(recheckAtOnce)
+	remove := a.plan.storage.DeleteNode
 	// LINSTOR answers the deletion of an evicted node with success, and keeps it.
 	if len(stored) > 0 || h.Retiring() {
-		return a.plan.storage.ForgetNode(ctx, h.Name)
+		remove = a.plan.storage.ForgetNode
 	}
-	return a.plan.storage.DeleteNode(ctx, h.Name)
+	_, err := a.onNode(ctx, h, remove)
+	return err
 }
 
 func hasSnapshotOn(v *volume, h *host) bool {

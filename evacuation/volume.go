@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -31,7 +32,7 @@ type volume struct {
 	record ledger.Volume
 	// strayRecord says why a stored record is to be dropped.
 	strayRecord error
-	// lockedBy is set while another cluster's record, or a newer decant's, forbids any change.
+	// lockedBy is set while another cluster's record, a newer decant's or a hung satellite forbids any change.
 	lockedBy *finding
 
 	// verdict says which replicas hold the data. exposed says that the CSI driver could still delete the move's target.
@@ -50,6 +51,8 @@ type volume struct {
 	discarded bool
 	// busy says that this pass has given the volume its one step.
 	busy bool
+	// calledAt is when an earlier pass began a step that LINSTOR has yet to answer; zero if there is none.
+	calledAt time.Time
 }
 
 // label is the name that people know the volume by.

@@ -30,6 +30,7 @@ import (
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/controllers"
+	"github.com/decant-project/decant/internal/background"
 	"github.com/decant-project/decant/internal/connect"
 	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/workloads"
@@ -151,6 +152,7 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *options) error {
 		(&controllers.NodeMaintenanceReconciler{Client: kube, APIReader: live, Clock: now, LocalNamespace: own}).SetupWithManager(mgr),
 		(&controllers.ClusterReconciler{
 			Client: kube, APIReader: live, Clock: now, Workloads: clusters, Linstor: linstor, WatchFilter: o.watchFilter, LocalNamespace: own,
+			Jobs: &background.Jobs{},
 		}).SetupWithManager(mgr, append(clusters.Connections("evacuation"), clusters.NodeChanges())...),
 	)
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,9 +19,12 @@ import (
 	"github.com/decant-project/decant/internal/text"
 )
 
-const maxMessageLen = 1000
+const (
+	maxMessageLen = 1000
+	createTimeout = 10 * time.Second
+)
 
-// NewRecorder returns a recorder, good for the life of ctx, that creates each event at once.
+// NewRecorder returns a recorder that creates each event at once, also for a step that has outlived ctx.
 // client-go's own would need a broadcaster, started and stopped, for every workload cluster.
 func NewRecorder(ctx context.Context, c client.Client, clock clock.PassiveClock) kevents.EventRecorder {
 	return recorder(func(regarding runtime.Object, event *corev1.Event) {
@@ -29,6 +33,8 @@ func NewRecorder(ctx context.Context, c client.Client, clock clock.PassiveClock)
 			now := metav1.NewTime(clock.Now())
 			event.ObjectMeta = metav1.ObjectMeta{GenerateName: ref.Name + "-", Namespace: cmp.Or(ref.Namespace, metav1.NamespaceDefault)}
 			event.InvolvedObject, event.FirstTimestamp, event.LastTimestamp = *ref, now, now
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), createTimeout)
+			defer cancel()
 			err = c.Create(ctx, event)
 		}
 		if err != nil {

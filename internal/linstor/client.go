@@ -18,6 +18,8 @@ type Client struct {
 	api  *lapi.Client
 	http *http.Client
 	base *url.URL
+	// hung are the satellites that no read may wait for.
+	hung []string
 }
 
 // New returns a client for the controller at address. A nil transport means the default one.

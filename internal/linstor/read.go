@@ -59,39 +59,16 @@ func (c *Client) Nodes(ctx context.Context) ([]*Node, error) {
 	return nodes, nil
 }
 
-// Pools returns the pools that have disks, by the name of their node.
-func (c *Client) Pools(ctx context.Context) (map[string][]*Pool, error) {
-	reply, err := c.api.Nodes.GetStoragePoolView(ctx)
-	if err != nil {
-		return nil, describe(err, "listing storage pools")
-	}
-	slices.SortFunc(reply, func(a, b lapi.StoragePool) int { return cmp.Compare(a.StoragePoolName, b.StoragePoolName) })
-	pools := map[string][]*Pool{}
-	for i := range reply {
-		wire := &reply[i]
-		if wire.ProviderKind == lapi.DISKLESS {
-			continue
-		}
-		pools[wire.NodeName] = append(pools[wire.NodeName], &Pool{
-			Name:    wire.StoragePoolName,
-			Kind:    string(wire.ProviderKind),
-			Space:   cmp.Or(wire.FreeSpaceMgrName, wire.NodeName+";"+wire.StoragePoolName),
-			Free:    wire.FreeCapacity << 10,
-			Total:   wire.TotalCapacity << 10,
-			Problem: firstError(wire.Reports),
-			Props:   wire.Props,
-		})
-	}
-	return pools, nil
-}
-
-// ReplicasOn returns the replicas on these nodes, all of which must exist.
+// ReplicasOn returns the replicas on these nodes, all of which must exist. Hung ones are left out.
 func (c *Client) ReplicasOn(ctx context.Context, nodes ...string) ([]*Replica, error) {
-	return c.replicas(ctx, "nodes", nodes)
+	return c.replicas(ctx, "nodes", slices.DeleteFunc(slices.Clone(nodes), c.isHung))
 }
 
 // ReplicasOf returns all replicas of these resources.
 func (c *Client) ReplicasOf(ctx context.Context, resources ...string) ([]*Replica, error) {
+	if len(c.hung) > 0 {
+		return c.replicasAroundHung(ctx, resources)
+	}
 	return c.replicas(ctx, "resources", resources)
 }
 
@@ -100,6 +77,10 @@ func (c *Client) replicas(ctx context.Context, filter string, names []string) ([
 	if err != nil {
 		return nil, describe(err, "listing replicas")
 	}
+	return replicasFrom(reply), nil
+}
+
+func replicasFrom(reply []wireReplica) []*Replica {
 	replicas := make([]*Replica, 0, len(reply))
 	for i := range reply {
 		replicas = append(replicas, reply[i].replica())
@@ -107,7 +88,7 @@ func (c *Client) replicas(ctx context.Context, filter string, names []string) ([
 	slices.SortFunc(replicas, func(a, b *Replica) int {
 		return cmp.Or(cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Node, b.Node))
 	})
-	return replicas, nil
+	return replicas
 }
 
 // wireDefinition leaves out the layer data, which holds the DRBD secret.

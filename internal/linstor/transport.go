@@ -17,10 +17,11 @@ import (
 )
 
 const (
-	// requestTimeout leaves room for a create, which LINSTOR holds for up to 15 seconds.
-	requestTimeout = 45 * time.Second
-	maxReplyBytes  = 64 << 20
-	maxMessageLen  = 200
+	readTimeout = 45 * time.Second
+	// writeTimeout leaves room for a change that goes to every satellite of a volume several times over.
+	writeTimeout  = 3 * time.Minute
+	maxReplyBytes = 64 << 20
+	maxMessageLen = 200
 )
 
 // RefusedError is LINSTOR's own "no". Unlike any other error, it shows that the request arrived.
@@ -46,7 +47,11 @@ type strictTransport struct {
 }
 
 func (t strictTransport) RoundTrip(req *http.Request) (_ *http.Response, err error) {
-	ctx, cancel := context.WithTimeout(req.Context(), requestTimeout)
+	timeout := writeTimeout
+	if req.Method == http.MethodGet {
+		timeout = readTimeout
+	}
+	ctx, cancel := context.WithTimeout(req.Context(), timeout)
 	defer cancel()
 
 	began := time.Now()

@@ -51,10 +51,12 @@ type Node struct {
 	Props  Props
 	Layers []string // what it supports; empty if it has not said
 	Pools  []*Pool  // those with disks, by name
+	// Hung says that the satellite is connected, but does not answer. LINSTOR itself does not notice that.
+	Hung bool
 }
 
 // Online reports whether the controller can use the satellite.
-func (n *Node) Online() bool { return n.Status == "ONLINE" }
+func (n *Node) Online() bool { return n.Status == "ONLINE" && !n.Hung }
 
 // Offline reports whether the controller has no contact at all. A satellite can be neither online nor offline.
 func (n *Node) Offline() bool { return n.Status == "OFFLINE" }

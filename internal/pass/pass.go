@@ -18,6 +18,7 @@ import (
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/evacuation"
+	"github.com/decant-project/decant/internal/background"
 	"github.com/decant-project/decant/internal/budget"
 	"github.com/decant-project/decant/internal/connect"
 	"github.com/decant-project/decant/internal/policy"
@@ -32,7 +33,7 @@ const (
 	outdatedInterval = 500 * time.Millisecond
 )
 
-// Runner runs passes. It keeps nothing between them.
+// Runner runs passes. It keeps nothing between them but the calls that are still running.
 type Runner struct {
 	Client    client.Client
 	APIReader client.Reader
@@ -47,18 +48,21 @@ type Runner struct {
 	Linstor          connect.Connector
 	LinstorTransport http.RoundTripper
 	ParallelCalls    int
+	// Jobs may be nil. Every call is then waited for.
+	Jobs *background.Jobs
 }
 
 // pass is the state of one round.
 type pass struct {
 	*Runner
-	key       client.ObjectKey
-	cluster   *clusterv1.Cluster // nil if it is gone
-	now       time.Time
-	capi      *clusterapi.Client
-	machines  []clusterapi.Machine
-	policies  policy.Set
-	governing *v1alpha1.EvacuationPolicy
+	key        client.ObjectKey
+	cluster    *clusterv1.Cluster // nil if it is gone
+	now        time.Time
+	capi       *clusterapi.Client
+	background *background.Pass
+	machines   []clusterapi.Machine
+	policies   policy.Set
+	governing  *v1alpha1.EvacuationPolicy
 	// under is the policy for all that belongs to no one Machine; nil if there is none.
 	under    *v1alpha1.EvacuationPolicy
 	records  []*v1alpha1.NodeEvacuation
@@ -92,6 +96,8 @@ func (r *Runner) Run(ctx context.Context, key client.ObjectKey) (time.Duration, 
 		p.publishIdle(err)
 		return 0, err
 	}
+	p.background = r.Jobs.Begin(key.String())
+	defer p.background.End()
 	defer p.publishMetrics()
 	ctx = p.measureRequests(ctx)
 	exitErr := p.takeExits(ctx)

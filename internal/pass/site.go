@@ -111,7 +111,7 @@ func (p *pass) plan(ctx context.Context) (*evacuation.Evacuator, *evacuation.Pla
 	}
 	evacuator := &evacuation.Evacuator{
 		Client: p.kube, Recorder: p.keeper.Journal.Recorder, MachineClient: p.capi,
-		LinstorURL: address, LinstorTransport: transport, Clock: p.Clock, ParallelCalls: p.ParallelCalls,
+		LinstorURL: address, LinstorTransport: transport, Clock: p.Clock, ParallelCalls: p.ParallelCalls, Background: p.background,
 	}
 	plan, err := evacuator.Plan(ctx, request)
 	if err != nil {
