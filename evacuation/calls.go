@@ -69,6 +69,9 @@ func (w *volumeWriter) backOff(ctx context.Context, node string, err error) erro
 type addTarget struct{}
 
 func (addTarget) perform(ctx context.Context, w *volumeWriter) error {
+	if err := w.keepPort(ctx); err != nil {
+		return err
+	}
 	move := w.record.Move
 	log.FromContext(ctx).Info("Adding a replica", "to", move.To, "pool", move.Pool, "replaces", move.From)
 	err := w.plan.storage.AddDisk(ctx, w.volume.Name, move.To, move.Pool)

@@ -226,7 +226,7 @@ func (p *Plan) awaitRemoval(r *removal, v *volume) outcome {
 	switch {
 	case refused && (here.LostDisk() || !here.Stored()):
 		return finishedWith("%s is whole elsewhere, but its record on %s cannot be deleted: %s", v.label(), r.nodeName(), refusal)
-	case !here.Stored() && p.now.Sub(since) > removalPatience:
+	case !here.Stored() && p.now.Sub(since) > removalPatience && !p.resuming(v):
 		return finishedWith("%s is whole elsewhere, but LINSTOR has not finished deleting it on %s", v.label(), r.nodeName())
 	case refused:
 		return outcome{state: v1alpha1.VolumeRemoving, recheck: recheckLater, message: "trying again to remove the old replica: " + text.Line(refusal, 300)}

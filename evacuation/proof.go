@@ -73,7 +73,7 @@ func (c removeReplica) perform(ctx context.Context, w *volumeWriter) error {
 		return nil
 	}
 	log.FromContext(ctx).Info("Removing a replica", "from", c.node, "provenElsewhere", len(good))
-	return w.backOff(ctx, c.node, w.plan.storage.Remove(ctx, w.volume.Name, c.node))
+	return w.remove(ctx, c.node, false)
 }
 
 // dropUnfinished removes decant's own target, as long as it is known to be unfinished and another replica is proven.
@@ -96,6 +96,29 @@ func (c dropUnfinished) perform(ctx context.Context, w *volumeWriter) error {
 	return w.backOff(ctx, c.node, remove(ctx, w.volume.Name, c.node))
 }
 
+// finishDelete repeats a delete that was cut short, as long as the replica is still flagged and another is proven.
+type finishDelete struct {
+	node           string
+	keepTiebreaker bool
+}
+
+func (c finishDelete) perform(ctx context.Context, w *volumeWriter) error {
+	here, others, err := w.reread(ctx, c.node)
+	if err != nil || here == nil || !here.Deleting() || here.Used() || len(w.volume.judge(append(others, here)).Proven) == 0 {
+		return err
+	}
+	log.FromContext(ctx).Info("Repeating a delete that LINSTOR has not finished", "on", c.node)
+	return w.remove(ctx, c.node, c.keepTiebreaker)
+}
+
+func (w *volumeWriter) remove(ctx context.Context, node string, keepTiebreaker bool) error {
+	remove := w.plan.storage.Remove
+	if keepTiebreaker {
+		remove = w.plan.storage.RemoveUnlessTiebreaker
+	}
+	return w.backOff(ctx, node, remove(ctx, w.volume.Name, node))
+}
+
 // removeDiskless deletes a diskless replica that is idle, and has not been given a disk or become the tiebreaker.
 type removeDiskless struct {
 	node           string
@@ -107,9 +130,5 @@ func (c removeDiskless) perform(ctx context.Context, w *volumeWriter) error {
 	if err != nil || here == nil || started(here) || here.Tiebreaker() || here.Deleting() || !here.Idle() {
 		return err
 	}
-	remove := w.plan.storage.Remove
-	if c.keepTiebreaker {
-		remove = w.plan.storage.RemoveUnlessTiebreaker
-	}
-	return w.backOff(ctx, c.node, remove(ctx, w.volume.Name, c.node))
+	return w.remove(ctx, c.node, c.keepTiebreaker)
 }

@@ -34,7 +34,8 @@ func (p *Plan) upkeepAll(volumes []*volume) []*step {
 
 func (p *Plan) upkeep(v *volume) *step {
 	for _, decide := range []func(*volume) *step{
-		dropStrayRecord, adoptLeftovers, forgive, p.retireFailed, p.tendMove, p.tendShipment, p.removeRetired, p.trimCalledOff, p.refill, p.closeRecord, p.tendTiebreaker,
+		dropStrayRecord, adoptLeftovers, forgive, restorePort, p.retireFailed, p.resumeStalled, p.tendMove,
+		p.tendShipment, p.removeRetired, p.trimCalledOff, p.refill, p.closeRecord, p.tendTiebreaker,
 	} {
 		if s := decide(v); s != nil {
 			return s
@@ -169,8 +170,8 @@ func (p *Plan) closeRecord(v *volume) *step {
 	})
 	whole := !record.Move.Open() && (len(live) >= record.Wanted && !standIn || v.doomed())
 	lost := len(v.filled()) == 0
-	if len(record.Departures) == 0 && (len(v.leftovers()) == 0 || v.doomed()) && (whole || lost) && !v.mayBeOverridden() {
-		record.Wanted, record.Move = 0, ledger.Move{}
+	if len(record.Departures) == 0 && (len(v.leftovers()) == 0 || v.doomed()) && (whole || lost) && !v.mayBeOverridden() && !p.resuming(v) {
+		record.Wanted, record.Move, record.Stall = 0, ledger.Move{}, ledger.Stall{}
 		record.Tiebreaker.Owed = record.Tiebreaker.To != "" || record.Tiebreaker.Owed && p.lacksTiebreaker(v)
 	}
 	if record.Wanted == v.record.Wanted && len(record.Departures) == len(v.record.Departures) {

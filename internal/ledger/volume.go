@@ -41,6 +41,16 @@ type Volume struct {
 	Shipment   Shipment    `json:"shipment,omitzero"`
 	Tiebreaker Tiebreaker  `json:"tiebreaker,omitzero"`
 	Refusals   []Refusal   `json:"refusals,omitempty"`
+	Stall      Stall       `json:"stall,omitzero"`
+	// Port is the definition's own preferred port, while decant has set another.
+	Port int `json:"port,omitempty"`
+}
+
+// Stall tracks an order that LINSTOR has taken and not finished.
+type Stall struct {
+	Since time.Time `json:"since"`
+	// Retries is how often it has been set going again.
+	Retries int `json:"retries,omitempty"`
 }
 
 // PodState is where a volume's pod was when its node was admitted.
@@ -159,7 +169,7 @@ func (v Volume) check() error {
 
 // Empty reports whether nothing is under way and nothing is owed.
 func (v Volume) Empty() bool {
-	return v.Wanted == 0 && !v.Tiebreaker.Owed && !v.Shipment.Open()
+	return v.Wanted == 0 && v.Port == 0 && !v.Tiebreaker.Owed && !v.Shipment.Open()
 }
 
 // Change stores v on a definition in place of its present record. The balancer setting goes with it,

@@ -29,6 +29,8 @@ type Replica struct {
 	Replication []map[string]string
 	// Port is where DRBD listens on the node; 0 when unknown.
 	Port int
+	// PreferredPort is the one that the resource definition asks for on every node; 0 if it asks for none.
+	PreferredPort int
 	// Client says that a diskless replica has no vote in the quorum.
 	Client bool
 	// MayPromote says that DRBD would let the replica be written to now.
@@ -143,9 +145,12 @@ type wireLayer struct {
 	Type     string      `json:"type"`
 	Children []wireLayer `json:"children"`
 	DRBD     struct {
-		Flags       []string `json:"flags"`
-		MayPromote  bool     `json:"may_promote"`
-		Ports       []int    `json:"tcp_ports"`
+		Flags      []string `json:"flags"`
+		MayPromote bool     `json:"may_promote"`
+		Ports      []int    `json:"tcp_ports"`
+		Definition struct {
+			Port int `json:"port"`
+		} `json:"drbd_resource_definition"`
 		Connections map[string]struct {
 			Connected bool `json:"connected"`
 		} `json:"connections"`
@@ -193,6 +198,7 @@ func (r *Replica) addLayer(layer *wireLayer) {
 	r.Client = r.Client || hasAny(layer.DRBD.Flags, "CLIENT")
 	r.MayPromote = r.MayPromote || layer.DRBD.MayPromote
 	r.Port = cmp.Or(r.Port, cmp.Or(layer.DRBD.Ports...))
+	r.PreferredPort = max(r.PreferredPort, layer.DRBD.Definition.Port)
 	for peer, connection := range layer.DRBD.Connections {
 		if connection.Connected {
 			r.ConnectedTo = append(r.ConnectedTo, Key(peer))

@@ -3,6 +3,7 @@ package linstor
 import (
 	"context"
 	"fmt"
+	"net/http"
 
 	lapi "github.com/LINBIT/golinstor/client"
 )
@@ -28,6 +29,17 @@ func (c *Client) ChangeNode(ctx context.Context, node string, change PropChange)
 // ChangeDefinition changes a resource definition's properties.
 func (c *Client) ChangeDefinition(ctx context.Context, resource string, change PropChange) error {
 	return describe(c.api.ResourceDefinitions.Modify(ctx, resource, change.wire()), "changing the properties of "+resource)
+}
+
+// PreferPort sets the port that a resource definition asks for. No replica changes its own, and there is no way to unset it.
+func (c *Client) PreferPort(ctx context.Context, resource string, port int) error {
+	_, err := c.send(ctx, http.MethodPut, definitionsPath+"/"+resource, nil, fmt.Appendf(nil, `{"drbd_port":%d}`, port))
+	return describe(err, "setting the preferred port of "+resource)
+}
+
+// Reconnect has the controller connect to a satellite anew, upon which it resumes the orders that are pending there.
+func (c *Client) Reconnect(ctx context.Context, node string) error {
+	return describe(c.api.Nodes.Reconnect(ctx, node), "reconnecting node "+node)
 }
 
 // AddDisk makes a diskful replica, or gives a diskless one a disk. LINSTOR checks no placement rule for it.

@@ -1,0 +1,93 @@
+package evacuation
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/linstor"
+)
+
+// LINSTOR carries out an order in steps, and does not always take up one that was interrupted. A delete that its
+// controller did not survive stays flagged until it is repeated. Before 1.34 an order for a disk that has failed can be
+// neither repeated nor reversed, and goes on only when its satellite connects again.
+
+const (
+	// stallPatience is the wait before the first retry. Each later one comes four times as long after the stall began.
+	stallPatience = 20 * time.Second
+	stallRetries  = 3
+)
+
+// stalled returns a replica with an unfinished order that nothing stands in the way of; nil if there is none.
+func (p *Plan) stalled(v *volume) *linstor.Replica {
+	if v.record.Wanted == 0 || v.doomed() || !v.hasCurrent() {
+		return nil
+	}
+	allOnline := !slices.ContainsFunc(v.replicas, func(r *linstor.Replica) bool { return !v.hosts[r.Node].Online() })
+	return cmp.Or(filter(v.replicas, func(r *linstor.Replica) bool {
+		h := v.hosts[r.Node]
+		pool := h.Pool(r.Pool)
+		ordered := r == v.target() && r.GainingDisk() && allOnline && p.version.LessThan(portKeepingLinstor)
+		return (ordered || r.Deleting() && !r.Used()) && h.Online() && (pool == nil || pool.Problem == "")
+	})...)
+}
+
+// resuming reports whether a stalled order is still to be tried again.
+func (p *Plan) resuming(v *volume) bool {
+	return v.record.Stall.Retries < stallRetries && p.stalled(v) != nil
+}
+
+// resumeStalled sets an order going again that has made no progress.
+func (p *Plan) resumeStalled(v *volume) *step {
+	record, replica := v.record, p.stalled(v)
+	switch stall := record.Stall; {
+	case replica == nil && stall.Since.IsZero():
+		return nil
+	case replica == nil:
+		record.Stall = ledger.Stall{}
+		return v.write(record)
+	case stall.Since.IsZero():
+		if p.notYet(lastOrder(record).Add(stallPatience)) {
+			return nil
+		}
+		record.Stall.Since = p.now
+		return v.write(record)
+	// A satellite that reconnects aborts the shipments that it takes part in.
+	case stall.Retries >= stallRetries || p.notYet(stall.Since.Add(stallPatience<<(2*stall.Retries))) || !replica.Deleting() && p.shipping:
+		return nil
+	}
+	record.Stall.Retries++
+	if replica.Deleting() {
+		return v.write(record, finishDelete{node: replica.Node, keepTiebreaker: replica.Tiebreaker() && p.autoTiebreaker(v)})
+	}
+	record.Move.Failure, record.Move.Troubled = "", time.Time{}
+	return v.write(record, reconnect{node: replica.Node})
+}
+
+// notYet reports whether a time is still to come, and asks for a pass then.
+func (p *Plan) notYet(due time.Time) bool {
+	p.recheckIn(min(due.Sub(p.now), recheckBlocked))
+	return p.now.Before(due)
+}
+
+// lastOrder is about when decant last asked for a replica to be added or removed.
+func lastOrder(record ledger.Volume) time.Time {
+	times := []time.Time{record.Move.Since}
+	for _, departure := range record.Departures {
+		times = append(times, departure.Retired)
+	}
+	return slices.MaxFunc(times, time.Time.Compare)
+}
+
+type reconnect struct {
+	node string
+}
+
+func (c reconnect) perform(ctx context.Context, w *volumeWriter) error {
+	log.FromContext(ctx).Info("Reconnecting a satellite, so that LINSTOR resumes the order for a disk", "satellite", c.node)
+	return w.plan.storage.Reconnect(ctx, c.node)
+}
