@@ -1,0 +1,223 @@
+package scenarios
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/test/linstorsim"
+	"github.com/decant-project/decant/test/rig"
+)
+
+func goodOn(r *rig.Rig, volume, node string) func() bool {
+	return func() bool { return slices.Contains(r.Volume(volume).GoodNodes(), node) }
+}
+
+var _ = Describe("A replica that says UpToDate", func() {
+	It("is not relied on while it has never connected, through restarts of decant and of LINSTOR", func() {
+		r := start(twoNodes + "volumes: [{name: db, replicas: [n1]}]")
+		Expect(r.Linstor.CutDRBD("n2")).To(Succeed())
+		r.ScaleDown("n1")
+		for _, disturb := range []func(){func() {}, r.StartManager, func() { r.RestartLinstor(time.Minute) }} {
+			disturb()
+			r.Run(time.Hour)
+			Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerLinkDown, "default/db", "n1 (port 7000)", "n2 (port 7000)")))
+			Expect(r.Evacuation("n1").Status.Volumes).To(ConsistOf(HaveField("Percent", BeZero())))
+		}
+		Expect(r.Volume("db").Replicas).To(HaveEach(HaveField("Reported", linstorsim.UpToDate)))
+		Expect(deletes(r)).To(BeEmpty())
+		Expect(r.Linstor.JoinDRBD("n2")).To(Succeed())
+		finish(r)
+		Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n2"))
+	})
+
+	It("does not stand in for a source that dies before they have met", func() {
+		r := start(twoNodes + "volumes: [{name: db, replicas: [n1]}]")
+		Expect(r.Linstor.CutDRBD("n2")).To(Succeed())
+		r.ScaleDown("n1")
+		r.Run(time.Minute)
+		r.NodeDown("n1")
+		r.Settle()
+		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerNoGoodCopy, "default/db")))
+		Expect(deletes(r)).To(BeEmpty())
+	})
+
+	DescribeTable("stops the removal before any eviction while it is cut off", func(cut string) {
+		r := start(fourNodes + "volumes: [{name: db, replicas: [n1, n2], usedOn: n1}]")
+		Expect(r.Linstor.CutDRBD(cut)).To(Succeed())
+		r.Run(time.Hour)
+		r.DeleteMachine("n1")
+		expectRefused(r, "n1", blocker(v1alpha1.BlockerLinkDown, "default/db", "n1 (port 7000)", "n2 (port 7000)"))
+		Expect(r.Linstor.JoinDRBD(cut)).To(Succeed())
+		finish(r)
+	}, Entry("on a peer", "n2"), Entry("on the leaving node", "n1"))
+
+	It("keeps the source if it is cut off in mid-move", func() {
+		r := start(slowCopies + fourNodes + "volumes: [{name: db, replicas: [n1, n2], usedOn: n1}]")
+		r.DeleteMachine("n1")
+		copyUnderWay(r)
+		Expect(r.Linstor.CutDRBD("n2")).To(Succeed())
+		r.Run(30 * time.Minute)
+		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerLinkDown, "default/db", "n2")))
+		Expect(r.Volume("db").DiskfulNodes()).To(ContainElement("n1"))
+		Expect(r.Linstor.JoinDRBD("n2")).To(Succeed())
+		finish(r)
+	})
+
+	It("does not make up minReplicas while it is cut off", func() {
+		r := start(twoNodes + "policy: {minReplicas: 1}\nvolumes: [{name: db, replicas: [n1, n2], usedOn: n1}]")
+		Expect(r.Linstor.CutDRBD("n2")).To(Succeed())
+		r.ScaleDown("n1")
+		expectRefused(r, "n1", blocker(v1alpha1.BlockerLinkDown, "default/db"))
+	})
+})
+
+var _ = Describe("A target", func() {
+	It("is not chosen where a tiebreaker shows that it could not connect", func() {
+		r := start(threeNodes + "volumes: [{name: db, replicas: [n1, n2], usedOn: n1}]")
+		Expect(r.Linstor.CutDRBD("n3")).To(Succeed())
+		r.ScaleDown("n1")
+		expectRefused(r, "n1", blocker(v1alpha1.BlockerNoTarget, "default/db", "no connection between", "n3 (port 7000)"))
+	})
+
+	It("is not taken for unfinished because its satellite has fallen silent", func() {
+		r := start(slowCopies + threeNodes + "volumes: [{name: db, replicas: [n1, n2]}]")
+		r.NodeDown("n1")
+		r.ScaleDown("n1")
+		copyUnderWay(r)
+		r.StopManager()
+		r.RunUntil(goodOn(r, "db", "n3"))
+		Expect(r.Linstor.SetSatelliteOnline("n3", false)).To(Succeed())
+		r.ScaleDown("n3")
+		r.StartManager()
+		r.Run(30 * time.Second)
+		Expect(r.Linstor.SetSatelliteOnline("n3", true)).To(Succeed())
+		r.Settle()
+		Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n2", "n3"))
+		Expect(r.Hooks("n3").PreTerminate).To(BeTrue())
+	})
+})
+
+var _ = Describe("The CSI driver's cache", func() {
+	const following = twoNodes + "volumes: [{name: db, size: 16Mi, replicas: [n1], usedOn: n1}]"
+
+	It("cannot cost a volume its only replica, whenever its pod stops after the copy", func() {
+		for delay := time.Duration(0); delay < 45*time.Second; delay += 4 * time.Second {
+			r := start(following)
+			r.ScaleDown("n1")
+			r.RunUntil(goodOn(r, "db", "n2"))
+			r.Run(delay)
+			Expect(r.Linstor.SetInUse("pvc-db", "n2", false)).To(Succeed())
+			Expect(r.Linstor.Detach("pvc-db", "n2")).To(Succeed())
+			Expect(r.Volume("db").GoodNodes()).NotTo(BeEmpty(), "after %s", delay)
+			finish(r)
+		}
+	})
+
+	DescribeTable("is waited out for as long as the driver is told to keep it", func(args []string, lasts time.Duration) {
+		r := start(following)
+		Expect(r.Workload.Create(GinkgoT().Context(), &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "driver", Labels: map[string]string{"app.kubernetes.io/component": "linstor-csi-controller"}},
+			Spec:       corev1.PodSpec{NodeName: "n2", Containers: []corev1.Container{{Name: "linstor-csi", Args: args}}},
+		})).To(Succeed())
+		r.ScaleDown("n1")
+		r.RunUntil(goodOn(r, "db", "n2"))
+		r.Run(lasts - time.Second)
+		Expect(deletes(r)).To(BeEmpty())
+		Expect(r.State("n1").Message).To(ContainSubstring("the CSI driver's cache"))
+		r.Run(10 * time.Second)
+		Expect(deletes(r)).To(HaveLen(1))
+	},
+		Entry("by default", []string{"--node-cache-timeout=1h"}, 30*time.Second),
+		Entry("in one argument", []string{"--resource-cache-timeout=2m"}, 2*time.Minute),
+		Entry("in two", []string{"-resource-cache-timeout", "90s"}, 90*time.Second),
+	)
+})
+
+var _ = Describe("A hung satellite", func() {
+	It("does not hold up a node that shares no volume with it", func() {
+		r := start(fourNodes + "volumes: [{name: db, replicas: [n1]}, {name: other, replicas: [n4]}]")
+		Expect(r.Linstor.HangSatellite("n4", true)).To(Succeed())
+		r.ScaleDown("n1")
+		r.RunUntil(released(r, "n1"))
+		Expect(r.Volume("db").GoodNodes()).To(ConsistOf(BeElementOf("n2", "n3")))
+	})
+
+	It("holds up its own volumes in mid-removal, and no others", func() {
+		r := start(slowCopies + sixNodes + "volumes: [{name: shared, replicas: [n1, n5, n6]}, {name: own, replicas: [n1]}]")
+		r.ScaleDown("n1")
+		copyUnderWay(r)
+		Expect(r.Linstor.HangSatellite("n6", true)).To(Succeed())
+		r.Run(30 * time.Minute)
+		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerSatelliteUnresponsive, "default/shared", "n6")))
+		Expect(r.Volume("own").DiskfulNodes()).NotTo(ContainElement("n1"))
+		Expect(r.Linstor.HangSatellite("n6", false)).To(Succeed())
+		finish(r)
+	})
+
+	It("is not taken for empty when its own node is to leave", func() {
+		r := start(twoNodes + "volumes: [{name: db, replicas: [n1]}, {name: other, replicas: [n2]}]")
+		Expect(r.Linstor.HangSatellite("n1", true)).To(Succeed())
+		r.DeleteMachine("n1")
+		expectRefused(r, "n1", blocker(v1alpha1.BlockerSatelliteUnresponsive, "", "n1"))
+		Expect(r.Linstor.HangSatellite("n1", false)).To(Succeed())
+		finish(r)
+	})
+})
+
+var _ = Describe("An order that LINSTOR leaves unfinished", func() {
+	DescribeTable("is repeated, if it is a delete that the controller did not survive", func(downtime time.Duration) {
+		r := start(twoNodes + "volumes: [{name: db, replicas: [n1]}]")
+		r.ScaleDown("n1")
+		r.RunUntil(func() bool { return len(deletes(r)) > 0 })
+		r.RestartLinstor(downtime)
+		r.RunUntil(released(r, "n1"))
+		Expect(deletes(r)).To(HaveLen(2))
+		Expect(r.Volume("db").Replicas).To(ConsistOf(HaveField("Node", "n2")))
+		finish(r)
+	}, Entry("after a short outage", 5*time.Second), Entry("after a long one", 10*time.Minute))
+
+	// db's pod runs on n2, where the port 7000 was taken when it was attached, and is free by the time that its disk is ordered.
+	followWithAnotherPort := func(version string) *rig.Rig {
+		r := start("linstorVersion: " + version + "\n" + twoNodes +
+			"volumes: [{name: first, replicas: [n2]}, {name: db, replicas: [n1], usedOn: n1}]")
+		r.ScaleDown("n1")
+		r.RunUntil(func() bool { return !r.Hooks("n1").PreDrain })
+		r.StopManager()
+		r.RunUntil(func() bool {
+			attached, _ := r.Volume("db").Replica("n2")
+			return attached.InUse
+		})
+		Expect(r.Linstor.DeleteDefinition("pvc-first")).To(Succeed())
+		Expect(r.Volume("db").Replicas).To(ConsistOf(HaveField("Port", 7000), HaveField("Port", 7001)))
+		r.StartManager()
+		return r
+	}
+
+	DescribeTable("is avoided for a pod's replica, which keeps its port as it gets a disk", func(version string) {
+		r := followWithAnotherPort(version)
+		r.RunUntil(released(r, "n1"))
+		Expect(r.Volume("db").Replicas).To(ConsistOf(And(HaveField("Node", "n2"), HaveField("Port", 7001), HaveField("InUse", true))))
+		Expect(linstorWrites(r, http.MethodPut, "/reconnect")).To(BeEmpty())
+	}, Entry(nil, "1.32.1"), Entry(nil, "1.33.3"), Entry(nil, "1.34.0"))
+
+	It("is resumed by a reconnect, if a port has changed all the same", func() {
+		r := start("linstorVersion: 1.33.3\npools: [{name: w, nodes: [n1, n2, n3]}]\n" +
+			"volumes: [{name: first, replicas: [n3]}, {name: db, replicas: [n1, n2], usedOn: n3}]")
+		// A write that is answered as if it had worked stands for a port that was not kept.
+		r.Linstor.InjectRequestFault(linstorsim.RequestFault{Kind: linstorsim.EmptyLists, Match: func(q linstorsim.Request) bool {
+			return string(q.Body) == `{"drbd_port":7001}`
+		}})
+		Expect(r.Linstor.DeleteDefinition("pvc-first")).To(Succeed())
+		r.ScaleDown("n1")
+		r.RunUntil(released(r, "n1"))
+		Expect(linstorWrites(r, http.MethodPut, "/reconnect")).To(ConsistOf("/v1/nodes/n3/reconnect"))
+		Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n2", "n3"))
+	})
+})
