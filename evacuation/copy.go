@@ -260,8 +260,11 @@ func (p *Plan) describeCopy(v *volume) outcome {
 // remedyForStuck says how to free a target that LINSTOR neither finishes nor removes.
 func (v *volume) remedyForStuck(target *linstor.Replica) string {
 	absent := cmp.Or(filter(v.replicas, func(r *linstor.Replica) bool { return r != target && !v.hosts[r.Node].Online() })...)
-	if absent == nil || target == nil || !target.GainingDisk() {
+	switch {
+	case target == nil || !target.GainingDisk():
 		return "mend the cause, which is in LINSTOR's error reports"
+	case absent == nil:
+		return "mend the cause, which is in LINSTOR's error reports, or stop what uses it there; then run: linstor node reconnect " + target.Node
 	}
 	remedy := "LINSTOR resumes it only with every peer connected, so bring back the satellite on " + absent.Node
 	if dispensable(v.hosts[absent.Node]) {

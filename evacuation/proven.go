@@ -117,11 +117,15 @@ func noCurrentCopy(v *volume) *finding {
 			remedy = "give up all that is on it: linstor node lost " + unheard.Node
 		}
 	}
+	var survivors []string
+	for _, replica := range filter(v.replicas, v.complete) {
+		survivors = append(survivors, replica.Node)
+	}
 	switch {
 	case len(dead) > 0:
 		return blockedBy(v1alpha1.BlockerNoCurrentCopy, v.label(),
 			"%s on %s is not in use and has no quorum, so it may have missed writes that went to dead %s; bring a dead node back, or %s",
-			v.label(), v.verdict.Complete[0].Node, text.List(dead), remedy)
+			v.label(), text.List(survivors), text.List(dead), remedy)
 	case len(v.verdict.Cuts) > 0:
 		return linkDown(v, v.verdict.Cuts[0])
 	}

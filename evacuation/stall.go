@@ -17,7 +17,7 @@ import (
 // neither repeated nor reversed, and goes on only when its satellite connects again.
 
 const (
-	// stallPatience is the wait before the first retry. Each later one comes four times as long after the stall began.
+	// stallPatience is the wait before the first retry. Each later one waits four times as long.
 	stallPatience = 20 * time.Second
 	stallRetries  = 3
 )
@@ -38,29 +38,32 @@ func (p *Plan) stalled(v *volume) *linstor.Replica {
 
 // resuming reports whether a stalled order is still to be tried again.
 func (p *Plan) resuming(v *volume) bool {
-	return v.record.Stall.Retries < stallRetries && p.stalled(v) != nil
+	replica, stall := p.stalled(v), v.record.Stall
+	return replica != nil && (replica.Node != stall.Node || stall.Retries < stallRetries)
 }
+
+func pending(r *linstor.Replica) bool { return r != nil && (r.Deleting() || r.GainingDisk()) }
 
 // resumeStalled sets an order going again that has made no progress.
 func (p *Plan) resumeStalled(v *volume) *step {
 	record, replica := v.record, p.stalled(v)
 	switch stall := record.Stall; {
-	case replica == nil && stall.Since.IsZero():
-		return nil
-	case replica == nil:
+	case stall.Node != "" && !pending(v.on(stall.Node)):
 		record.Stall = ledger.Stall{}
 		return v.write(record)
-	case stall.Since.IsZero():
+	case replica == nil:
+		return nil
+	case replica.Node != stall.Node:
 		if p.notYet(lastOrder(record).Add(stallPatience)) {
 			return nil
 		}
-		record.Stall.Since = p.now
+		record.Stall = ledger.Stall{Node: replica.Node, Since: p.now}
 		return v.write(record)
 	// A satellite that reconnects aborts the shipments that it takes part in.
 	case stall.Retries >= stallRetries || p.notYet(stall.Since.Add(stallPatience<<(2*stall.Retries))) || !replica.Deleting() && p.shipping:
 		return nil
 	}
-	record.Stall.Retries++
+	record.Stall.Since, record.Stall.Retries = p.now, record.Stall.Retries+1
 	if replica.Deleting() {
 		return v.write(record, finishDelete{node: replica.Node, keepTiebreaker: replica.Tiebreaker() && p.autoTiebreaker(v)})
 	}

@@ -48,6 +48,8 @@ type Volume struct {
 
 // Stall tracks an order that LINSTOR has taken and not finished.
 type Stall struct {
+	Node string `json:"node"`
+	// Since is when it was found, or last retried.
 	Since time.Time `json:"since"`
 	// Retries is how often it has been set going again.
 	Retries int `json:"retries,omitempty"`

@@ -60,7 +60,7 @@ pools: [{name: w, nodes: [n1, n2, n3], cordoned: [n1]}]
 volumes: [{name: db, replicas: [n1], pending: true, localOnly: true}, {name: idle, replicas: [n1]}]`)
 		r.DeleteMachine("n1")
 		r.Run(time.Second)
-		Expect(r.Linstor.Copies()).To(ContainElement(HaveField("Definition", "pvc-idle")))
+		Expect(r.Volume("idle").DiskfulNodes()).To(HaveLen(2))
 		finish(r)
 		Expect(r.Volume("db").GoodNodes()).To(ConsistOf(r.Pod("db").Spec.NodeName))
 	})
