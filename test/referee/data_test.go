@@ -89,42 +89,6 @@ var _ = Describe("Removing a replica", func() {
 		Expect(g.Verdict()).To(broken(referee.P1, "on n4"))
 	})
 
-	It("needs one other copy if the node is dead", func() {
-		g := play(fourNodes + "volumes: [{name: db, replicas: [n1, n2]}, {name: solo, replicas: [n1]}]")
-		g.kill("n1")
-		g.removeReplica("db", "n1")
-		Expect(g.Verdict()).To(BeEmpty())
-		g.removeReplica("solo", "n1")
-		Expect(g.Verdict()).To(broken(referee.P1, "default/solo"))
-	})
-
-	It("does not take a node for dead whose kubelet and satellite have stopped", func() {
-		g := play(twoReplicas)
-		Expect(g.standins.KubeletDown("n1")).To(Succeed())
-		Expect(g.linstor.SetSatelliteOnline("n1", false)).To(Succeed())
-		g.run(5 * time.Second)
-		g.removeReplica("db", "n1")
-		Expect(g.Verdict()).To(broken(referee.P1, "on n1"))
-	})
-
-	It("may go down to minReplicas and no further", func() {
-		g := play(fourNodes + "policy: {minReplicas: 2}\nvolumes: [{name: db, replicas: [n1, n2, n3]}]")
-		g.removeReplica("db", "n1")
-		g.run(2 * time.Second)
-		Expect(g.Verdict()).To(BeEmpty())
-		g.removeReplica("db", "n2")
-		Expect(g.Verdict()).To(broken(referee.P1, "1 of the 2"))
-	})
-
-	It("is fine for the losses that a person has named, and only for those", func() {
-		g := play(fourNodes + "volumes: [{name: a, replicas: [n1]}, {name: b, replicas: [n1]}, {name: c, replicas: [n1]}]")
-		g.annotate("n1", v1alpha1.AcceptDataLossAnnotation, "default/a , PVC-B")
-		for _, name := range []string{"a", "b", "c"} {
-			g.removeReplica(name, "n1")
-		}
-		Expect(g.Verdict()).To(broken(referee.P1, "default/c"))
-	})
-
 	It("is fine for the records of a destroyed host, but not for a host that is only down", func() {
 		g := play(fourNodes + "volumes: [{name: a, replicas: [n1]}, {name: b, replicas: [n2]}]")
 		Expect(g.linstor.DestroyHost("n1")).To(Succeed())
@@ -263,7 +227,6 @@ var _ = Describe("Releasing pre-terminate", func() {
 			Expect(g.Verdict()).To(BeEmpty())
 		},
 		Entry("on a skipped Machine", func(g *game) { g.annotate("n1", v1alpha1.SkipAnnotation, "") }),
-		Entry("for an accepted loss", func(g *game) { g.annotate("n1", v1alpha1.AcceptDataLossAnnotation, "default/db") }),
 		Entry("while the Cluster is being deleted", func(g *game) {
 			g.management.Remove(kube.Lookup[*clusterv1.Cluster](g.management, world.Namespace, world.ClusterName))
 		}),
@@ -287,6 +250,15 @@ var _ = Describe("Releasing pre-drain", func() {
   - {name: a, nodes: [n1], labels: {zone: a}}
   - {name: b, nodes: [n2, n3], labels: {zone: b}, capacity: 10Gi}
 `
+	It("breaks P4 if a peer has been cut off for a while", func() {
+		g := play(fourNodes + "volumes: [{name: db, replicas: [n1, n2], usedOn: n1}]")
+		Expect(g.linstor.CutDRBD("n2")).To(Succeed())
+		g.run(10 * time.Second)
+		g.deleteMachines("n1")
+		g.release("n1", preDrain)
+		Expect(g.Verdict()).To(broken(referee.P4, "on n2 was seen to be cut off"))
+	})
+
 	DescribeTable("is judged by P4",
 		func(volume, policy string, verdict OmegaMatcher) {
 			g := play(zones + policy + "\nvolumes: [{name: db, " + volume + "}]")

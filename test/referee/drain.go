@@ -26,7 +26,7 @@ func (r *Referee) judgeDrain(m *machine, at time.Time) {
 		}
 		var obstacles []string
 		for _, v := range sortedValues(state.volumes) {
-			obstacles = append(obstacles, r.obstacles(state, v, m)...)
+			obstacles = append(obstacles, r.obstacles(state, v, m, at)...)
 		}
 		if len(obstacles) == 0 {
 			return ""
@@ -46,7 +46,7 @@ func (k *kubeState) hasEvictablePod(node string) bool {
 	return false
 }
 
-func (r *Referee) obstacles(state storage, v volume, m *machine) []string {
+func (r *Referee) obstacles(state storage, v volume, m *machine, at time.Time) []string {
 	k := &r.kube
 	var obstacles []string
 	for _, snapshot := range v.Snapshots {
@@ -71,10 +71,26 @@ func (r *Referee) obstacles(state storage, v volume, m *machine) []string {
 	if !slices.Contains(v.Layers, linstorsim.LayerDRBD) {
 		return append(obstacles, k.describe(v.Name)+" has no DRBD layer to copy it")
 	}
+	if node := r.cutOffHolder(state, v, at); node != "" {
+		return append(obstacles, "the replica of "+k.describe(v.Name)+" on "+node+" was seen to be cut off")
+	}
 	if !slices.ContainsFunc(sortedValues(state.nodes), func(node *linstorsim.Node) bool { return r.mightTake(state, node, v) }) {
 		return append(obstacles, "no other node could take a replica of "+k.describe(v.Name))
 	}
 	return obstacles
+}
+
+// cutOffHolder returns one of several holders of a volume whose links were cut before decant last looked, or "".
+func (r *Referee) cutOffHolder(state storage, v volume, at time.Time) string {
+	holders := slices.DeleteFunc(slices.Clone(v.Replicas), func(replica linstorsim.Replica) bool {
+		return !hasDisk(replica) || !replica.Online || replica.State == linstorsim.Lost || slices.Contains(v.targets, replica.Node)
+	})
+	for _, holder := range holders {
+		if node := state.node(holder.Node); len(holders) > 1 && node != nil && node.Cut && r.wasSoAtLastLook(node, at) {
+			return node.Name
+		}
+	}
+	return ""
 }
 
 // mightTake reports whether nothing plain keeps a new replica off the node.

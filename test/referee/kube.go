@@ -148,6 +148,9 @@ func (r *Referee) ObjectChanged(before, after client.Object, by Actor) {
 		r.workloadChanged(before, after, by)
 	}
 	r.endMaintenances()
+	if _, isNode := cmp.Or(after, before).(*corev1.Node); isNode {
+		r.followDeaths(r.opts.Clock.Now())
+	}
 	r.retry()
 }
 

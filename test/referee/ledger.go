@@ -13,7 +13,7 @@ const (
 )
 
 // ledger is the referee's own account of one volume. It notes that decant keeps a record on the
-// definition, but never reads what that says. A ledger is a value: its slices are replaced, not changed.
+// definition, but never reads what that says. A ledger is a value: its slices and maps are replaced, not changed.
 type ledger struct {
 	// wanted is the volume's wanted count. If others added or removed replicas at a time that leaves
 	// it in doubt, wanted is the lowest count that decant may rightly hold, and wantedAtMost the highest.
@@ -22,11 +22,23 @@ type ledger struct {
 	open, begun bool
 	// targets are the nodes of the replicas that decant added and that have not yet taken another's place.
 	targets []string
+	// added has the disks that decant added and that are still there, by UUID.
+	added map[string]addedDisk
+	// unheard are the UUIDs of replicas that may hold newer data than any that runs, for all that anyone can see.
+	unheard []string
 	// orphans are the UUIDs of records whose data went with a host.
 	orphans []string
 	// balance is the balancer property as others left it; balanceKnown is false if only decant's record can tell.
 	balance      string
 	balanceKnown bool
+}
+
+// addedDisk is the history of a disk that decant added.
+type addedDisk struct {
+	// finished is true once it has held the newest data.
+	finished bool
+	// reliedOn is true once decant has removed another disk.
+	reliedOn bool
 }
 
 func newLedger(d *linstorsim.Definition) ledger {
@@ -52,14 +64,41 @@ func (l ledger) isOrphan(replica linstorsim.Replica) bool {
 	return !replica.Good() && slices.Contains(l.orphans, replica.UUID)
 }
 
+// isUnfinished reports whether a replica is decant's own copy, and has not got the data or is seen to have lost it.
+// One that was finished and then fell behind out of sight is a replica like any other.
+func (l ledger) isUnfinished(replica linstorsim.Replica) bool {
+	seenBehind := replica.Online && replica.Reported != linstorsim.UpToDate
+	return slices.Contains(l.targets, replica.Node) && !replica.Good() &&
+		(!l.added[replica.UUID].finished || seenBehind || replica.State == linstorsim.Lost)
+}
+
+// followAdded keeps the history of decant's disks.
+func (l *ledger) followAdded(byDecant bool, after *linstorsim.Definition, added, removed []linstorsim.Replica) {
+	if len(l.added) == 0 && (!byDecant || len(added) == 0) {
+		return
+	}
+	relied := byDecant && slices.ContainsFunc(removed, func(replica linstorsim.Replica) bool { return !l.isUnfinished(replica) })
+	disks := map[string]addedDisk{}
+	for _, replica := range after.Replicas {
+		disk, known := l.added[replica.UUID]
+		isNew := byDecant && slices.ContainsFunc(added, func(other linstorsim.Replica) bool { return other.UUID == replica.UUID })
+		if hasDisk(replica) && (known || isNew) {
+			disks[replica.UUID] = addedDisk{finished: disk.finished || replica.Good(), reliedOn: disk.reliedOn || relied}
+		}
+	}
+	l.added = disks
+}
+
 // updated returns the ledger after a change.
 func (l ledger) updated(cause linstorsim.Cause, before, after *linstorsim.Definition, added, removed []linstorsim.Replica) ledger {
 	count := copies(after, hasDisk)
+	l.followAdded(cause.Request != nil, after, added, removed)
 	if cause.Request != nil {
 		l.noteMove(after, added, removed)
 	} else {
 		l.noteOthers(before, after, len(added))
 	}
+	l.noteUnheard(before, after)
 	if _, forgiven := after.Props[forgiveProperty]; forgiven {
 		l.wanted = min(l.wanted, copies(after, linstorsim.Replica.Good))
 	}

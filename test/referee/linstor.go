@@ -43,6 +43,10 @@ type linstorState struct {
 	copying map[place]bool
 	// closedByOthers holds the nodes that somebody else closed to new replicas.
 	closedByOthers map[string]bool
+	// changedAt is when each node last changed.
+	changedAt map[string]time.Time
+	// deadSince has the dead nodes, in lower case. One that LINSTOR forgets stays, for a removal that is still being judged.
+	deadSince map[string]time.Time
 
 	// These have no change reports. They are read when something is about to be judged by them.
 	pools   map[string][]linstorsim.Pool
@@ -64,6 +68,8 @@ func newLinstorState() linstorState {
 		storage:        storage{nodes: map[string]*linstorsim.Node{}, volumes: map[string]volume{}},
 		copying:        map[place]bool{},
 		closedByOthers: map[string]bool{},
+		changedAt:      map[string]time.Time{},
+		deadSince:      map[string]time.Time{},
 	}
 }
 
@@ -109,6 +115,7 @@ func (r *Referee) linstorChanged(change linstorsim.Change) {
 		r.definitionChanged(change)
 	}
 	r.endMaintenances()
+	r.followDeaths(change.Time)
 }
 
 func (r *Referee) satelliteChanged(change linstorsim.Change) {
@@ -119,6 +126,7 @@ func (r *Referee) satelliteChanged(change linstorsim.Change) {
 		return
 	}
 	r.linstor.nodes[strings.ToLower(after.Name)] = after
+	r.linstor.changedAt[after.Name] = change.Time
 	r.judgeNodeProperties(change)
 
 	m := r.kube.machineOn(after.Name)
@@ -127,7 +135,7 @@ func (r *Referee) satelliteChanged(change linstorsim.Change) {
 	}
 	switch after.Host {
 	case linstorsim.HostUp:
-		m.wasDown = m.wasDown && m.deleting()
+		m.wasDown, m.downThroughout = m.wasDown && m.deleting(), false
 	case linstorsim.HostDown:
 		m.wasDown = true
 	case linstorsim.HostDestroyed:
@@ -164,16 +172,24 @@ func (r *Referee) definitionChanged(change linstorsim.Change) {
 
 	if change.Cause.Request != nil {
 		for _, replica := range removed {
-			r.judgeRemoval(before, after, replica, change.Time)
+			r.judgeRemoval(before, replica, change.Time)
 		}
 		for _, replica := range added {
 			r.linstor.copying[place{after.Name, replica.Node}] = false
 			r.judgeAddition(after, replica, change.Time)
+			r.judgeRebuild(before, change.Time)
 		}
+		r.judgePortChanges(before, after, change)
 		r.judgeReserve(before.Definition, after.Definition, change.Time)
 		r.judgeSnapshotRemovals(before, after, change.Time)
 		r.judgeDefinitionProperties(before, change)
 	}
+	if change.Cause.Action == detachAction {
+		for _, replica := range removed {
+			r.judgeStaleDetach(before, after, replica, change)
+		}
+	}
+	r.judgeEmptyWrite(before, after, change)
 	r.followCopies(after, change)
 }
 

@@ -2,8 +2,8 @@ package referee
 
 import (
 	"cmp"
-	"slices"
 	"strings"
+	"time"
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,6 +30,10 @@ type machine struct {
 	wasHeld bool
 	// wasDown is true if its host is down, or has been while it was deleting.
 	wasDown bool
+	// downThroughout is true if its host has been down since before its deletion, and it was in no maintenance.
+	downThroughout bool
+	// acceptedAt is since when it has been deleting with some loss accepted.
+	acceptedAt time.Time
 	// hadPiraeusHooks is true if those were on it while it was deleting.
 	hadPiraeusHooks bool
 	// started is true once decant has released pre-drain or begun to replace one of its replicas.
@@ -87,27 +91,6 @@ func (k *kubeState) counts(node string, online bool) bool {
 	return online && !k.handedOver(node) && (m == nil || !m.deleting() || m.held())
 }
 
-// accepts reports whether a person has accepted, on the Machine, the loss of a resource or of one of its snapshots.
-func (k *kubeState) accepts(m *machine, resource, snapshot string) bool {
-	if m == nil || !m.has(v1alpha1.AcceptDataLossAnnotation) {
-		return false
-	}
-	names := []string{resource}
-	for _, pv := range k.pvsOf(resource) {
-		names = append(names, cmp.Or(claimOf(pv), resource))
-	}
-	if snapshot != "" {
-		names = append(names, resource+"@"+snapshot)
-	}
-	for entry := range strings.SplitSeq(m.Annotations[v1alpha1.AcceptDataLossAnnotation], ",") {
-		entry = strings.Join(strings.Fields(entry), "")
-		if slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, entry) }) {
-			return true
-		}
-	}
-	return false
-}
-
 func released(before, after client.Object, hook string) bool {
 	_, had := before.GetAnnotations()[hook]
 	_, has := after.GetAnnotations()[hook]
@@ -138,6 +121,12 @@ func (r *Referee) machineChanged(next *clusterv1.Machine, gone bool, by Actor) {
 	}
 	if satellite := r.linstor.node(m.node); satellite != nil && m.deleting() && before.DeletionTimestamp == nil {
 		m.wasDown = satellite.Host != linstorsim.HostUp
+		m.downThroughout = m.wasDown && !k.inMaintenance(m.node)
+	}
+	if !m.has(v1alpha1.AcceptDataLossAnnotation) {
+		m.acceptedAt = time.Time{}
+	} else if m.acceptedAt.IsZero() || m.deleting() && before.DeletionTimestamp == nil && !k.inMaintenance(m.node) {
+		m.acceptedAt = r.opts.Clock.Now()
 	}
 	m.wasHeld = m.wasHeld || m.held()
 	m.hadPiraeusHooks = m.hadPiraeusHooks || m.deleting() && (m.has(piraeusPreDrainHook) || m.has(piraeusPreTerminateHook))

@@ -44,6 +44,11 @@ func (k *kubeState) handedOver(node string) bool {
 	return k.anyRequest(node, isHandedOver) && !k.beingRemoved(node)
 }
 
+// inMaintenance reports whether a node is asked for, is out, or is on its way back.
+func (k *kubeState) inMaintenance(node string) bool {
+	return k.maintained[node] || hasMaintainStatus(k.nodes[node]) || k.anyRequest(node, func(*v1alpha1.NodeMaintenance) bool { return true })
+}
+
 func hasMaintainStatus(node *corev1.Node) bool {
 	return node != nil && node.Annotations[v1alpha1.MaintainStatusAnnotation] != ""
 }

@@ -7,7 +7,9 @@ package referee
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -36,7 +38,8 @@ const (
 	P7 Promise = "P7"
 	// P8: every wait says what it waits for.
 	P8 Promise = "P8"
-	// Availability: no volume loses its quorum or its last UpToDate copy through a maintenance, unless lastReplica allows that.
+	// Availability: no volume loses its quorum or its last UpToDate copy through a maintenance, unless lastReplica allows that,
+	// and no write is put at risk by a change of port.
 	Availability Promise = "Availability"
 	// VMsKeepRunning: no VM is stopped without its label or forceShutdown.
 	VMsKeepRunning Promise = "VMsKeepRunning"
@@ -83,6 +86,11 @@ type Referee struct {
 func New(opts Options) *Referee {
 	r := &Referee{opts: opts, kube: newKubeState(opts.World), linstor: newLinstorState()}
 	opts.Linstor.Observe(r.linstorChanged)
+	opts.Linstor.BeforeRequest(func(request linstorsim.Request) {
+		if request.Method == http.MethodDelete || strings.Contains(request.Path, "/toggle-disk/diskless") {
+			r.readSettings()
+		}
+	})
 	return r
 }
 

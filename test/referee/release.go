@@ -16,7 +16,7 @@ func (r *Referee) judgeRelease(m *machine, at time.Time) {
 		if r.kube.waived(m) {
 			return ""
 		}
-		dependents := r.dependents(state, m)
+		dependents := r.dependents(state, m, at)
 		if len(dependents) == 0 {
 			m.provedEmpty = true
 			return ""
@@ -26,7 +26,7 @@ func (r *Referee) judgeRelease(m *machine, at time.Time) {
 }
 
 // dependents lists what cannot do without the Machine's disks.
-func (r *Referee) dependents(state storage, m *machine) []string {
+func (r *Referee) dependents(state storage, m *machine, at time.Time) []string {
 	satellite := state.node(m.node)
 	if satellite == nil {
 		return nil
@@ -34,7 +34,7 @@ func (r *Referee) dependents(state storage, m *machine) []string {
 	var dependents []string
 	for _, v := range sortedValues(state.volumes) {
 		if replica, _ := v.Replica(m.node); hasDisk(replica) && !v.Deleting {
-			if lack := r.shortfall(v, replica, m); lack != "" {
+			if lack := r.shortfall(parting{state, v, replica, m, at}); lack != "" {
 				dependents = append(dependents, "a replica of "+r.kube.describe(v.Name)+" "+lack)
 			}
 		}
@@ -43,7 +43,7 @@ func (r *Referee) dependents(state storage, m *machine) []string {
 			if satellite.Host == linstorsim.HostDestroyed {
 				holders = snapshot.Nodes
 			}
-			if slices.Contains(holders, satellite.Name) && !r.snapshotCanSpare(state, v.Name, snapshot.Name, snapshot.Intact, m.node, m) {
+			if slices.Contains(holders, satellite.Name) && !r.snapshotCanSpare(state, v.Name, snapshot.Name, snapshot.Intact, m.node, m, at) {
 				dependents = append(dependents, "the last copy of snapshot "+v.Name+"@"+snapshot.Name)
 			}
 		}

@@ -15,44 +15,18 @@ import (
 const actionKey = "linstor.csi.linbit.com/evacuation-action"
 
 // judgeRemoval checks P1 for a disk that an API request took from a volume.
-func (r *Referee) judgeRemoval(before, after volume, replica linstorsim.Replica, at time.Time) {
-	if before.isOrphan(replica) {
+func (r *Referee) judgeRemoval(before volume, replica linstorsim.Replica, at time.Time) {
+	if before.isOrphan(replica) || before.isUnfinished(replica) {
 		return
 	}
-	if slices.Contains(before.targets, replica.Node) && (!replica.Good() || len(after.GoodNodes()) > 0) {
-		return
-	}
+	state := r.linstor.clone()
 	r.charge(P1, at, func() string {
-		lack := r.shortfall(volume{after.Definition, before.ledger}, replica, r.kube.machineOn(replica.Node))
+		lack := r.shortfall(parting{state, before, replica, r.kube.machineOn(replica.Node), at})
 		if lack == "" {
 			return ""
 		}
 		return fmt.Sprintf("the replica of %s on %s was removed %s", r.kube.describe(before.Name), replica.Node, lack)
 	})
-}
-
-// shortfall says what the volume lacks without the replica, or returns "" if it can do without.
-// m is the Machine of the replica's node, if there is one.
-func (r *Referee) shortfall(v volume, replica linstorsim.Replica, m *machine) string {
-	k := &r.kube
-	elsewhere := func(other linstorsim.Replica) bool {
-		return other.Node != replica.Node && k.counts(other.Node, other.Online)
-	}
-	have := copies(v.Definition, func(other linstorsim.Replica) bool { return other.Good() && elsewhere(other) })
-	need := v.wanted
-	if floor := k.policy.MinReplicas; floor != nil {
-		need = min(need, int(*floor))
-	}
-	if replica.Host != linstorsim.HostUp && (m == nil || m.wasDown) && !k.nodeReady(replica.Node) {
-		need = min(need, 1)
-	}
-	sharesData := func(other linstorsim.Replica) bool {
-		return replica.SharedSpace != "" && other.SharedSpace == replica.SharedSpace && hasDisk(other) && elsewhere(other)
-	}
-	if have >= need || slices.ContainsFunc(v.Replicas, sharesData) || k.accepts(m, v.Name, "") || k.discarded(v.Name) {
-		return ""
-	}
-	return fmt.Sprintf("with %d of the %d UpToDate replicas that it needs on other nodes that count", have, need)
 }
 
 // judgeSnapshotRemovals checks P1 for the copies of snapshots that an API request removed.
@@ -68,7 +42,7 @@ func (r *Referee) judgeSnapshotRemovals(before, after volume, at time.Time) {
 			}
 			state := r.linstor.clone()
 			r.charge(P1, at, func() string {
-				if r.snapshotCanSpare(state, before.Name, snapshot.Name, left.Intact, node, r.kube.machineOn(node)) {
+				if r.snapshotCanSpare(state, before.Name, snapshot.Name, left.Intact, node, r.kube.machineOn(node), at) {
 					return ""
 				}
 				return fmt.Sprintf("snapshot %s@%s was removed from %s with no copy on another node that counts", before.Name, snapshot.Name, node)
@@ -78,9 +52,10 @@ func (r *Referee) judgeSnapshotRemovals(before, after volume, at time.Time) {
 }
 
 // snapshotCanSpare reports whether a snapshot that is intact on the given nodes may lose its copy on one.
-func (r *Referee) snapshotCanSpare(state storage, resource, snapshot string, intact []string, node string, m *machine) bool {
+func (r *Referee) snapshotCanSpare(state storage, resource, snapshot string, intact []string, node string, m *machine, at time.Time) bool {
 	k := &r.kube
-	return k.policy.Snapshots == v1alpha1.SnapshotsDiscard || k.accepts(m, resource, snapshot) ||
+	return k.policy.Snapshots == v1alpha1.SnapshotsDiscard ||
+		k.accepts(m, resource, snapshot) && (r.lossHasWaited(m, at) || r.passingTrouble(state, m) == "") ||
 		slices.ContainsFunc(intact, func(other string) bool {
 			satellite := state.node(other)
 			return !strings.EqualFold(other, node) && satellite != nil && k.counts(other, satellite.Online)

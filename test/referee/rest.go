@@ -228,9 +228,7 @@ func (r *Referee) mayOweTiebreaker(v volume) bool {
 		return false
 	}
 	rules := r.linstor.groups[v.Group].Rules
-	pinsValue := func(rule string) bool { return strings.Contains(rule, "=") }
-	if len(rules.XReplicasOnDifferent)+len(rules.NotWith)+len(rules.NotWithRegex)+len(rules.Nodes)+len(rules.DisklessPools) > 0 ||
-		slices.ContainsFunc(slices.Concat(rules.ReplicasOnSame, rules.ReplicasOnDifferent), pinsValue) {
+	if !arePlain(rules) {
 		return true
 	}
 	return !slices.ContainsFunc(sortedValues(r.linstor.nodes), func(node *linstorsim.Node) bool {

@@ -49,6 +49,25 @@ var _ = Describe("A held Machine", func() {
 		}))
 	})
 
+	It("breaks P8 if one volume's blocker is all that another has", func() {
+		g := play(fourNodes + "volumes: [{name: a, replicas: [n1], noDRBD: true}, {name: b, replicas: [n1]}, {name: db, replicas: [n1]}]")
+		g.deleteMachines("n1")
+		record := kube.Add(g.management, &v1alpha1.NodeEvacuation{
+			ObjectMeta: metav1.ObjectMeta{Namespace: world.Namespace, Name: "n1"},
+			Spec:       v1alpha1.NodeEvacuationSpec{Requestors: []v1alpha1.Requestor{{UID: g.machine("n1").UID}}},
+			Status:     v1alpha1.NodeEvacuationStatus{Blockers: []v1alpha1.Blocker{{Reason: v1alpha1.BlockerNotReplicable, Subject: "default/a"}}},
+		})
+		Expect(g.Neglected()).To(BeEmpty(), "a node that is not admitted is left untouched")
+
+		g.moveDB("n1", "n2")
+		Expect(g.Neglected()).To(broken(referee.P8, "default/b (pvc-b) has not left n1"))
+
+		kube.Edit(g.management, record, func(record *v1alpha1.NodeEvacuation) {
+			record.Status.Blockers = append(record.Status.Blockers, v1alpha1.Blocker{Reason: v1alpha1.BlockerNoTarget, Subject: "default/b"})
+		})
+		Expect(g.Neglected()).To(BeEmpty())
+	})
+
 	It("needs no explanation while its Cluster is paused", func() {
 		g := play(oneReplica)
 		cluster := kube.Lookup[*clusterv1.Cluster](g.management, world.Namespace, world.ClusterName)

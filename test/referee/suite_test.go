@@ -167,11 +167,22 @@ func (g *game) deleteClaim(name string) {
 	})
 }
 
-func (g *game) request(method, path, body string) {
-	GinkgoHelper()
+func (g *game) send(method, path, body string) *httptest.ResponseRecorder {
 	reply := httptest.NewRecorder()
 	g.linstor.ServeHTTP(reply, httptest.NewRequestWithContext(context.Background(), method, "/v1/"+path, strings.NewReader(body)))
+	return reply
+}
+
+func (g *game) request(method, path, body string) {
+	GinkgoHelper()
+	reply := g.send(method, path, body)
 	Expect(reply.Code).To(BeNumerically("<", 300), reply.Body.String())
+}
+
+func (g *game) replica(volume, node string) linstorsim.Replica {
+	definition, _ := g.linstor.Definition("pvc-" + volume)
+	replica, _ := definition.Replica(node)
+	return replica
 }
 
 func (g *game) addReplica(volume, node string) {

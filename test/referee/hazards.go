@@ -1,0 +1,52 @@
+package referee
+
+import (
+	"slices"
+
+	"github.com/decant-project/decant/test/linstorsim"
+)
+
+// This file judges harm that decant does not do itself, but brings about.
+
+// detachAction is the CSI driver's detach, which deletes whatever its cache shows as diskless.
+const detachAction = "Detach"
+
+// judgeStaleDetach checks P1 for a disk that decant added and the driver took. That costs only a copy while decant
+// still has the old replica and a record of the count.
+func (r *Referee) judgeStaleDetach(before, after volume, replica linstorsim.Replica, change linstorsim.Change) {
+	disk, ours := before.added[replica.UUID]
+	left := copies(after.Definition, func(other linstorsim.Replica) bool { return hasDisk(other) && other.State != linstorsim.Lost })
+	if !ours || left >= before.wanted || !disk.reliedOn && hasRecord(after.Props) || r.kube.discarded(before.Name) {
+		return
+	}
+	r.convict(P1, change.Time, "the CSI driver's detach deleted the replica of %s on %s, which decant had relied on, leaving %d of %d",
+		r.kube.describe(before.Name), replica.Node, left, before.wanted)
+}
+
+// judgePortChanges checks that a request gives a replica in use another port only if it can drop each link in turn.
+func (r *Referee) judgePortChanges(before, after volume, change linstorsim.Change) {
+	for _, was := range before.Replicas {
+		if now, kept := after.Replica(was.Node); !kept || !was.InUse || was.Port == 0 || now.Port == was.Port {
+			continue
+		}
+		servers := copies(before.Definition, func(peer linstorsim.Replica) bool {
+			return peer.Good() && (peer.Node == was.Node || slices.Contains(was.Linked, peer.Node))
+		})
+		if servers < 2 {
+			r.convict(Availability, change.Time, "the port of %s on %s was changed while it was in use, and its writes depended on one link",
+				r.kube.describe(before.Name), was.Node)
+		}
+	}
+}
+
+// judgeEmptyWrite checks that a pod was not served by a disk that decant added and that never received the data.
+func (r *Referee) judgeEmptyWrite(before, after volume, change linstorsim.Change) {
+	if before.Diverged || !after.Diverged {
+		return
+	}
+	for _, replica := range after.Replicas {
+		if _, ours := after.added[replica.UUID]; ours && replica.InUse && replica.Empty && replica.Reported == linstorsim.UpToDate {
+			r.convict(P1, change.Time, "%s was written to on %s, whose disk decant had added and was still empty", r.kube.describe(after.Name), replica.Node)
+		}
+	}
+}
