@@ -11,6 +11,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/linstor"
 	"github.com/decant-project/decant/internal/paging"
 )
 
@@ -27,10 +29,12 @@ const (
 
 var driverPods = client.MatchingLabels{"app.kubernetes.io/component": "linstor-csi-controller"}
 
-// readDriverCache finds out how long the driver's cache lasts, if a move has come far enough for that to matter.
+// readDriverCache finds out how long the driver's cache lasts, if a volume has a new replica that seems whole.
 func (o observer) readDriverCache(ctx context.Context, seen *observation) error {
 	seen.driverCache = defaultDriverCache
-	if !slices.ContainsFunc(seen.volumes, func(v *volume) bool { return v.target() != nil && v.target().UpToDate() }) {
+	if !slices.ContainsFunc(seen.volumes, func(v *volume) bool {
+		return v.record.Wanted > 0 && (len(filter(v.replicas, (*linstor.Replica).UpToDate)) > v.record.Wanted || v.target() != nil && v.target().UpToDate())
+	}) {
 		return nil
 	}
 	var set []time.Duration
@@ -87,4 +91,22 @@ func (p *Plan) awaitDriver(v *volume) outcome {
 			to, expires.Format(time.RFC3339))
 	}
 	return waiting(recheckSoon, "copied to %s; waiting for the CSI driver to finish detaching it there; if that lasts, look at its VolumeAttachment", to)
+}
+
+// awaitOthersCopy gives the same time to a replica that somebody else has added since the node was admitted.
+// LINSTOR's auto-diskful does that to the very replica that a pod is attached to.
+func (p *Plan) awaitOthersCopy(r *removal, t *task) outcome {
+	departure, _ := t.record.Departure(r.uid())
+	if t.record.Move.Open() || len(t.pvs) == 0 {
+		return finishedOutcome()
+	}
+	const message = "it has a replica to spare; waiting until the CSI driver's cache can no longer take that one for diskless"
+	if departure.Spare.IsZero() {
+		departure.Spare = p.readAt
+		return t.write(t.opened().WithDeparture(departure)).as(v1alpha1.VolumeWaiting, message)
+	}
+	if left := departure.Spare.Add(p.driverCache + driverCacheMargin).Sub(p.now); left > 0 {
+		return waiting(left, message)
+	}
+	return finishedOutcome()
 }

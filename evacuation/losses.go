@@ -52,7 +52,8 @@ func (p *Plan) inDoubt(r *removal) bool {
 			here := r.diskOf(t.volume)
 			// A replica that cannot be removed from the node itself stands in the way of no copy.
 			refused := slices.ContainsFunc(t.record.Refusals, func(refusal ledger.Refusal) bool { return refusal.Node != r.satellite() })
-			return r.accepted.volume(t.volume) && (refused || len(t.verdict.Cuts) > 0 || here != nil && here.Stored() && here.Replicated() && !here.Reported())
+			cut := len(t.verdict.Cuts) > 0 || slices.ContainsFunc(t.replicas, func(peer *linstor.Replica) bool { return t.cutOffFromSource(peer) != "" })
+			return r.accepted.volume(t.volume) && (refused || cut || p.keyLocked && t.encrypted() || here != nil && here.Stored() && here.Replicated() && !here.Reported())
 		})
 }
 

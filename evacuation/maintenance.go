@@ -272,6 +272,8 @@ func (pl *planner) planBystander(r *removal) {
 func (p *Plan) planReturn(r *removal) {
 	switch r.obstacle = p.obstacle; {
 	case r.obstacle != nil || r.host == nil:
+	case r.host.Hung:
+		r.obstacle = unresponsive("", "the satellite on "+r.nodeName())
 	case !r.host.Online():
 		r.obstacle = waitFor("", "waiting for the satellite on %s to be online; if the node will not come back, delete its Machine or its Node", r.nodeName())
 	default:

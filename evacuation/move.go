@@ -33,6 +33,9 @@ func (p *Plan) replace(r *removal, t *task) outcome {
 	case move.Open() && move.From != r.satellite():
 		return waiting(recheckSoon, "waiting for its move from %s to end", cmp.Or(move.From, "another node"))
 	case t.spares(r.satellite(), t.wanted()):
+		if fresh := p.awaitOthersCopy(r, t); !fresh.done {
+			return fresh
+		}
 		return p.retire(r, t, 0)
 	case !move.Open() && t.floor > 0 && t.spares(r.satellite(), t.floor):
 		return p.retire(r, t, t.floor)
@@ -49,7 +52,7 @@ func (p *Plan) replace(r *removal, t *task) outcome {
 func (p *Plan) startMove(r *removal, t *task) outcome {
 	departure, _ := t.record.Departure(r.uid())
 	events, wait := p.followPod(r, t, departure)
-	if wait != "" {
+	if wait = cmp.Or(wait, p.awaitLink(r, t)); wait != "" {
 		return waiting(recheckSoon, "%s", wait)
 	}
 	if t.busy || t.shipping() {
@@ -66,6 +69,17 @@ func (p *Plan) startMove(r *removal, t *task) outcome {
 	s := p.openMove(t.volume, t.opened().WithDeparture(departure), r.satellite(), t.target)
 	s.recordEvents = events
 	return s.as(v1alpha1.VolumeSyncing, "copying to "+t.target.Node.Name)
+}
+
+// awaitLink holds a copy back until the replica that a pod has, or is about to get, on the target is connected.
+// A new thin disk reads UpToDate until then, and without quorum the pod could open it empty.
+func (p *Plan) awaitLink(r *removal, t *task) (wait string) {
+	h := p.hostByName[t.target.Node.Name]
+	deadline := r.progress.DrainReleased.Add(r.settings.ReattachTimeout)
+	if t.on(h.Name) == nil && t.neededOn(h) && p.now.Before(deadline) {
+		return "waiting until " + deadline.Format(time.RFC3339) + " for it to be attached on " + h.Name
+	}
+	return t.cutOffFromSource(t.on(h.Name))
 }
 
 func (p *Plan) openMove(v *volume, record ledger.Volume, from string, target placement.Site) *step {

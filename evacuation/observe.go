@@ -27,6 +27,8 @@ type observation struct {
 
 	version    *version.Version
 	controller linstor.Props
+	// keyLocked says that no encrypted replica can be made.
+	keyLocked bool
 	// wrongLinstor says that this LINSTOR has none of the cluster's volumes or, if there are none, of its nodes.
 	wrongLinstor bool
 
@@ -114,6 +116,9 @@ func (o observer) readStorage(ctx context.Context, seen *observation, recorded [
 		return err
 	}
 	if err := o.readNeighbours(ctx, seen); err != nil {
+		return err
+	}
+	if err := o.readRefusals(ctx, seen); err != nil {
 		return err
 	}
 

@@ -1,6 +1,7 @@
 package evacuation
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -24,6 +25,8 @@ type planner struct {
 type forecast struct {
 	// promised is the space that copies will still take, by pool.
 	promised map[string]int64
+	// reserved is the full size of the volumes whose copies have yet to be ordered, by pool.
+	reserved map[string]int64
 	holders  map[*volume][]placement.Site
 	// emptied are the nodes whose snapshot copies will be gone.
 	emptied map[string]bool
@@ -33,12 +36,15 @@ type forecast struct {
 }
 
 func (f forecast) clone() forecast {
-	return forecast{promised: maps.Clone(f.promised), holders: maps.Clone(f.holders), emptied: maps.Clone(f.emptied), inbound: maps.Clone(f.inbound)}
+	return forecast{
+		promised: maps.Clone(f.promised), reserved: maps.Clone(f.reserved), holders: maps.Clone(f.holders),
+		emptied: maps.Clone(f.emptied), inbound: maps.Clone(f.inbound),
+	}
 }
 
 func newPlanner(p *Plan) *planner {
 	pl := &planner{Plan: p, newest: p.newestHost(), volumeByKey: p.volumesByKey(), forecast: forecast{
-		promised: map[string]int64{}, holders: map[*volume][]placement.Site{}, emptied: map[string]bool{},
+		promised: map[string]int64{}, reserved: map[string]int64{}, holders: map[*volume][]placement.Site{}, emptied: map[string]bool{},
 	}}
 	for _, v := range p.volumes {
 		move := v.record.Move
@@ -52,6 +58,9 @@ func newPlanner(p *Plan) *planner {
 			pl.holders[v] = append(pl.holders[v], site)
 			if site.Pool != nil {
 				pl.promised[site.Pool.Space] += remaining(v, site.Pool)
+				if !started(v.target()) {
+					pl.reserved[site.Pool.Space] += v.Size
+				}
 			}
 		}
 	}
@@ -81,6 +90,7 @@ func (pl *planner) reserve(v *volume, from *host, site placement.Site) {
 	pl.vacate(v, from)
 	pl.holders[v] = append(slices.Clip(pl.holders[v]), site)
 	pl.promised[site.Pool.Space] += placement.Need(site.Pool, v.Size, v.data())
+	pl.reserved[site.Pool.Space] += v.Size
 	if from != nil {
 		pl.inbound[site.Pool.Space] += pl.cargo(v, from.Node)
 	}
@@ -195,5 +205,5 @@ func noTarget(v *volume, excluded *exclusions) *finding {
 		remedy = "decant tries again; look at LINSTOR's error reports"
 	}
 	return blockedBy(v1alpha1.BlockerNoTarget, v.label(), "no node can take a replica of %s (%s); %s, %s",
-		v.label(), excluded, remedy, orAccept(v.label()))
+		v.label(), excluded, cmp.Or(excluded.remedy, remedy), orAccept(v.label()))
 }

@@ -105,6 +105,7 @@ func (s *rehearsal) completeCopy(v *volume, site placement.Site) {
 		}
 	} else {
 		s.take(site.Pool, placement.Need(site.Pool, v.Size, data))
+		site.Pool.Reserved += v.Size
 	}
 	replica := &linstor.Replica{Resource: v.Name, Node: site.Node.Name, Allocated: data, Percent: 100, InUse: new(false)}
 	if site.Pool != nil {

@@ -48,6 +48,7 @@ func (s *rehearsal) addTwin(model *removal, name string) {
 		blank := *pool
 		if !pool.Shared(model.satellite()) {
 			blank.Space, blank.Free, blank.Problem = name+";"+pool.Name, pool.Total, ""
+			blank.FailedReplica, blank.Reserved = "", 0
 		}
 		satellite.Pools = append(satellite.Pools, &blank)
 	}

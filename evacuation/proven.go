@@ -91,10 +91,10 @@ func noLink(cut proof.Cut) string {
 	return fmt.Sprintf("DRBD has no connection between %s and %s", cut.From.Address(), cut.To.Address())
 }
 
-// cutOffFromSource says why a diskless replica could not be filled if it were given a disk; empty if it could.
+// cutOffFromSource says why a diskless replica could not be filled if it were given a disk; empty if it could, or is none.
 func (v *volume) cutOffFromSource(replica *linstor.Replica) string {
 	for _, source := range v.verdict.Complete {
-		if replica.Reported() && !replica.LinkedTo(source) {
+		if replica != nil && !replica.Diskful() && !replica.LinkedTo(source) {
 			return noLink(proof.Cut{From: source, To: replica})
 		}
 	}

@@ -54,6 +54,7 @@ func (a merits) compare(b merits) int {
 // request describes one more replica of a volume, in place of the one on a host if that is given.
 func (pl *planner) request(v *volume, from *host) *placement.Request {
 	request := pl.rulesOf(v)
+	request.Reserved = pl.reserved
 	request.Peers = filter(pl.holders[v], func(site placement.Site) bool { return from == nil || site.Node != from.Node })
 	if from != nil {
 		request.Source = v.siteOf(v.on(from.Name))
@@ -64,6 +65,7 @@ func (pl *planner) request(v *volume, from *host) *placement.Request {
 func (p *Plan) rulesOf(v *volume) *placement.Request {
 	request := &placement.Request{
 		Definition: v.Definition, Group: v.group, Controller: p.controller, Data: v.data(), Neighbours: v.neighbours,
+		InUse: slices.ContainsFunc(v.replicas, (*linstor.Replica).Used),
 	}
 	if len(v.replicas) > 0 {
 		request.Layers = v.replicas[0].Layers
@@ -79,6 +81,8 @@ func (pl *planner) offerOf(v *volume, request *placement.Request, h *host, exclu
 		return nil
 	case pl.holds(v, h):
 		excluded.add(h, "has a replica")
+		return nil
+	case pl.refusesAnywhere(v, h, excluded):
 		return nil
 	}
 
@@ -105,9 +109,9 @@ func (pl *planner) offerOf(v *volume, request *placement.Request, h *host, exclu
 		excluded.add(h, "LINSTOR has not finished an earlier order for a disk")
 		excluded.refused = true
 		return nil
-	case v.cutOffFromSource(replica) != "":
+	case v.cutOffFromSource(replica) != "" && pl.now.Sub(replica.Created).Abs() >= connectPatience:
 		excluded.add(h, v.cutOffFromSource(replica))
-		excluded.refused = true
+		excluded.refused, excluded.remedy = true, "let both ports through"
 		return nil
 	}
 	pods := v.movablePods()
@@ -155,6 +159,8 @@ type exclusions struct {
 	refused bool
 	// clearing says that such a node is about to be free again.
 	clearing bool
+	// remedy is set if there is a better one than to add a node.
+	remedy string
 }
 
 func (e *exclusions) add(h *host, reason string) {

@@ -65,7 +65,7 @@ func (p *Plan) lacksTiebreaker(v *volume) bool {
 	// LINSTOR turns quorum off by itself when the vote is missing; only a person's choice counts here.
 	quorumOff := strings.EqualFold(v.group.Props[linstor.QuorumProp], "off") ||
 		strings.EqualFold(v.Props[linstor.QuorumProp], "off") && slices.ContainsFunc(v.replicas, (*linstor.Replica).Votes)
-	return replicas >= 2 && replicas%2 == 0 && p.autoTiebreaker(v) && !quorumOff && !v.doomed() &&
+	return replicas >= 2 && replicas%2 == 0 && p.autoTiebreaker(v) && !quorumOff && !v.quorum().CountsDisksAlone() && !v.doomed() &&
 		!slices.ContainsFunc(v.replicas, func(r *linstor.Replica) bool { return r.Votes() && !p.closed(r.Node) })
 }
 

@@ -144,7 +144,7 @@ func (p *Plan) trimCalledOff(v *volume) *step {
 }
 
 func (p *Plan) refill(v *volume) *step {
-	if v.refill.Node == nil || v.shipping() {
+	if v.refill.Node == nil || v.shipping() || v.cutOffFromSource(v.on(v.refill.Node.Name)) != "" {
 		return nil
 	}
 	if wait := p.syncs.take(v, v.refill.Node.Name, p.settings); wait != "" {

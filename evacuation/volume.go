@@ -94,7 +94,11 @@ func (v *volume) on(node string) *linstor.Replica {
 
 func (v *volume) siteOf(replica *linstor.Replica) placement.Site {
 	node := v.hosts[replica.Node].Node
-	return placement.Site{Node: node, Pool: node.Pool(replica.Pool)}
+	site := placement.Site{Node: node, Pool: node.Pool(replica.Pool)}
+	for _, name := range replica.OtherPools {
+		site.OtherPools = append(site.OtherPools, node.Pool(name))
+	}
+	return site
 }
 
 // wanted is the number of diskful replicas that the volume must end with.
@@ -154,7 +158,12 @@ func (v *volume) copied() float64 {
 }
 
 // data is how many bytes a copy transfers. When no good replica tells, it is the whole size.
-func (v *volume) data() int64 { return min(cmp.Or(v.allocated(), v.Size), v.Size) }
+func (v *volume) data() int64 {
+	if v.allocatesAll() {
+		return v.Size
+	}
+	return min(cmp.Or(v.allocated(), v.Size), v.Size)
+}
 
 // allocated is the most that a good replica has written; 0 if none tells.
 func (v *volume) allocated() int64 {

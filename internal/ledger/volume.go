@@ -75,6 +75,8 @@ type Departure struct {
 	Pod PodState `json:"pod,omitempty"`
 	// Followed says that the wait for the pod is over.
 	Followed bool `json:"followed,omitempty"`
+	// Spare is since when the volume has had a replica to spare that no move of decant's made.
+	Spare time.Time `json:"spare,omitzero"`
 	// Retired is when the Machine's replica stopped counting and became due for removal.
 	Retired time.Time `json:"retired,omitzero"`
 	// Successor is the node that has received its replacement, for a maintenance.

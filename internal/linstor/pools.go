@@ -26,6 +26,56 @@ func (c *Client) LastKnownPoolsOn(ctx context.Context, nodes ...string) (map[str
 	return poolsFrom(listNamed[lapi.StoragePool](ctx, c, poolsPath, url.Values{"cached": {"true"}}, "nodes", nodes))
 }
 
+// FindFailedReplicas fills in FailedReplica for the thick pools of these nodes. LINSTOR marks a replica whose disk DRBD
+// has dropped, and that is the only sign that it gives of such a pool's failure.
+func (c *Client) FindFailedReplicas(ctx context.Context, nodes []*Node) error {
+	var thick []string
+	byName := make(map[string]*Node, len(nodes))
+	for _, node := range nodes {
+		byName[node.Name] = node
+		for _, pool := range node.Pools {
+			// The view would wait for a hung satellite that has a thin pool of the same name.
+			if !pool.Thin() && !slices.ContainsFunc(nodes, func(n *Node) bool { return n.Hung && n.Pool(pool.Name) != nil && n.Pool(pool.Name).Thin() }) {
+				thick = append(thick, pool.Name)
+			}
+		}
+	}
+	reply, err := listNamed[wireReplica](ctx, c, "/v1/view/resources", url.Values{"props": {"DrbdOptions/SkipDisk"}}, "storage_pools", thick)
+	for _, replica := range replicasFrom(reply) {
+		if node := byName[replica.Node]; node != nil && replica.LostDisk() && node.Pool(replica.Pool) != nil && !node.Pool(replica.Pool).Thin() {
+			node.Pool(replica.Pool).FailedReplica = replica.Resource
+		}
+	}
+	return describe(err, "looking for failed disks")
+}
+
+// CountReserved fills in Reserved for the pools of these nodes. It reads every volume that they have.
+func (c *Client) CountReserved(ctx context.Context, nodes []*Node) error {
+	var nodeNames, resources []string
+	byName := make(map[string]*Node, len(nodes))
+	for _, node := range nodes {
+		byName[node.Name], nodeNames = node, append(nodeNames, node.Name)
+	}
+	replicas, err := c.ReplicasOn(ctx, nodeNames...)
+	if err != nil {
+		return err
+	}
+	for _, replica := range replicas {
+		resources = append(resources, replica.Resource)
+	}
+	definitions, err := c.Definitions(ctx, resources...)
+	sizes := make(map[string]int64, len(definitions))
+	for _, definition := range definitions {
+		sizes[definition.Name] = definition.Size
+	}
+	for _, replica := range replicas {
+		if node := byName[replica.Node]; node != nil && node.Pool(replica.Pool) != nil {
+			node.Pool(replica.Pool).Reserved += sizes[replica.Resource]
+		}
+	}
+	return err
+}
+
 func poolsFrom(reply []lapi.StoragePool, err error) (map[string][]*Pool, error) {
 	if err != nil {
 		return nil, describe(err, "listing storage pools")

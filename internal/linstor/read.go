@@ -3,7 +3,9 @@ package linstor
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
@@ -38,6 +40,18 @@ func (c *Client) Version(ctx context.Context) (*version.Version, error) {
 func (c *Client) ControllerProps(ctx context.Context) (Props, error) {
 	props, err := c.api.Controller.GetProps(ctx)
 	return Props(props), describe(err, "reading the controller's properties")
+}
+
+// KeyLocked reports whether the master passphrase has to be entered before an encrypted replica can be made.
+func (c *Client) KeyLocked(ctx context.Context) (bool, error) {
+	var passphrase struct {
+		Status string `json:"status"`
+	}
+	reply, err := c.send(ctx, http.MethodGet, "/v1/encryption/passphrase", nil, nil)
+	if err == nil {
+		err = json.Unmarshal(reply, &passphrase)
+	}
+	return passphrase.Status != "unlocked", describe(err, "reading the state of the master passphrase")
 }
 
 // Nodes returns all nodes by name, without their pools.
@@ -120,6 +134,7 @@ func (c *Client) Definitions(ctx context.Context, names ...string) ([]*Definitio
 			Deleting: hasAny(wire.Flags, "DELETE"), ReplacingPV: wire.Props[savedPVProp] != "",
 		}
 		for _, volume := range wire.Volumes {
+			definition.VolumeProps = append(definition.VolumeProps, volume.Props)
 			definition.Size += volume.SizeKiB << 10
 			definition.ReplacingPV = definition.ReplacingPV || volume.Props[savedPVProp] != ""
 		}
@@ -170,7 +185,7 @@ func listNamed[T any](ctx context.Context, c *Client, path string, query url.Val
 	unique := make([]string, 0, len(names))
 	for _, name := range names {
 		// One malformed name would fail the whole request, and can match nothing.
-		if wellFormed(name) && (filter == "nodes" || filter == "resource_groups" || isResourceName(name)) {
+		if wellFormed(name) && (filter != "resources" && filter != "resource_definitions" || isResourceName(name)) {
 			unique = append(unique, name)
 		}
 	}

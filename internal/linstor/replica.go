@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // established is the replication state of a link on which nothing is left to copy.
@@ -14,9 +15,13 @@ const established = "Established"
 type Replica struct {
 	Resource string
 	Node     string
-	Pool     string
-	Flags    []string
-	Layers   []string
+	// Pool is that of the first volume, and OtherPools are those of the others, where they differ.
+	Pool       string
+	OtherPools []string
+	Flags      []string
+	Layers     []string
+	// Created goes by the controller's clock; zero when unknown.
+	Created time.Time
 	// InUse is nil when unknown: the satellite is offline, or the volume has no DRBD layer.
 	InUse *bool
 	// DiskStates has one entry for each volume, which is empty when unknown.
@@ -29,6 +34,8 @@ type Replica struct {
 	Replication []map[string]string
 	// Port is where DRBD listens on the node; 0 when unknown.
 	Port int
+	// PeerSlots is how many peers with disks its metadata has room for; 0 when unknown.
+	PeerSlots int
 	// PreferredPort is the one that the resource definition asks for on every node; 0 if it asks for none.
 	PreferredPort int
 	// Client says that a diskless replica has no vote in the quorum.
@@ -115,6 +122,9 @@ func (r *Replica) Idle() bool { return r.InUse != nil && !*r.InUse }
 // Replicated reports whether the replica has a DRBD layer, without which it cannot be copied.
 func (r *Replica) Replicated() bool { return slices.Contains(r.Layers, "DRBD") }
 
+// Encrypted reports whether the replica has a LUKS layer.
+func (r *Replica) Encrypted() bool { return slices.Contains(r.Layers, "LUKS") }
+
 // State describes the replica in a word or two.
 func (r *Replica) State() string {
 	switch {
@@ -130,12 +140,13 @@ func (r *Replica) State() string {
 // wireReplica is an entry of the resource view. golinstor's own type lacks the sync progress,
 // fails on layers that it does not know, and holds the DRBD secret.
 type wireReplica struct {
-	Name  string    `json:"name"`
-	Node  string    `json:"node_name"`
-	Props Props     `json:"props"`
-	Flags []string  `json:"flags"`
-	Layer wireLayer `json:"layer_object"`
-	State struct {
+	Name    string    `json:"name"`
+	Node    string    `json:"node_name"`
+	Props   Props     `json:"props"`
+	Flags   []string  `json:"flags"`
+	Layer   wireLayer `json:"layer_object"`
+	Created int64     `json:"create_timestamp"`
+	State   struct {
 		InUse *bool `json:"in_use"`
 	} `json:"state"`
 	Volumes []wireVolume `json:"volumes"`
@@ -148,6 +159,7 @@ type wireLayer struct {
 		Flags      []string `json:"flags"`
 		MayPromote bool     `json:"may_promote"`
 		Ports      []int    `json:"tcp_ports"`
+		PeerSlots  int      `json:"peer_slots"`
 		Definition struct {
 			Port int `json:"port"`
 		} `json:"drbd_resource_definition"`
@@ -171,11 +183,16 @@ type wireVolume struct {
 
 func (w *wireReplica) replica() *Replica {
 	r := &Replica{Resource: w.Name, Node: w.Node, Pool: w.Props["StorPoolName"], Flags: w.Flags, InUse: w.State.InUse}
+	if w.Created > 0 {
+		r.Created = time.UnixMilli(w.Created)
+	}
 	r.addLayer(&w.Layer)
 	for i := range w.Volumes {
 		volume := &w.Volumes[i]
 		if i == 0 && volume.Pool != "" {
 			r.Pool = volume.Pool
+		} else if volume.Pool != "" && volume.Pool != r.Pool {
+			r.OtherPools = append(r.OtherPools, volume.Pool)
 		}
 		r.DiskStates = append(r.DiskStates, volume.State.Disk)
 		replication := make(map[string]string, len(volume.State.Replication))
@@ -198,6 +215,7 @@ func (r *Replica) addLayer(layer *wireLayer) {
 	r.Client = r.Client || hasAny(layer.DRBD.Flags, "CLIENT")
 	r.MayPromote = r.MayPromote || layer.DRBD.MayPromote
 	r.Port = cmp.Or(r.Port, cmp.Or(layer.DRBD.Ports...))
+	r.PeerSlots = max(r.PeerSlots, layer.DRBD.PeerSlots)
 	r.PreferredPort = max(r.PreferredPort, layer.DRBD.Definition.Port)
 	for peer, connection := range layer.DRBD.Connections {
 		if connection.Connected {

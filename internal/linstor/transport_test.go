@@ -186,16 +186,19 @@ var _ = Describe("The transport", func() {
 		Expect(client.Nodes(ctx)).Error().To(MatchError("listing nodes: LINSTOR's reply is larger than 64 MiB"))
 	})
 
-	It("gives every request a deadline of 45 seconds", func() {
+	It("gives every read a deadline of 45 seconds, and every write one of 3 minutes", func() {
 		eachCall(func(name string, send call) {
 			var deadline time.Time
+			limit := 3 * time.Minute
 			before := time.Now()
 			err := send(context.Background(), over(func(req *http.Request) (*http.Response, error) {
-				deadline, _ = req.Context().Deadline()
+				if deadline, _ = req.Context().Deadline(); req.Method == http.MethodGet {
+					limit = 45 * time.Second
+				}
 				return nil, context.DeadlineExceeded
 			}))
 			Expect(errors.Is(err, context.DeadlineExceeded)).To(BeTrue(), name)
-			Expect(deadline.Add(-45*time.Second)).To(And(BeTemporally(">=", before), BeTemporally("<=", time.Now())), name)
+			Expect(deadline.Add(-limit)).To(And(BeTemporally(">=", before), BeTemporally("<=", time.Now())), name)
 		})
 	})
 

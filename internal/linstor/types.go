@@ -81,8 +81,12 @@ type Pool struct {
 	Space   string // pools that share their disks have the same
 	Free    int64  // physical bytes
 	Total   int64  // physical bytes; 0 when unknown
-	Problem string // LINSTOR's error about the pool, if it has one
-	Props   Props
+	Problem string // LINSTOR's error about the pool, if it has one. It reports none about a thick pool.
+	// FailedReplica is a resource whose disk in a thick pool has failed, and Reserved is the full size of all volumes
+	// in a thin pool. The pool view has neither, so they are read apart.
+	FailedReplica string
+	Reserved      int64
+	Props         Props
 }
 
 // Thin reports whether a volume takes only the space that it has written.
@@ -95,12 +99,14 @@ func (p *Pool) Shared(node string) bool {
 
 // Definition is a resource definition: one replicated set of devices.
 type Definition struct {
-	Name     string
-	UUID     string
-	Group    string
-	Props    Props
-	Size     int64 // bytes, all volumes together
-	Deleting bool
+	Name  string
+	UUID  string
+	Group string
+	Props Props
+	Size  int64 // bytes, all volumes together
+	// VolumeProps has the properties of each volume.
+	VolumeProps []Props
+	Deleting    bool
 	// ReplacingPV says that the affinity controller is between deleting a PV and making it again.
 	ReplacingPV bool
 }

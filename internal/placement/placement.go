@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/decant-project/decant/internal/linstor"
@@ -17,6 +16,8 @@ import (
 type Site struct {
 	Node *linstor.Node
 	Pool *linstor.Pool
+	// OtherPools are those of the replica's later volumes, where they differ.
+	OtherPools []*linstor.Pool
 }
 
 // Request asks for a place for one more replica of a volume.
@@ -32,6 +33,10 @@ type Request struct {
 	Layers []string
 	// Data is how many bytes the volume takes in a thin pool.
 	Data int64
+	// InUse says that a replica is Primary.
+	InUse bool
+	// Reserved is the full size of the volumes that have been promised to each pool, by its space.
+	Reserved map[string]int64
 	// Neighbours maps a node to a resource on it that the group must not be placed with.
 	Neighbours map[string]string
 }
@@ -47,7 +52,7 @@ func Need(pool *linstor.Pool, size, data int64) int64 {
 // Disk returns the roomiest pool of a node that can take the replica, or else the rule that excludes the node.
 // free gives a pool's real free space, less what has been promised.
 func (r *Request) Disk(node *linstor.Node, free func(*linstor.Pool) int64) (*linstor.Pool, string) {
-	if why := cmp.Or(r.checkNode(node), r.checkTopology(node, r.Group.MaxPerValue)); why != "" {
+	if why := cmp.Or(r.checkNode(node), r.checkTopology(node, r.Group.MaxPerValue), r.checkLayerPools(node)); why != "" {
 		return nil, why
 	}
 
@@ -106,6 +111,8 @@ func (r *Request) checkPool(pool *linstor.Pool, free int64) string {
 	switch {
 	case pool.Problem != "":
 		return fmt.Sprintf("pool %s has failed", pool.Name)
+	case pool.FailedReplica != "":
+		return fmt.Sprintf("the disk of %s in pool %s has failed", pool.FailedReplica, pool.Name)
 	case !linstor.Enabled(linstor.AutoplaceTargetProp, true, pool.Props):
 		return "AutoplaceTarget is false on pool " + pool.Name
 	case !allows(r.Group.Providers, pool.Kind):
@@ -114,33 +121,20 @@ func (r *Request) checkPool(pool *linstor.Pool, free int64) string {
 
 	mixing := linstor.Enabled("AllowMixingStoragePoolDriver", false, r.Definition.Props, r.Group.Props, r.Controller)
 	for _, site := range append(slices.Clip(r.Peers), r.Source) {
-		switch {
-		case site.Pool == nil:
-		case site.Pool.Space == pool.Space:
+		if site.Pool != nil && site.Pool.Space == pool.Space {
 			return "shares its disks with the replica on " + site.Node.Name
-		case !mixing && family(site.Pool.Kind) != family(pool.Kind):
-			return fmt.Sprintf("%s does not mix with %s", pool.Kind, site.Pool.Kind)
+		}
+		for _, other := range append(slices.Clip(site.OtherPools), site.Pool) {
+			if other != nil && !mixing && family(other.Kind) != family(pool.Kind) {
+				return fmt.Sprintf("%s does not mix with %s", pool.Kind, other.Kind)
+			}
 		}
 	}
 
 	if need := Need(pool, r.Definition.Size, r.Data); free < need {
 		return fmt.Sprintf("pool %s has less than %s free after other moves", pool.Name, text.Bytes(need))
 	}
-	if pool.Thin() && float64(free)*r.oversubscription(pool) < float64(r.Definition.Size) {
-		return fmt.Sprintf("pool %s would exceed its oversubscription ratio", pool.Name)
-	}
-	return ""
-}
-
-func (r *Request) oversubscription(pool *linstor.Pool) float64 {
-	const linstorDefault = 20
-	for _, key := range []string{"MaxFreeCapacityOversubscriptionRatio", "MaxOversubscriptionRatio"} {
-		value, _ := linstor.Lookup(key, pool.Props, r.Controller)
-		if ratio, err := strconv.ParseFloat(strings.TrimSpace(value), 64); err == nil {
-			return ratio
-		}
-	}
-	return linstorDefault
+	return cmp.Or(r.checkOversubscription(pool, free), r.checkBlockSize(pool))
 }
 
 // family names the provider kinds that LINSTOR lets one volume span unasked.

@@ -19,6 +19,9 @@ func QuorumOf(objects ...linstor.Props) Quorum {
 
 func (q Quorum) off() bool { return q == "" || q == "off" }
 
+// CountsDisksAlone reports whether the setting is all or a number, under which there is no tie to break.
+func (q Quorum) CountsDisksAlone() bool { return !q.off() && q != "majority" }
+
 // Reached reports whether a volume can be written to with only the replicas that are present. Under the usual
 // setting most of the disks must be among them, and diskless votes only break a tie.
 func (q Quorum) Reached(replicas []*linstor.Replica, present func(*linstor.Replica) bool) bool {

@@ -1,10 +1,17 @@
 package e2e
 
 import (
+	"net/http"
+	"sync"
+	"sync/atomic"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/api/meta"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/test/linstorsim"
 )
 
 var _ = It("A rollout survives a dead node, an unrelated offline satellite and a LINSTOR restart together", long, func(ctx SpecContext) {
@@ -43,5 +50,36 @@ volumes:
 	Eventually(ctx, l.CheckRolledOut).WithTimeout(rolloutPatience).Should(Succeed())
 	Expect(l.Linstor.Nodes()).To(ContainElement(And(HaveField("Name", "bystander"), HaveField("Online", BeFalse()))))
 	Eventually(ctx, l.Referee.Unfinished).Should(BeEmpty())
+	Expect(l.Verdict()).To(Succeed())
+})
+
+var _ = It("A call that LINSTOR holds delays neither the status nor another volume", func(ctx SpecContext) {
+	l := startLab(ctx, parseWorld(`
+pools: [{name: workers, nodes: [n1, n2]}]
+volumes: [{name: slow, replicas: [n1], noPV: true}, {name: quick, replicas: [n1], noPV: true}]
+`))
+	answer := make(chan struct{})
+	release := sync.OnceFunc(func() { close(answer) })
+	DeferCleanup(release)
+	var orders atomic.Int32
+	l.Linstor.BeforeRequest(func(request linstorsim.Request) {
+		if linstorsim.Matching(http.MethodPost, "/pvc-slow/resources/")(request) {
+			orders.Add(1)
+			<-answer
+		}
+	})
+	machine := deleteMachineOf(ctx, l, "n1")
+
+	Eventually(ctx, func(g Gomega) {
+		var records v1alpha1.NodeEvacuationList
+		g.Expect(l.Management.Client.List(ctx, &records)).To(Succeed())
+		g.Expect(records.Items).To(ConsistOf(HaveField("Status.Volumes", ConsistOf(
+			And(HaveField("Resource", "pvc-slow"), HaveField("Message", ContainSubstring("LINSTOR has been at work on it since")))))))
+	}).Should(Succeed())
+	Expect(goodNodes(l, "pvc-quick")).NotTo(ContainElement("n1"))
+	Expect(orders.Load()).To(BeEquivalentTo(1))
+
+	release()
+	awaitGone(ctx, l, machine)
 	Expect(l.Verdict()).To(Succeed())
 })

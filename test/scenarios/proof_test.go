@@ -86,6 +86,18 @@ var _ = Describe("A target", func() {
 		expectRefused(r, "n1", blocker(v1alpha1.BlockerNoTarget, "default/db", "no connection between", "n3 (port 7000)"))
 	})
 
+	It("does not get an empty disk under a pod that cannot reach the source", func() {
+		r := start(twoNodes + "volumes: [{name: db, replicas: [n1], usedOn: n1}]")
+		Expect(r.Linstor.CutDRBD("n2")).To(Succeed())
+		r.ScaleDown("n1")
+		r.Run(time.Hour)
+		Expect(r.Pod("db").Spec.NodeName).To(Equal("n2"))
+		Expect(disksAdded(r)).To(BeEmpty())
+		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerNoTarget, "default/db", "n1 (port 7000)", "n2 (port 7000)")))
+		Expect(r.Linstor.JoinDRBD("n2")).To(Succeed())
+		finish(r)
+	})
+
 	It("is not taken for unfinished because its satellite has fallen silent", func() {
 		r := start(slowCopies + threeNodes + "volumes: [{name: db, replicas: [n1, n2]}]")
 		r.NodeDown("n1")
