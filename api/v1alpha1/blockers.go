@@ -33,7 +33,7 @@ const (
 	BlockerInvalidRule BlockerReason = "InvalidRule"
 	// BlockerNotReplicable: the volume has no DRBD layer.
 	BlockerNotReplicable BlockerReason = "NotReplicable"
-	// BlockerNoGoodCopy: no reachable replica is UpToDate.
+	// BlockerNoGoodCopy: no reachable replica is complete.
 	BlockerNoGoodCopy BlockerReason = "NoGoodCopy"
 	// BlockerNoCurrentCopy: a dead node may have newer data than the survivors.
 	BlockerNoCurrentCopy BlockerReason = "NoCurrentCopy"
@@ -41,7 +41,7 @@ const (
 	BlockerLinkDown BlockerReason = "LinkDown"
 	// BlockerSatelliteUnresponsive: a satellite is online, but does not answer.
 	BlockerSatelliteUnresponsive BlockerReason = "SatelliteUnresponsive"
-	// BlockerPeerUnhealthy: a replica on another node is not UpToDate and is not catching up.
+	// BlockerPeerUnhealthy: a replica on another node is not proven and is not catching up.
 	BlockerPeerUnhealthy BlockerReason = "PeerUnhealthy"
 	// BlockerReplicaOwed: the volume still lacks a replica from an earlier removal.
 	BlockerReplicaOwed BlockerReason = "ReplicaOwed"

@@ -116,7 +116,7 @@ type EvacuationPolicySpec struct {
 	// +kubebuilder:default=4
 	MaxConcurrentSyncsPerNode *int32 `json:"maxConcurrentSyncsPerNode,omitempty"`
 
-	// minReplicas lets a node go although no other node can take a replica, as long as this many UpToDate
+	// minReplicas lets a node go although no other node can take a replica, as long as this many proven
 	// copies remain (or all of them, for a volume that has fewer). The replica is then owed, and placed as soon
 	// as a node can take it. Left out, such a removal is blocked.
 	//

@@ -103,7 +103,7 @@ type NodeMaintenanceSpec struct {
 	// +optional
 	DrainSpec *DrainSpec `json:"drainSpec,omitempty"`
 
-	// storage is Keep, the default, which copies nothing and waits until every volume keeps an UpToDate replica and
+	// storage is Keep, the default, which copies nothing and waits until every volume keeps a proven replica and
 	// its quorum without the node; or Evacuate, which empties the node as a removal does but deletes no claim.
 	//
 	// +optional

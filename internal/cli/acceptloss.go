@@ -28,7 +28,7 @@ type loss struct {
 	preview.Name
 	Snapshot string `json:"snapshot,omitempty"`
 	Bytes    int64  `json:"bytes"`
-	// RemainsOn are the other nodes that have an UpToDate replica now, and stay. LeavingOn are those that are being
+	// RemainsOn are the other nodes that have a proven replica now, and stay. LeavingOn are those that are being
 	// emptied, and GivenUpOn those that may go without the volume.
 	RemainsOn []string `json:"remainsOn,omitempty"`
 	LeavingOn []string `json:"leavingOn,omitempty"`
@@ -244,13 +244,13 @@ func (l loss) consequence() string {
 	case l.Snapshot != "":
 		return fmt.Sprintf("the last copy of this snapshot (%s). IT WILL BE LOST.", owner)
 	case len(l.RemainsOn) == 0 && len(l.LeavingOn) > 0:
-		return fmt.Sprintf("%s (%s). Its only other UpToDate replicas, on %s, are leaving too: ALL ITS DATA WILL BE LOST unless a new copy is finished first.",
+		return fmt.Sprintf("%s (%s). Its only other proven replicas, on %s, are leaving too: ALL ITS DATA WILL BE LOST unless a new copy is finished first.",
 			size(l.Bytes), owner, text.List(slices.Concat(l.LeavingOn, l.GivenUpOn)))
 	case len(l.RemainsOn) == 0 && len(l.GivenUpOn) > 0:
-		return fmt.Sprintf("%s (%s). Its only other UpToDate replicas, on %s, are given up too: ALL ITS DATA WILL BE LOST when those nodes have gone.",
+		return fmt.Sprintf("%s (%s). Its only other proven replicas, on %s, are given up too: ALL ITS DATA WILL BE LOST when those nodes have gone.",
 			size(l.Bytes), owner, text.List(l.GivenUpOn))
 	case len(l.RemainsOn) == 0:
-		return fmt.Sprintf("%s (%s). No other node in service has an UpToDate replica: ALL ITS DATA WILL BE LOST.", size(l.Bytes), owner)
+		return fmt.Sprintf("%s (%s). No other node in service has a proven replica: ALL ITS DATA WILL BE LOST.", size(l.Bytes), owner)
 	default:
 		return fmt.Sprintf("one replica of %s (%s). The data remains on %s.", size(l.Bytes), owner, text.List(l.RemainsOn))
 	}

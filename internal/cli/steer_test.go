@@ -162,7 +162,7 @@ volumes: [{name: db, replicas: [n1, n2]}]`)
 			d.Run(time.Minute)
 		}
 		Expect(d.Volume("db").GoodNodes()).To(ConsistOf("n1"))
-		Expect(d.run("accept-loss", "n1", "default/db", "--yes")).To(exit(0, "No other node in service has an UpToDate replica: ALL ITS DATA WILL BE LOST"))
+		Expect(d.run("accept-loss", "n1", "default/db", "--yes")).To(exit(0, "No other node in service has a proven replica: ALL ITS DATA WILL BE LOST"))
 	}, Entry("for a live Machine", false), Entry("for a deleted one", true))
 
 	It("counts on no copy that is only planned, and on none whose node is leaving", func() {

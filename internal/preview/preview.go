@@ -23,7 +23,7 @@ type Result struct {
 
 	// Obstacle is what holds up every removal in the cluster, if anything does.
 	Obstacle *Blocker
-	// Holders are the nodes that have an UpToDate replica now, by resource.
+	// Holders are the nodes that have a proven replica now, by resource.
 	Holders map[string][]Holder
 	// Debts are as they are now, before any turn.
 	Debts []Debt
@@ -33,7 +33,7 @@ type Result struct {
 	StorageNodes []string
 }
 
-// Holder is a node whose replica of a volume is UpToDate.
+// Holder is a node whose replica of a volume is proven.
 type Holder struct {
 	Node, Machine string
 	// Leaving says that the node is being emptied, and GivenUp that its Machine may go without the volume.
@@ -126,7 +126,7 @@ type Volume struct {
 	BytesToCopy int64 `json:"bytesToCopy"`
 	// Wanted is the count of replicas that it should have.
 	Wanted int `json:"wanted"`
-	// GoodCopies are the other nodes that have an UpToDate replica when the turn begins. It is a forecast.
+	// GoodCopies are the other nodes that have a proven replica when the turn begins. It is a forecast.
 	GoodCopies []string `json:"goodCopies,omitempty"`
 	// AffinityChanges says that a PV's node affinity has to be updated for the move.
 	AffinityChanges bool       `json:"affinityChanges,omitempty"`
