@@ -12,6 +12,9 @@ DOWNLOAD_URL ?=
 KUBECTL ?= kubectl
 LINSTOR_URL ?=
 LINSTOR_POOL ?=
+SEQUENCES ?=
+NODE_SHELL ?=
+KILL_CONTROLLER ?=
 
 # `make lint` runs go vet. Here it would analyse every dependency again, with and without the race detector.
 GO_TEST := go test -vet=off -count=1 -v -timeout=30m
@@ -69,7 +72,8 @@ lab: lab-programs ## Run the lab until it is signalled. WORLD is a world file; D
 
 contract: ## Check a real test LINSTOR, at LINSTOR_URL, for the behaviour that decant relies on.
 	$(if $(LINSTOR_URL),,$(error set LINSTOR_URL to a test LINSTOR, such as http://linstor.example.com:3370; `make test` checks the simulator))
-	go test -count=1 -v -timeout=60m ./test/contract -ginkgo.v -linstor-url='$(LINSTOR_URL)' -linstor-pool='$(LINSTOR_POOL)'
+	go test -vet=off -count=1 -v -timeout=60m ./test/contract -ginkgo.v $(FILTER) -linstor-url='$(LINSTOR_URL)' -linstor-pool='$(LINSTOR_POOL)' \
+		-node-shell='$(NODE_SHELL)' -kill-controller='$(KILL_CONTROLLER)' $(if $(SEQUENCES),-sequences='$(SEQUENCES)')
 
 # Its variables reach the program as they were typed: neither make nor a shell expands them on the way.
 $(foreach name,LINSTOR_URL NODE_SHELL NODES THIN_POOL THICK_POOL FAULTS KILL_CONTROLLER CSI_DRIVER CASES TIMEOUT DIR,\

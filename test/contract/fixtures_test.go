@@ -33,6 +33,11 @@ type placement struct {
 	nodes []string
 }
 
+// open reports whether LINSTOR may place a resource on the node.
+func open(node lapi.Node) bool {
+	return node.ConnectionStatus == "ONLINE" && len(node.Flags) == 0 && !strings.EqualFold(node.Props["AutoplaceTarget"], "false")
+}
+
 func findPlacement(ctx context.Context) placement {
 	GinkgoHelper()
 	nodes, err := linstor.Nodes.GetAll(ctx)
@@ -42,7 +47,7 @@ func findPlacement(ctx context.Context) placement {
 
 	usable := map[string]bool{}
 	for _, node := range nodes {
-		usable[node.Name] = node.ConnectionStatus == "ONLINE" && len(node.Flags) == 0 && !strings.EqualFold(node.Props["AutoplaceTarget"], "false")
+		usable[node.Name] = open(node)
 	}
 	found := map[string]placement{}
 	for _, pool := range pools {

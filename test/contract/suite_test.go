@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,8 +23,11 @@ import (
 
 // These are flags, so that no variable left in the environment can point `make test` at a real LINSTOR.
 var (
-	linstorURL  = flag.String("linstor-url", "", "Address of a real LINSTOR controller. Default: a simulator.")
-	linstorPool = flag.String("linstor-pool", "", "Storage pool to use. Default: the one that the most nodes have.")
+	linstorURL       = flag.String("linstor-url", "", "Address of a real LINSTOR controller. Default: a simulator.")
+	linstorPool      = flag.String("linstor-pool", "", "Storage pool to use. Default: the one that the most nodes have.")
+	simulatedVersion = flag.String("simulated-version", "1.33.3", "Release that the simulator imitates, if it is the one under test.")
+	nodeShell        = flag.String("node-shell", "", "Command that takes a node and a line, and runs that there as root. Specs that need it skip without.")
+	killController   = flag.String("kill-controller", "", "Command that kills the controller, which must start again by itself. Its spec skips without.")
 )
 
 // prefix starts the name of everything that the specs create.
@@ -32,6 +36,8 @@ const prefix = "decant-contract-"
 var (
 	linstor    *lapi.Client
 	httpClient *http.Client
+	api        endpoint
+	hosts      machines = realHosts{}
 	place      placement
 )
 
@@ -57,6 +63,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 		Fail("LINSTOR_URL must be http://HOST:PORT or https://HOST:PORT, not " + given)
 	}
 	httpClient = newHTTPClient()
+	api = endpoint{httpClient, given}
 	linstor, err = lapi.NewClient(lapi.BaseURL(address), lapi.HTTPClient(httpClient), lapi.UserAgent("decant-contract"), lapi.Log(nil))
 	Expect(err).NotTo(HaveOccurred())
 	place = findPlacement(ctx)
@@ -73,7 +80,7 @@ func newHTTPClient() *http.Client {
 		BearerTokenFile: os.Getenv(lapi.BearerTokenFileEnv),
 	})
 	Expect(err).NotTo(HaveOccurred())
-	return &http.Client{Transport: authenticated, Timeout: time.Minute, CheckRedirect: func(*http.Request, []*http.Request) error {
+	return &http.Client{Transport: authenticated, Timeout: 3 * time.Minute, CheckRedirect: func(*http.Request, []*http.Request) error {
 		// LINSTOR's redirect to HTTPS drops the filters, and turns a DELETE into a GET.
 		return errors.New("a redirect to this address is not followed; give the final one as LINSTOR_URL")
 	}}
@@ -83,7 +90,8 @@ func newHTTPClient() *http.Client {
 // When the suite ends, that cluster must be as it was.
 func startSimulator() string {
 	GinkgoHelper()
-	simulator := linstorsim.New(linstorsim.Options{StepTime: 10 * time.Millisecond})
+	simulator := linstorsim.New(linstorsim.Options{Version: *simulatedVersion, StepTime: 10 * time.Millisecond})
+	hosts = simulatedHosts{simulator}
 	for _, name := range []string{"n1", "n2", "n3", "n4"} {
 		Expect(simulator.AddNode(linstorsim.NodeSpec{Name: name, Pools: []linstorsim.PoolSpec{{Name: "data", Capacity: 100 << 30}}})).To(Succeed())
 	}
@@ -99,7 +107,7 @@ func startSimulator() string {
 		Expect(simulator.Definitions()).To(Equal(definitions))
 		Expect(simulator.Remotes()).To(BeEmpty())
 		for _, exchange := range simulator.Requests() {
-			if exchange.IsWrite() {
+			if exchange.IsWrite() && !strings.HasSuffix(exchange.Path, "/reconnect") {
 				Expect(exchange.Path+exchange.Query.Encode()+string(exchange.Body)).To(ContainSubstring(prefix), "%s is not for an object of the suite's", exchange.Path)
 			}
 		}

@@ -152,6 +152,7 @@ func (s *Server) checkGrowth(d *definition, more int64) answer {
 
 func (s *Server) modifyController(body propsBody) answer {
 	s.revision++
+	s.planned = false
 	return body.applyTo(&s.props)
 }
 

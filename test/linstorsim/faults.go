@@ -104,6 +104,7 @@ func (s *Server) RestartController(downtime time.Duration) {
 func (s *Server) stopController() {
 	s.down = true
 	s.restarts++
+	s.dropHeld()
 	s.revision++
 	for _, n := range s.nodes.all() {
 		n.disconnected = true

@@ -101,15 +101,18 @@ func (s *Server) routeOrHold(req Request) response {
 // releaseHeld answers the requests that no longer wait for anything.
 func (s *Server) releaseHeld() {
 	for _, held := range s.held {
-		if s.down {
-			close(held.reply)
-		} else if resp, ok := held.ready(); ok {
+		if resp, ok := held.ready(); ok {
 			held.reply <- resp
-		} else {
-			continue
+			s.held = without(s.held, held)
 		}
-		s.held = without(s.held, held)
 	}
+}
+
+func (s *Server) dropHeld() {
+	for _, held := range s.held {
+		close(held.reply)
+	}
+	s.held = nil
 }
 
 func (s *Server) awaitHeld(ctx context.Context, reply <-chan response) (response, error) {

@@ -16,6 +16,7 @@ const (
 	PropBalanceEnabled    = "BalanceResourcesEnabled"
 	PropAllowTwoPrimaries = "DrbdOptions/Net/allow-two-primaries"
 	PropAutoTiebreaker    = "DrbdOptions/auto-add-quorum-tiebreaker"
+	PropMaxRate           = "DrbdOptions/PeerDevice/c-max-rate"
 	PropQuorum            = "DrbdOptions/Resource/quorum"
 
 	propAllowMixing      = "AllowMixingStoragePoolDriver"

@@ -191,6 +191,7 @@ func (s *Server) SetGroup(spec GroupSpec) {
 		g.props, g.rules = maps.Clone(spec.Props), spec.Rules
 		g.rules.PlaceCount = cmp.Or(g.rules.PlaceCount, defaultPlaceCount)
 		s.revision++
+		s.planned = false
 	})
 }
 
@@ -205,7 +206,9 @@ func (s *Server) AddDefinition(spec DefinitionSpec) error {
 		if err := s.seedReplicas(d, spec.Replicas).err(); err != nil {
 			return err
 		}
-		s.adjustQuorum(d)
+		if len(d.replicas) > 0 {
+			s.adjustQuorum(d)
+		}
 		for _, r := range d.replicas {
 			r.created = s.now.Add(-seededAge)
 		}

@@ -30,7 +30,7 @@ type Options struct {
 	Version string
 	// SyncRate is how many bytes a second one node can send, and receive. Its copies share that. Default 1 GiB.
 	SyncRate int64
-	// CopyRate caps a single copy, in bytes a second. Zero means no cap.
+	// CopyRate caps a single copy, in bytes a second, unless PropMaxRate is set. Zero means no cap.
 	CopyRate int64
 	// WriteRate is how many bytes a second a volume in use writes. A host that was down resyncs that much.
 	WriteRate int64

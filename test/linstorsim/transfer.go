@@ -17,8 +17,8 @@ type transfer struct {
 	done, total float64
 
 	// The rest is worked out by plan.
-	rate  float64
-	dueAt time.Time
+	rate, ceiling float64
+	dueAt         time.Time
 	// overflows is whether dueAt is when the target pool runs out.
 	overflows bool
 }
@@ -164,19 +164,31 @@ func (s *Server) timeToMove(bytes, rate float64) time.Time {
 	return s.now.Add(time.Duration(micros) * time.Microsecond)
 }
 
+// ceiling is the most that one transfer may have, in bytes a second, or zero. A sync heeds c-max-rate at once.
+func (s *Server) ceiling(t *transfer) float64 {
+	if t.disk != nil {
+		d := t.disk.replica.def
+		if kibs := number(lookup(PropMaxRate, t.disk.volume.props, d.props, d.group.props, s.props), -1); kibs >= 0 {
+			return kibs * 1024
+		}
+	}
+	return float64(s.opts.CopyRate)
+}
+
 // shareBandwidth is max-min fair: what a transfer cannot use at one end goes to the others at its other end.
 func (s *Server) shareBandwidth(open []*transfer) {
 	for _, t := range open {
 		t.from.send, t.to.node.receive = link{spare: float64(s.opts.SyncRate)}, link{spare: float64(s.opts.SyncRate)}
 	}
 	for _, t := range open {
+		t.ceiling = s.ceiling(t)
 		t.from.send.users++
 		t.to.node.receive.users++
 	}
 	limit := func(t *transfer) float64 {
 		rate := min(t.from.send.share(), t.to.node.receive.share())
-		if s.opts.CopyRate > 0 {
-			return min(rate, float64(s.opts.CopyRate))
+		if t.ceiling > 0 {
+			return min(rate, t.ceiling)
 		}
 		return rate
 	}
