@@ -46,6 +46,10 @@ func TestContract(t *testing.T) {
 	SetDefaultEventuallyTimeout(2 * time.Minute)
 	SetDefaultEventuallyPollingInterval(200 * time.Millisecond)
 	EnforceDefaultTimeoutsWhenUsingContexts()
+	if *linstorURL == "" {
+		SetDefaultEventuallyTimeout(20 * time.Second)
+		SetDefaultEventuallyPollingInterval(20 * time.Millisecond)
+	}
 	subject := "The simulated LINSTOR"
 	if *linstorURL != "" {
 		subject = "The LINSTOR at " + *linstorURL
@@ -90,7 +94,7 @@ func newHTTPClient() *http.Client {
 // When the suite ends, that cluster must be as it was.
 func startSimulator() string {
 	GinkgoHelper()
-	simulator := linstorsim.New(linstorsim.Options{Version: *simulatedVersion, StepTime: 10 * time.Millisecond})
+	simulator := linstorsim.New(linstorsim.Options{Version: *simulatedVersion, StepTime: 5 * time.Millisecond, RepliesWait: true})
 	hosts = simulatedHosts{simulator}
 	for _, name := range []string{"n1", "n2", "n3", "n4"} {
 		Expect(simulator.AddNode(linstorsim.NodeSpec{Name: name, Pools: []linstorsim.PoolSpec{{Name: "data", Capacity: 100 << 30}}})).To(Succeed())

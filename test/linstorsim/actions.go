@@ -117,15 +117,15 @@ func (s *Server) SetUsed(definitionName string, volumeNumber int, used int64) er
 func (s *Server) CreateReplica(definitionName string, spec ReplicaSpec) error {
 	return s.call("CreateReplica", func() answer {
 		return s.withPlace(definitionName, spec.Node, func(d *definition, n *node) answer {
-			switch p := n.poolFor(d, spec.Pool); {
+			switch l, refusal := d.seededLayout(n, spec.Pool); {
 			case spec.Tiebreaker:
 				return s.createDiskless(d, n, flagTiebreaker, spec.Props)
 			case spec.Diskless:
 				return s.createDiskless(d, n, 0, spec.Props)
-			case p == nil:
-				return poolNotFound(n, spec.Pool)
+			case refusal != nil:
+				return refusal
 			default:
-				return s.createReplica(d, n, p, spec.Props)
+				return s.createDiskful(d, n, l, spec.Props)
 			}
 		})
 	})

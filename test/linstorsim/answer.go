@@ -33,7 +33,6 @@ const (
 
 	codeInvalidNodeName     = 200
 	codeInvalidResourceName = 202
-	codeInvalidPort         = 203
 	codeInvalidSize         = 206
 	codeInvalidProp         = 213
 	codeInvalidSnapshotName = 218

@@ -16,9 +16,15 @@ func (s *Server) nextBalance() time.Time {
 }
 
 func (s *Server) periodicBalance() {
+	s.lastBalance = s.now
+	s.asBalancer(s.balance)
+}
+
+// asBalancer makes a change that LINSTOR has thought of by itself.
+func (s *Server) asBalancer(do func()) {
 	cause := s.cause
-	s.cause, s.lastBalance = Cause{Action: ActionBalance}, s.now
-	s.balance()
+	s.cause = Cause{Action: ActionBalance}
+	do()
 	s.publish()
 	s.cause = cause
 }

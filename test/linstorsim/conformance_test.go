@@ -64,7 +64,7 @@ func (c *cluster) tour() {
 	then(c.create("v1", "n4"))
 	then(c.StopHost("n2"))
 	for _, path := range []string{
-		"controller/version", "nodes", "nodes/n1", "view/storage-pools", "view/resources", "view/snapshots",
+		"controller/version", "encryption/passphrase", "nodes", "nodes/n1", "view/storage-pools", "view/resources", "view/snapshots",
 		"resource-groups", "resource-groups/v1", "resource-definitions?with_volume_definitions=true", "resource-definitions/v1",
 		"resource-definitions/v1/sync-status", "resource-definitions/v1/volume-definitions", "resource-definitions/v1/resources",
 		resource("v1", "n1"), "resource-definitions/v1/snapshots", "remotes", "remotes/linstor",

@@ -67,6 +67,12 @@ var _ = Describe("A copy", func() {
 		Expect(c.rates()).To(Equal([]int64{gib / 8}))
 	})
 
+	It("heeds a new c-max-rate while it runs", func() {
+		Expect(c.CreateReplica("v1", sim.ReplicaSpec{Node: "n2"})).To(Succeed())
+		Expect(c.api.ResourceDefinitions.Modify(ctx, "v1", setting(sim.PropMaxRate, "1024"))).To(Succeed())
+		Expect(c.rates()).To(Equal([]int64{1 << 20}))
+	})
+
 	It("finishes each volume of a definition by itself", func() {
 		Expect(c.AddVolume("v1", sim.VolumeSpec{Size: gib})).To(Succeed())
 		Expect(c.create("v1", "n2")).To(Succeed())

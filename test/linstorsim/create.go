@@ -1,16 +1,6 @@
 package linstorsim
 
-import (
-	"cmp"
-	"slices"
-)
-
-// peerSlots is how many diskful peers a replica's metadata has room for.
-const peerSlots = 7
-
-func noRoom(p *pool) answer {
-	return failure(codeInvalidSize, "Not enough free space available in storage pool '%s' on node '%s'.", p.name, p.node.name)
-}
+import "slices"
 
 func alreadyExists(r *replica) answer {
 	return info(infoAlreadyExists, "Resource '%s' on node '%s' already exists.", r.def.name, r.node.name)
@@ -32,53 +22,21 @@ func checkCreate(d *definition, n *node) answer {
 	}
 }
 
-// checkFit says why a pool cannot hold a disk of the definition, as far as the controller can tell beforehand.
-func (s *Server) checkFit(d *definition, p *pool) answer {
-	peers := d.diskful()
-	if len(peers) > peerSlots {
-		return failure(codeNoPeerSlots, "Resource '%s' has insufficient peer slots to add another peer.", d.name)
-	}
-	minIO := func(p *pool) float64 { return number(p.props[propMinIOSize], 512) }
-	if len(peers) > 0 && !slices.ContainsFunc(peers, func(r *replica) bool { return minIO(r.pool) >= minIO(p) }) {
-		return failure(codeInvalidBlockSize, "Storage pool '%s' on node '%s' has a larger minimum I/O size than '%s'.", p.name, p.node.name, d.name)
-	}
-	for _, peer := range peers {
-		if !peer.pool.provider.mixesWith(p.provider) && !isTrue(s.inherited(d, propAllowMixing)) {
-			return failure(codeInvalidDriver, "Storage driver '%s' not allowed for volume, which uses '%s'.", p.provider, peer.pool.provider)
-		}
-	}
-	// The controller does not know the capacity of a failed pool, and needs none beside a twin.
-	if !p.failed && d.twinIn(p, (*replica).diskful) == nil && s.room(p) < d.size() {
-		return noRoom(p)
-	}
-	return nil
-}
-
-func (s *Server) checkNewDisk(d *definition, p *pool) answer {
-	if refusal := s.checkFit(d, p); refusal != nil {
-		return refusal
-	}
-	if refusal, refused := p.node.refusalOf(d); refused && !refusal.LeaveRecord {
-		return s.reported(failure(codeUnknown, "(%s) %s", p.node.name, refusal.Message), refusal.ReportID)
-	}
-	return nil
-}
-
-// defaultPoolName is the pool of a create or toggle that names none.
-func defaultPoolName(d *definition, n *node, props Props) string {
-	return cmp.Or(lookup(propPool, props, d.props, d.group.props, n.props), DefaultPool)
-}
-
-// createReplica makes a diskful resource, by toggling if the node has a diskless one.
-// One that is being deleted is revived as it is.
+// createReplica is createDiskful with all volumes in one pool.
 func (s *Server) createReplica(d *definition, n *node, p *pool, props Props) answer {
+	return s.createDiskful(d, n, layout{pool: p}, props)
+}
+
+// createDiskful makes a diskful resource, by toggling if the node has a diskless one.
+// One that is being deleted is revived as it is.
+func (s *Server) createDiskful(d *definition, n *node, l layout, props Props) answer {
 	if refusal := checkCreate(d, n); refusal != nil {
 		return refusal
 	}
 	if r := d.on(n); r != nil {
 		switch {
 		case !r.diskful():
-			return s.toggleDiskful(r, p)
+			return s.toggleDiskful(r, l)
 		case r.deleting():
 			r.flags.clear(flagsOfDelete)
 			return s.created(r)
@@ -86,11 +44,14 @@ func (s *Server) createReplica(d *definition, n *node, p *pool, props Props) ans
 			return alreadyExists(r)
 		}
 	}
-	if refusal := s.checkNewDisk(d, p); refusal != nil {
+	if refusal := s.checkNewDisk(d, l); refusal != nil {
 		return refusal
 	}
-	twin := d.twinIn(p, (*replica).diskful)
-	r := s.newReplica(d, n, p)
+	if refusal := d.checkBlockSize(l); refusal != nil {
+		return refusal
+	}
+	twin := d.twinIn(l.pool, (*replica).diskful)
+	r := s.newReplicaIn(d, n, l)
 	r.props = props.with(r.props)
 	if twin != nil {
 		for i, k := range r.disks {

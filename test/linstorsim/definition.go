@@ -21,7 +21,10 @@ type definition struct {
 	layers     []string
 	volumes    []*volume
 	// port is what new replicas prefer, or zero.
-	port    int
+	port      int
+	peerSlots int
+	// used is whether it has ever been in use, which fixes its block size.
+	used    bool
 	version release
 	// replicas are sorted by node.
 	replicas  []*replica
@@ -48,10 +51,12 @@ type volume struct {
 	uuid       string
 	size, used int64
 	props      Props
+	blockSize  int
 	history
 }
 
-func (d *definition) drbd() bool { return slices.Contains(d.layers, LayerDRBD) }
+func (d *definition) has(layer string) bool { return slices.Contains(d.layers, layer) }
+func (d *definition) drbd() bool            { return d.has(LayerDRBD) }
 
 func (d *definition) size() (total int64) {
 	for _, v := range d.volumes {
@@ -92,7 +97,7 @@ func (s *Server) newDefinition(spec DefinitionSpec) (*definition, answer) {
 		return nil, failure(codeInvalidSize, "A volume of '%s' has no size.", spec.Name)
 	}
 	d := &definition{name: spec.Name, uuid: s.newUUID(), group: g, props: maps.Clone(spec.Props), settledAt: s.now}
-	d.port, d.version = spec.Port, s.version
+	d.port, d.peerSlots, d.version = spec.Port, cmp.Or(spec.PeerSlots, defaultPeerSlots), s.version
 	_, d.quorumByUser = spec.Props[PropQuorum]
 	switch {
 	case len(spec.Layers) > 0:
@@ -101,6 +106,9 @@ func (s *Server) newDefinition(spec DefinitionSpec) (*definition, answer) {
 		d.layers = mapped(g.rules.Layers, strings.ToUpper)
 	default:
 		d.layers = []string{LayerDRBD, LayerStorage}
+	}
+	if d.has(LayerLUKS) && s.passphrase == PassphraseUnset {
+		s.passphrase = PassphraseUnlocked
 	}
 	for _, v := range spec.Volumes {
 		s.addVolume(d, v)
@@ -134,7 +142,8 @@ func (s *Server) extend(d *definition, spec VolumeSpec) answer {
 	v := s.addVolume(d, spec)
 	for _, r := range d.replicas {
 		if r.pool != nil {
-			r.disks = append(r.disks, &disk{replica: r, volume: v, state: UpToDate, holds: v.origin})
+			r.disks = append(r.disks, &disk{replica: r, volume: v, pool: r.pool, state: UpToDate, holds: v.origin})
+			v.blockSize = max(v.blockSize, d.blockSizeIn(r.pool))
 		}
 	}
 	s.touch(d)

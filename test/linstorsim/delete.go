@@ -35,7 +35,7 @@ func (s *Server) deleteReplica(r *replica, keepTiebreaker bool) answer {
 	}
 	switch evacuated := n.evacuating && s.version >= sinceTiebreakerFix; {
 	case keepTiebreaker && s.version >= sinceKeepTiebreaker:
-		if isFalse(s.inherited(d, PropAutoTiebreaker)) {
+		if !isTrue(s.inherited(d, PropAutoTiebreaker)) {
 			out = append(out, setAutoTiebreaker(d, "True")...)
 		}
 	case r.flags.has(flagTiebreaker) && !evacuated && s.wantsTiebreaker(d):

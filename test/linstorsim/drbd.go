@@ -24,6 +24,8 @@ func (s *Server) settle(d *definition) {
 		if r.seenInUse() {
 			r.flags.clear(flagTiebreaker)
 		}
+		d.used = d.used || r.inUse
+		s.watchAutoDiskful(r)
 		s.scheduleStep(r)
 	}
 	s.scheduleSnapshotDeletes(d)
@@ -154,7 +156,7 @@ func (s *Server) startSync(k *disk) {
 		return
 	}
 	k.state = Inconsistent
-	k.sync = &transfer{from: source.replica.node, to: k.replica.pool, disk: k, source: source, total: k.missing}
+	k.sync = &transfer{from: source.replica.node, to: k.pool, disk: k, source: source, total: k.missing}
 	s.startTransfer(k.sync)
 }
 

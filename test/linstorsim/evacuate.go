@@ -103,7 +103,7 @@ func (s *Server) carryOut(plan evacuation) answer {
 	}
 	var out answer
 	if target := d.on(plan.target.node); target != nil {
-		out = s.migrateDisk(r, target, plan.target)
+		out = s.migrateDisk(r, target, layout{pool: plan.target})
 	} else if out = s.createReplica(d, plan.target.node, plan.target, nil); !out.failed() {
 		s.watch(&watcher{source: r, target: d.on(plan.target.node)})
 	}

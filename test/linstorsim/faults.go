@@ -206,8 +206,8 @@ func (s *Server) RepairReplica(definitionName, nodeName string) error {
 	return s.changeDisks("RepairReplica", definitionName, nodeName, (*disk).repair)
 }
 
-// FailPool loses all data in a pool while its node stays online. The pool reports an error and no capacity, a
-// create there fails and leaves its record, and a delete there fails and leaves the record flagged DELETE.
+// FailPool loses all data in a pool while its node stays online. A thin pool reports an error and no capacity,
+// except in a cached view. A thick one looks as it did. A create there fails and leaves its record, and a delete there fails and leaves the record flagged DELETE.
 // An empty pool name means the node's first.
 func (s *Server) FailPool(nodeName, poolName string) error {
 	return s.changePool("FailPool", nodeName, poolName, func(p *pool) {

@@ -63,8 +63,9 @@ func (s *Server) asksHungNode(req Request) bool {
 	case path == "view/resources":
 		return asks(c.Query["nodes"], func(n *node) bool {
 			return slices.ContainsFunc(n.replicas, func(r *replica) bool {
-				p := r.shownPool()
-				return p.provider.thin() && allows(c.Query["resources"], r.def.name) && allows(c.Query["storage_pools"], p.name)
+				return r.diskful() && allows(c.Query["resources"], r.def.name) && slices.ContainsFunc(r.disks, func(k *disk) bool {
+					return k.pool.provider.thin() && allows(c.Query["storage_pools"], k.pool.name)
+				})
 			})
 		})
 	case path == definitionPath+"/autoplace", path == nodePath+"/evacuate", strings.HasSuffix(path, "/query-size-info"):
@@ -80,15 +81,14 @@ func (s *Server) asksHungNode(req Request) bool {
 func (s *Server) routeOrHold(req Request) response {
 	var resp response
 	var served bool
-	var changed []*definition
 	ready := func() (response, bool) {
 		if !served && !s.asksHungNode(req) {
 			s.cause = Cause{Action: ActionRequest, Request: &req}
 			resp, served = s.route(req), true
-			changed = slices.Clone(s.touchedDefinitions)
+			resp.changed, resp.restarts = slices.Clone(s.touchedDefinitions), s.restarts
 			s.publish()
 		}
-		return resp, served && !slices.ContainsFunc(changed, (*definition).hanging)
+		return resp, served && !slices.ContainsFunc(resp.changed, (*definition).hanging)
 	}
 	if resp, ok := ready(); ok {
 		return resp

@@ -30,6 +30,9 @@ type response struct {
 	body    []byte
 	// later is set instead of all else if the reply waits for a hung satellite.
 	later <-chan response
+	// changed is what the request changed, after the controller had been stopped so many times.
+	changed  []*definition
+	restarts int
 }
 
 func (r response) header() http.Header {
@@ -115,9 +118,12 @@ func (s *Server) exchange(r *http.Request) (response, error) {
 
 	resp, fault, err := s.serve(req, redirected)
 	if resp.later != nil {
-		return s.awaitHeld(r.Context(), resp.later)
+		resp, err = s.awaitHeld(r.Context(), resp.later)
 	}
-	if fault.Kind == Slow {
+	if err == nil && s.opts.RepliesWait && len(resp.changed) > 0 {
+		err = s.awaitSatellites(r.Context(), resp)
+	}
+	if err == nil && fault.Kind == Slow {
 		err = s.wait(r.Context(), cmp.Or(fault.Delay, time.Hour))
 	}
 	return resp, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 )
 
 const (
@@ -24,8 +25,9 @@ type node struct {
 	// trouble is the connection status of a satellite that does not work although its host is up.
 	trouble string
 	// cut keeps its DRBD devices from all their peers.
-	cut  bool
-	hung bool
+	cut      bool
+	hung     bool
+	stepTime time.Duration
 	// ports are those that its replicas listen on.
 	ports map[int]bool
 	// disconnected lasts from when the controller stops until it has reconnected.

@@ -12,7 +12,7 @@ const (
 	ActionRequest = "request"
 	// ActionTime is work that was started earlier: a copy ending, or the next step of a create, toggle or delete.
 	ActionTime = "time"
-	// ActionBalance is the balancer, periodic or triggered.
+	// ActionBalance is the balancer, periodic or triggered, or auto-diskful.
 	ActionBalance = "Balance"
 )
 

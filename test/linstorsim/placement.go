@@ -2,13 +2,15 @@ package linstorsim
 
 import (
 	"cmp"
+	"math"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 const (
-	// minThinFreeShare of a thin pool must be free, as the placer sees it.
-	minThinFreeShare = 0.1
+	// defaultMinThinFree of a thin pool must be free, as the placer sees it.
+	defaultMinThinFree = "10%"
 	// resourceCountWeight makes the number of resources decide only between pools of nearly the same free space.
 	resourceCountWeight = 0.00001
 )
@@ -32,10 +34,25 @@ func (s *Server) openTo(d *definition, p *pool, rules Rules) bool {
 	if !allows(rules.Pools, p.name) || len(rules.Providers) > 0 && !slices.Contains(rules.Providers, p.provider) {
 		return false
 	}
-	if s.version >= sinceMinThinFreeSpace && p.provider.thin() && float64(s.room(p)) < minThinFreeShare*float64(p.space.capacity) {
+	if s.version >= sinceMinThinFreeSpace && p.provider.thin() && float64(s.room(p)) < s.minThinFree(d, p) {
 		return false
 	}
 	return s.checkFit(d, p) == nil
+}
+
+// minThinFree reads a percentage, or a size such as 50GiB or 50GB.
+func (s *Server) minThinFree(d *definition, p *pool) float64 {
+	value := cmp.Or(lookup(PropMinThinFree, p.props, d.props, d.group.props, p.node.props, s.props), defaultMinThinFree)
+	digits := strings.TrimRight(value, "% KMGTiB")
+	amount, unit := number(digits, 0), strings.TrimSpace(value[len(digits):])
+	if unit == "%" {
+		return amount / 100 * float64(p.space.capacity)
+	}
+	base := 1024.0
+	if len(unit) == len("GB") && unit[1] == 'B' {
+		base = 1000
+	}
+	return amount * math.Pow(base, float64(strings.IndexByte("BKMGT", cmp.Or(unit, "K")[0])))
 }
 
 func holdsUnwanted(n *node, d *definition, rules Rules) bool {

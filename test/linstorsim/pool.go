@@ -30,7 +30,14 @@ func (p Provider) zfs() bool  { return p == ZFS || p == ZFSThin }
 
 func (p Provider) canShip() bool { return p == LVMThin || p.zfs() }
 
-func (p Provider) mixesWith(other Provider) bool { return p == other || p.zfs() && other.zfs() }
+func (p Provider) file() bool { return p == File || p == FileThin }
+
+func (p Provider) mixesWith(other Provider, mixingAllowed bool) bool {
+	if p.file() || other.file() {
+		return p.file() == other.file()
+	}
+	return p == other || p.zfs() && other.zfs() || mixingAllowed
+}
 
 func (s *Server) sharedSpace(name string) *space {
 	if name == "" {
@@ -49,15 +56,17 @@ func (sp *space) usage() (allocated, reserved int64) {
 	var counted []*definition
 	for _, p := range sp.pools {
 		for _, r := range p.node.replicas {
-			if r.pool != p || slices.Contains(counted, r.def) {
+			if r.pool == nil || slices.Contains(counted, r.def) {
 				continue
 			}
-			if sp.shared != "" {
+			if sp.shared != "" && r.pool == p {
 				counted = append(counted, r.def)
 			}
-			reserved += r.def.size()
 			for _, k := range r.disks {
-				allocated += k.allocated()
+				if k.pool == p {
+					reserved += k.volume.size
+					allocated += k.allocated()
+				}
 			}
 		}
 		for _, c := range p.node.snapshots {
@@ -92,8 +101,8 @@ func (p *pool) failure() string { return "Volume group of storage pool '" + p.na
 
 func (p *pool) eachDisk(do func(*disk)) {
 	for _, r := range p.node.replicas {
-		if r.pool == p {
-			for _, k := range r.disks {
+		for _, k := range r.disks {
+			if k.pool == p {
 				do(k)
 			}
 		}

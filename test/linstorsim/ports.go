@@ -47,7 +47,7 @@ func (d *definition) setPort(port *int) answer {
 	switch {
 	case port == nil:
 	case *port < 1 || *port > lastPort:
-		return failure(codeInvalidPort, "The TCP port %d is out of range.", *port)
+		return failure(codeUnknown, "TCP port number %d is out of range.", *port)
 	default:
 		d.port = *port
 	}

@@ -16,24 +16,32 @@ const (
 	PropBalanceEnabled    = "BalanceResourcesEnabled"
 	PropAllowTwoPrimaries = "DrbdOptions/Net/allow-two-primaries"
 	PropAutoTiebreaker    = "DrbdOptions/auto-add-quorum-tiebreaker"
+	PropAutoDiskful       = "DrbdOptions/auto-diskful"
+	PropBcachePool        = "BCache/PoolName"
+	PropCachePool         = "Cache/CachePool"
+	PropCacheMetaPool     = "Cache/MetaPool"
+	PropMetaPool          = "StorPoolNameDrbdMeta"
+	PropMinIOSize         = "StorDriver/internal/minIoSize"
+	PropMinThinFree       = "Autoplacer/MinThinFreeSpace"
+	PropWritecachePool    = "Writecache/PoolName"
 	PropMaxRate           = "DrbdOptions/PeerDevice/c-max-rate"
 	PropQuorum            = "DrbdOptions/Resource/quorum"
 
-	propAllowMixing      = "AllowMixingStoragePoolDriver"
-	propBalanceGrace     = "BalanceResourcesGracePeriod"
-	propBalanceInterval  = "BalanceResourcesInterval"
-	propClusterID        = "Cluster/LocalID"
-	propCopySnapshots    = "CopyAllSnapsOnEvacuate"
-	propEvictMinReplicas = "DrbdOptions/AutoEvictMinReplicaCount"
-	propForceSync        = "DrbdOptions/ForceInitialSyncPermanent"
-	propFreeRatio        = "MaxFreeCapacityOversubscriptionRatio"
-	propMigrateFrom      = "MigrateFrom"
-	propMinIOSize        = "StorDriver/internal/minIoSize"
-	propPool             = "StorPoolName"
-	propRatio            = "MaxOversubscriptionRatio"
-	propSkipDisk         = "DrbdOptions/SkipDisk"
-	propTotalRatio       = "MaxTotalCapacityOversubscriptionRatio"
-	propZFSDelete        = "StorDriver/Zfs/DeleteStrategy"
+	propAllowMixing        = "AllowMixingStoragePoolDriver"
+	propAutoDiskfulCleanup = "DrbdOptions/auto-diskful-allow-cleanup"
+	propBalanceGrace       = "BalanceResourcesGracePeriod"
+	propBalanceInterval    = "BalanceResourcesInterval"
+	propClusterID          = "Cluster/LocalID"
+	propCopySnapshots      = "CopyAllSnapsOnEvacuate"
+	propEvictMinReplicas   = "DrbdOptions/AutoEvictMinReplicaCount"
+	propForceSync          = "DrbdOptions/ForceInitialSyncPermanent"
+	propFreeRatio          = "MaxFreeCapacityOversubscriptionRatio"
+	propMigrateFrom        = "MigrateFrom"
+	propPool               = "StorPoolName"
+	propRatio              = "MaxOversubscriptionRatio"
+	propSkipDisk           = "DrbdOptions/SkipDisk"
+	propTotalRatio         = "MaxTotalCapacityOversubscriptionRatio"
+	propZFSDelete          = "StorDriver/Zfs/DeleteStrategy"
 )
 
 const (
@@ -43,9 +51,9 @@ const (
 )
 
 var (
-	openNamespaces = []string{"Aux/", "Autoplacer/", "BackupShipping/", "DrbdOptions/", "FileSystem/", "StorDriver/"}
+	openNamespaces = []string{"Aux/", "Autoplacer/", "BackupShipping/", "BCache/", "Cache/", "DrbdOptions/", "FileSystem/", "StorDriver/", "Writecache/"}
 	booleanProps   = []string{PropAutoplaceTarget, PropBalanceEnabled, PropAutoTiebreaker, propAllowMixing, propCopySnapshots}
-	otherProps     = []string{propBalanceGrace, propBalanceInterval, propFreeRatio, propMigrateFrom, propPool, propRatio, propTotalRatio}
+	otherProps     = []string{PropMetaPool, propBalanceGrace, propBalanceInterval, propFreeRatio, propMigrateFrom, propPool, propRatio, propTotalRatio}
 )
 
 func (p Props) with(more Props) Props {

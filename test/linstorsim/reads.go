@@ -13,6 +13,10 @@ func (s *Server) getVersion(call) (wireVersion, answer) {
 
 func (s *Server) getControllerProps(call) (Props, answer) { return s.props, nil }
 
+func (s *Server) getPassphrase(call) (wirePassphrase, answer) {
+	return wirePassphrase{Status: s.passphrase}, nil
+}
+
 func (s *Server) listNodes(c call) ([]wireNode, answer) {
 	nodes := filtered(s.nodes.named(c.Query["nodes"]), func(n *node) bool { return n.props.match(c.Query["props"]) })
 	return mapped(nodes, (*node).wire), nil
@@ -44,7 +48,7 @@ func (s *Server) viewPools(c call) ([]wirePool, answer) {
 	for _, n := range s.nodes.named(c.Query["nodes"]) {
 		for _, p := range append([]*pool{n.diskless}, n.pools...) {
 			if allows(c.Query["storage_pools"], p.name) && p.props.match(c.Query["props"]) {
-				pools = append(pools, p.wire())
+				pools = append(pools, p.wire(c.flag("cached")))
 			}
 		}
 	}
@@ -82,7 +86,7 @@ func (s *Server) viewResources(c call) ([]wireResource, answer) {
 	var resources []wireResource
 	for _, d := range definitions {
 		for _, r := range d.replicas {
-			if len(d.volumes) > 0 && allows(nodes, r.node.name) && allows(pools, r.shownPool().name) && r.props.match(props) {
+			if len(d.volumes) > 0 && allows(nodes, r.node.name) && r.inAnyOf(pools) && r.props.match(props) {
 				resource := r.wire()
 				resource.Volumes = mapped(d.volumes, func(v *volume) wireVolume { return s.wireVolume(r, v) })
 				resources = append(resources, resource)
@@ -178,7 +182,7 @@ func (s *Server) getSyncStatus(c call) (wireSyncStatus, answer) {
 }
 
 func (s *Server) listVolumes(c call) ([]wireVolumeDefinition, answer) {
-	return ofDefinition(s, c, func(d *definition) []wireVolumeDefinition { return mapped(d.volumes, (*volume).wire) })
+	return ofDefinition(s, c, func(d *definition) []wireVolumeDefinition { return mapped(d.volumes, d.wireVolume) })
 }
 
 func (s *Server) listResources(c call) ([]wireResource, answer) {
@@ -207,9 +211,13 @@ func (s *Server) getRemotes(c call) (wireRemotes, answer) {
 }
 
 // shownPool is the pool that the API shows, which changes only when a toggle takes effect.
-func (r *replica) shownPool() *pool {
+func (r *replica) shownPool(v *volume) *pool {
 	if !r.diskful() {
 		return r.node.diskless
 	}
-	return r.pool
+	return r.disks[v.number].pool
+}
+
+func (r *replica) inAnyOf(pools []string) bool {
+	return slices.ContainsFunc(r.def.volumes, func(v *volume) bool { return allows(pools, r.shownPool(v).name) })
 }

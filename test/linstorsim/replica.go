@@ -65,8 +65,10 @@ type replica struct {
 	flags   flags
 	created time.Time
 	// pool and disks, one for each volume, are set from the request for a disk until its removal is finished.
-	pool  *pool
-	disks []*disk
+	// The pool is that of the first volume.
+	pool      *pool
+	disks     []*disk
+	peerSlots int
 
 	inUse             bool
 	becomesTiebreaker bool
@@ -83,17 +85,23 @@ type replica struct {
 
 	peering
 	listener
+	autoDiskful
 	// writesTo is, for each volume, the generation that a Primary has been writing.
 	writesTo []*generation
 }
 
+// newReplica has all volumes in one pool, or no disk if that is nil.
 func (s *Server) newReplica(d *definition, n *node, p *pool) *replica {
+	return s.newReplicaIn(d, n, layout{pool: p})
+}
+
+func (s *Server) newReplicaIn(d *definition, n *node, l layout) *replica {
 	r := &replica{def: d, node: n, uuid: s.newUUID(), created: s.now}
-	r.serial = s.serial
+	r.serial, r.peerSlots = s.serial, d.peerSlots
 	s.pickPort(r)
 	switch {
-	case p != nil:
-		r.giveDisks(p)
+	case l.pool != nil:
+		r.giveDisks(l)
 	case d.drbd():
 		r.flags, r.props = flagDiskless|flagDrbdDiskless, Props{propPool: DisklessPool}
 	default:
@@ -107,10 +115,16 @@ func (s *Server) newReplica(d *definition, n *node, p *pool) *replica {
 	return r
 }
 
-func (r *replica) giveDisks(p *pool) {
-	r.pool, r.props = p, r.props.with(Props{propPool: p.name})
+func (r *replica) giveDisks(l layout) {
+	r.pool, r.props = l.pool, r.props.with(Props{propPool: l.pool.name})
 	r.disks = mapped(r.def.volumes, func(v *volume) *disk {
-		k := &disk{replica: r, volume: v}
+		k := &disk{replica: r, volume: v, pool: l.of(v)}
+		if k.pool != r.pool {
+			r.props = r.props.without(propPool)
+		}
+		if !r.def.used || v.blockSize == 0 {
+			v.blockSize = max(v.blockSize, r.def.blockSizeIn(k.pool))
+		}
 		k.wipe()
 		switch {
 		case !r.def.initialized:
@@ -198,6 +212,7 @@ func (r *replica) activeTwin() *replica {
 type disk struct {
 	replica *replica
 	volume  *volume
+	pool    *pool
 	// state is what DRBD believes, and holds is what is so.
 	state DiskState
 	holds *generation
@@ -205,6 +220,8 @@ type disk struct {
 	missing float64
 	// blank is true until the first copy is complete. Only that one allocates space.
 	blank bool
+	// inflated is whether a copy has allocated all of it, since the zeros and discards of one do not pass through LUKS.
+	inflated bool
 	// away is whether it has been cut off from its peers since the definition last settled.
 	away bool
 	// held keeps it Outdated.
@@ -217,28 +234,32 @@ type disk struct {
 
 // fullSize is what the disk allocates when complete, and what a full copy transfers.
 func (k *disk) fullSize() int64 {
-	if k.replica.pool.provider.thin() {
+	if k.pool.provider.thin() && !k.inflated {
 		return k.volume.used
 	}
 	return k.volume.size
 }
 
 func (k *disk) allocated() int64 {
-	if k.blank && k.replica.pool.provider.thin() {
+	if k.blank && k.pool.provider.thin() {
 		return max(0, k.fullSize()-int64(k.missing))
 	}
 	return k.fullSize()
 }
 
-func (k *disk) fill() { k.receive(k.volume.latest) }
+func (k *disk) fill() {
+	k.inflated = false
+	k.receive(k.volume.latest)
+}
 
 func (k *disk) receive(g *generation) { k.state, k.holds, k.missing, k.blank = UpToDate, g, 0, false }
 
 // wipe leaves a new, empty disk. Where that reads as zeros, LINSTOR marks it UpToDate to spare the first copy.
 func (k *disk) wipe() {
-	k.state, k.holds, k.missing, k.blank = Inconsistent, nil, float64(k.fullSize()), true
 	r, d := k.replica, k.replica.def
-	zeroed := r.pool.provider.thin() || r.pool.provider.zfs()
+	k.inflated = d.has(LayerLUKS)
+	k.state, k.holds, k.missing, k.blank = Inconsistent, nil, float64(k.fullSize()), true
+	zeroed := k.pool.provider.thin() || k.pool.provider.zfs()
 	if zeroed && d.drbd() && !r.inUse && d.version != onlyFirstUpToDate && !isTrue(d.props[propForceSync]) {
 		k.state = UpToDate
 	}
@@ -256,7 +277,7 @@ func (k *disk) fail() {
 
 func (k *disk) repair() {
 	k.held, k.fault = false, nil
-	if r := k.replica; k.state == Lost && !r.pool.failed {
+	if r := k.replica; k.state == Lost && !k.pool.failed {
 		k.wipe()
 		r.props = r.props.without(propSkipDisk)
 	}

@@ -33,6 +33,7 @@ var routes = []route{
 	getOne("controller/version", (*Server).getVersion),
 	getOne("controller/properties", (*Server).getControllerProps),
 	write(http.MethodPost, "controller/properties", http.StatusCreated, opModify|onController, (*Server).postControllerProps),
+	getOne("encryption/passphrase", (*Server).getPassphrase),
 
 	getList("nodes", (*Server).listNodes),
 	getOne(nodePath, (*Server).getNode),

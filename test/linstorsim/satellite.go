@@ -11,8 +11,8 @@ func (r *replica) storageTrouble() *Refusal {
 	if r.pool == nil {
 		return nil
 	}
-	if r.pool.failed {
-		return &Refusal{Message: r.pool.failure()}
+	if k := first(r.disks, func(k *disk) bool { return k.pool.failed }); k != nil {
+		return &Refusal{Message: k.pool.failure()}
 	}
 	needsDisk := !r.deleting() && (!r.deployed || r.flags.has(flagsOfAdd))
 	if refusal, refused := r.node.refusalOf(r.def); refused && needsDisk {
@@ -51,7 +51,7 @@ func (s *Server) scheduleStep(r *replica) {
 		return
 	}
 	r.scheduled = true
-	s.nextStep(func() {
+	s.after(s.delay(s.stepTime(r.def)), func() {
 		r.scheduled = false
 		s.touch(r.def)
 		if r.canWork() {

@@ -17,10 +17,13 @@ const (
 
 // Layers of a device stack.
 const (
-	LayerDRBD    = "DRBD"
-	LayerLUKS    = "LUKS"
-	LayerNVMe    = "NVME"
-	LayerStorage = "STORAGE"
+	LayerBcache     = "BCACHE"
+	LayerCache      = "CACHE"
+	LayerWritecache = "WRITECACHE"
+	LayerDRBD       = "DRBD"
+	LayerLUKS       = "LUKS"
+	LayerNVMe       = "NVME"
+	LayerStorage    = "STORAGE"
 )
 
 // Provider is the kind of a storage pool.
@@ -50,7 +53,7 @@ type NodeSpec struct {
 	// Props has full keys, such as "Aux/topology/topology.kubernetes.io/zone".
 	Props Props
 	Pools []PoolSpec
-	// Layers that the node supports. Default: DRBD, LUKS, NVME and STORAGE.
+	// Layers that the node supports. Default: all.
 	Layers []string
 }
 
@@ -99,6 +102,8 @@ type DefinitionSpec struct {
 	Layers []string
 	// Port is the TCP port that new replicas prefer. Zero means none.
 	Port int
+	// PeerSlots is how many diskful peers each replica has room for. Default 7.
+	PeerSlots int
 	// Volumes are numbered from 0.
 	Volumes []VolumeSpec
 	// Replicas are placed as given, whatever the rules and the free space.
@@ -116,7 +121,8 @@ type VolumeSpec struct {
 // ReplicaSpec describes a resource on one node. A disk starts UpToDate.
 type ReplicaSpec struct {
 	Node string
-	// Pool defaults to the node's first pool that the group allows, else to its first.
+	// Pool defaults to the node's first pool that the group allows, else to its first. Without it, a volume with
+	// the property StorPoolName is in that pool.
 	Pool       string
 	Diskless   bool
 	Tiebreaker bool
@@ -145,7 +151,7 @@ func (s *Server) AddNode(spec NodeSpec) error {
 		n := &node{name: spec.Name, uuid: s.newUUID(), props: maps.Clone(spec.Props), layers: slices.Clone(spec.Layers), host: HostUp}
 		n.disconnected, n.ports = s.down, map[int]bool{}
 		if len(n.layers) == 0 {
-			n.layers = []string{LayerDRBD, LayerLUKS, LayerNVMe, LayerStorage}
+			n.layers = []string{LayerDRBD, LayerLUKS, LayerNVMe, LayerWritecache, LayerCache, LayerBcache, LayerStorage}
 		}
 		n.diskless = &pool{node: n, name: DisklessPool, uuid: s.newUUID(), provider: disklessProvider, space: &space{}}
 		for _, p := range spec.Pools {
@@ -210,7 +216,7 @@ func (s *Server) AddDefinition(spec DefinitionSpec) error {
 			s.adjustQuorum(d)
 		}
 		for _, r := range d.replicas {
-			r.created = s.now.Add(-seededAge)
+			r.created, d.used = s.now.Add(-seededAge), true
 		}
 		return nil
 	})
@@ -235,13 +241,14 @@ func (s *Server) seedReplica(d *definition, spec ReplicaSpec) answer {
 	if d.on(n) != nil {
 		return failure(codeExistsResource, "Resource '%s' already exists on node '%s'.", d.name, n.name)
 	}
-	var p *pool
+	var l layout
 	if !spec.Diskless && !spec.Tiebreaker {
-		if p = n.poolFor(d, spec.Pool); p == nil {
-			return poolNotFound(n, cmp.Or(spec.Pool, DefaultPool))
+		var refusal answer
+		if l, refusal = d.seededLayout(n, spec.Pool); refusal != nil {
+			return refusal
 		}
 	}
-	r := s.newReplica(d, n, p)
+	r := s.newReplicaIn(d, n, l)
 	r.props = r.props.with(spec.Props)
 	r.deployed, r.inUse, r.serial, r.quorate = true, spec.InUse, 0, true
 	r.flags.setIf(flagTiebreaker, spec.Tiebreaker)

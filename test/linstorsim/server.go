@@ -40,6 +40,10 @@ type Options struct {
 	// ConnectTime is how long a new DRBD device takes to reach its peers, and a satellite to reconnect when it is
 	// told to. Default: four times StepTime.
 	ConnectTime time.Duration
+	// RepliesWait holds the reply to a write until the satellites have done their steps, as the real controller does.
+	// A clock with a Step method is stepped that far, or to the request's deadline. Without it the reply comes at
+	// once, so that a caller without goroutines can see the steps.
+	RepliesWait bool
 	// DriverCacheTime is how long the CSI driver keeps the resource view. Default 30 s. Negative means no cache.
 	DriverCacheTime time.Duration
 }
@@ -55,6 +59,7 @@ type Server struct {
 	groups      index[*group]
 	definitions index[*definition]
 	remotes     index[*remote]
+	passphrase  Passphrase
 	down        bool
 	restarts    int
 	serial      int
@@ -83,7 +88,8 @@ func New(opts Options) *Server {
 	opts.DriverCacheTime = cmp.Or(opts.DriverCacheTime, 30*time.Second)
 
 	s := &Server{opts: opts, version: parseRelease(opts.Version)}
-	s.props = Props{propClusterID: s.newUUID()}
+	s.props = Props{propClusterID: s.newUUID(), PropAutoTiebreaker: "True", propAutoDiskfulCleanup: "True"}
+	s.passphrase = PassphraseUnset
 	s.now = opts.Clock.Now()
 	s.lastBalance = s.now
 	s.groups.put(DefaultGroup, &group{name: DefaultGroup, uuid: s.newUUID(), rules: Rules{PlaceCount: defaultPlaceCount}})

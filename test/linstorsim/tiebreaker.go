@@ -1,6 +1,9 @@
 package linstorsim
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 const (
 	quorumMajority = "majority"
@@ -28,7 +31,7 @@ func (s *Server) userQuorum(d *definition) string {
 }
 
 func (s *Server) wantsTiebreaker(d *definition) bool {
-	if !d.drbd() || d.deleting || isFalse(s.inherited(d, PropAutoTiebreaker)) || s.userQuorum(d) == quorumOff {
+	if !d.drbd() || d.deleting || !isTrue(s.inherited(d, PropAutoTiebreaker)) || cmp.Or(s.userQuorum(d), quorumMajority) != quorumMajority {
 		return false
 	}
 	if disks := len(d.diskful()); disks < 2 || disks%2 != 0 {
@@ -65,14 +68,12 @@ func (s *Server) adjustQuorum(d *definition) (out answer) {
 		s.markDeleted(tiebreaker)
 		out = info(infoTiebreakerDeleting, "Tie breaker marked for deletion")
 	}
-	if s.userQuorum(d) == "" {
-		quorum := quorumOff
-		if disks := len(d.diskful()); disks >= 3 || disks == 2 && slices.ContainsFunc(d.replicas, (*replica).votes) {
-			quorum = quorumMajority
-		}
-		if d.props[PropQuorum] != quorum {
-			d.props = d.props.with(Props{PropQuorum: quorum})
-		}
+	quorum := s.userQuorum(d)
+	if disks := len(d.diskful()); quorum == "" && (disks >= 3 || disks == 2 && slices.ContainsFunc(d.replicas, (*replica).votes)) {
+		quorum = quorumMajority
+	}
+	if quorum = cmp.Or(quorum, quorumOff); d.props[PropQuorum] != quorum {
+		d.props = d.props.with(Props{PropQuorum: quorum})
 	}
 	return out
 }

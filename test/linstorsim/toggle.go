@@ -22,7 +22,7 @@ func (s *Server) nothingToToggle(r *replica, oldCode int64) answer {
 	return info(infoNoop, message, r.def.name, r.node.name)
 }
 
-func (s *Server) toggleDiskful(r *replica, p *pool) answer {
+func (s *Server) toggleDiskful(r *replica, l layout) answer {
 	if refusal := s.checkToggle(r); refusal != nil {
 		return refusal
 	}
@@ -34,11 +34,11 @@ func (s *Server) toggleDiskful(r *replica, p *pool) answer {
 	case r.diskful():
 		return s.nothingToToggle(r, warnAlreadyDiskful)
 	default:
-		if refusal := s.checkNewDisk(r.def, p); refusal != nil {
+		if refusal := s.checkNewDisk(r.def, l); refusal != nil {
 			return refusal
 		}
 		s.takeDisks(r)
-		r.giveDisks(p)
+		r.giveDisks(l)
 		r.flags.clear(flagTiebreaker | flagsOfRemove | flagsOfDelete)
 		r.flags.set(flagDiskAddRequested)
 		s.watchMigration(r)
@@ -72,13 +72,13 @@ func (s *Server) toggleDiskless(r *replica) answer {
 }
 
 // migrateDisk gives the target a disk and leaves the source to a watcher.
-func (s *Server) migrateDisk(source, target *replica, p *pool) answer {
+func (s *Server) migrateDisk(source, target *replica, l layout) answer {
 	if source.seenInUse() {
 		return source.inUseFailure()
 	}
 	before := target.props
 	target.props = before.with(Props{propMigrateFrom: strings.ToUpper(source.node.name)})
-	out := s.toggleDiskful(target, p)
+	out := s.toggleDiskful(target, l)
 	if !target.flags.has(flagsOfAdd) {
 		target.props = before
 	}

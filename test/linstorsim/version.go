@@ -18,6 +18,7 @@ const (
 	sinceNodeTakesSnapshot release = 1_032_000
 	sinceTiebreakerFix     release = 1_032_001
 	sinceEvacuateTargets   release = 1_033_000
+	sinceBlockSize         release = 1_033_000
 	sinceSnapshotCopies    release = 1_033_000
 	sinceNullToggleBody    release = 1_033_003
 	sinceClients           release = 1_034_000

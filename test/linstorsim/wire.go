@@ -18,6 +18,10 @@ type wireVersion struct {
 	RestAPIVersion string `json:"rest_api_version"`
 }
 
+type wirePassphrase struct {
+	Status Passphrase `json:"status"`
+}
+
 type wireNode struct {
 	Name      string     `json:"name"`
 	Type      string     `json:"type"`
@@ -52,7 +56,8 @@ type wirePool struct {
 	SupportsSnapshots bool     `json:"supports_snapshots"`
 }
 
-func (p *pool) wire() wirePool {
+// wire tells of a failure only if the satellite was just asked, which it is only about thin pools.
+func (p *pool) wire(cached bool) wirePool {
 	w := wirePool{
 		Name: p.name, Node: p.node.name, Provider: p.provider, Props: p.props, UUID: p.uuid,
 		SpaceManager:      cmp.Or(p.space.shared, p.node.name+";"+p.name),
@@ -61,7 +66,7 @@ func (p *pool) wire() wirePool {
 	switch {
 	case !p.node.online():
 		w.Reports = notConnected(p.node)
-	case p.failed:
+	case p.failed && p.provider.thin() && !cached:
 		w.Reports = failure(codePoolBroken, "%s", p.failure())
 	case p.provider == disklessProvider:
 		w.FreeKiB, w.TotalKiB = new(int64(math.MaxInt64)), new(int64(math.MaxInt64))
@@ -126,7 +131,7 @@ type wireDrbdDefinition struct {
 const SharedSecret = "simulated-drbd-secret"
 
 func (d *definition) wireDrbd() *wireDrbdDefinition {
-	return &wireDrbdDefinition{PeerSlots: peerSlots, Port: cmp.Or(d.port, -1), Secret: SharedSecret}
+	return &wireDrbdDefinition{PeerSlots: d.peerSlots, Port: cmp.Or(d.port, -1), Secret: SharedSecret}
 }
 
 func (d *definition) wire(withVolumes bool) wireDefinition {
@@ -138,7 +143,7 @@ func (d *definition) wire(withVolumes bool) wireDefinition {
 		return wireDefinitionLayer{Type: layer}
 	})
 	if withVolumes {
-		w.Volumes = mapped(d.volumes, (*volume).wire)
+		w.Volumes = mapped(d.volumes, d.wireVolume)
 	}
 	return w
 }
@@ -157,8 +162,8 @@ type wireVolumeDefinition struct {
 	UUID    string `json:"uuid,omitempty"`
 }
 
-func (v *volume) wire() wireVolumeDefinition {
-	return wireVolumeDefinition{Number: v.number, SizeKiB: kibUp(v.size), Props: v.props, UUID: v.uuid}
+func (d *definition) wireVolume(v *volume) wireVolumeDefinition {
+	return wireVolumeDefinition{Number: v.number, SizeKiB: kibUp(v.size), Props: d.shownProps(v), UUID: v.uuid}
 }
 
 type wireSyncStatus struct {

@@ -92,7 +92,7 @@ func (r *replica) peers() []*replica {
 }
 
 func (r *replica) wireDrbd() *wireDrbd {
-	w := &wireDrbd{Definition: r.def.wireDrbd(), Ports: []int{r.port}, PeerSlots: peerSlots}
+	w := &wireDrbd{Definition: r.def.wireDrbd(), Ports: []int{r.port}, PeerSlots: r.peerSlots}
 	if !r.diskful() {
 		w.Flags = append(w.Flags, "DISKLESS")
 	}
@@ -119,11 +119,11 @@ func (r *replica) wireDrbd() *wireDrbd {
 }
 
 func (s *Server) wireVolume(r *replica, v *volume) wireVolume {
-	p := r.shownPool()
+	p := r.shownPool(v)
 	w := wireVolume{Number: v.number, Pool: p.name, Provider: p.provider}
 	switch {
 	case !r.diskful():
-	case p.failed && r.node.online():
+	case p.failed && p.provider.thin() && r.node.online():
 		w.Reports = failure(codePoolBroken, "%s", p.failure())
 	case r.deployed && (r.node.online() || !p.provider.thin()):
 		w.AllocatedKiB = kibUp(r.disks[v.number].allocated())
@@ -145,7 +145,7 @@ func (s *Server) wireVolumeState(r *replica, v *volume) *wireVolumeState {
 		case t == nil || t.paused():
 		case t.percent() >= firstProgress:
 			w.DiskState = DiskState(fmt.Sprintf("SyncTarget(%.2f%%)", t.percent()))
-		case k.blank && !r.pool.provider.thin():
+		case k.blank && !k.pool.provider.thin():
 			// A thick target is seen without any replication state until then.
 			return w
 		}

@@ -55,7 +55,7 @@ type definitionCreateBody struct {
 	} `json:"resource_definition"`
 	Port      *int    `json:"drbd_port"`
 	Secret    ignored `json:"drbd_secret"`
-	PeerSlots ignored `json:"drbd_peer_slots"`
+	PeerSlots int     `json:"drbd_peer_slots"`
 	Transport ignored `json:"drbd_transport_type"`
 }
 
@@ -63,7 +63,7 @@ func (s *Server) postDefinition(_ call, body definitionCreateBody) answer {
 	if refusal := checkProps(body.Definition.Props); refusal != nil {
 		return refusal
 	}
-	d, refusal := s.newDefinition(DefinitionSpec{Name: body.Definition.Name, Group: body.Definition.Group, Props: body.Definition.Props})
+	d, refusal := s.newDefinition(DefinitionSpec{Name: body.Definition.Name, Group: body.Definition.Group, Props: body.Definition.Props, PeerSlots: body.PeerSlots})
 	if d == nil {
 		return refusal
 	}
@@ -78,7 +78,7 @@ type definitionBody struct {
 	propsBody
 	Group     string  `json:"resource_group"`
 	Port      *int    `json:"drbd_port"`
-	PeerSlots ignored `json:"drbd_peer_slots"`
+	PeerSlots int     `json:"drbd_peer_slots"`
 	Layers    ignored `json:"layer_stack"`
 }
 
@@ -96,7 +96,7 @@ func (s *Server) putDefinition(c call, body definitionBody) answer {
 		if out.failed() {
 			d.port = port
 		} else {
-			d.group = g
+			d.group, d.peerSlots = g, cmp.Or(body.PeerSlots, d.peerSlots)
 		}
 		return out
 	})
@@ -248,14 +248,13 @@ func (s *Server) postResource(c call, body resourceCreateBody) answer {
 		diskless := slices.ContainsFunc(body.Resource.Flags, func(flag string) bool {
 			return flag == "DISKLESS" || flag == "DRBD_DISKLESS" || flag == "NVME_INITIATOR"
 		})
-		name := defaultPoolName(d, n, props)
-		switch p := n.pool(name); {
-		case diskless, extra != 0, p == n.diskless:
+		switch l, refusal := d.layoutOn(n, props[propPool]); {
+		case diskless, extra != 0, l.pool == n.diskless:
 			return s.createDiskless(d, n, extra, props)
-		case p == nil:
-			return poolNotFound(n, name)
+		case refusal != nil:
+			return refusal
 		default:
-			return s.createReplica(d, n, p, props)
+			return s.createDiskful(d, n, l, props)
 		}
 	})
 }
@@ -304,15 +303,15 @@ func (s *Server) putMigrate(c call, _ diskfulBody) answer { return s.addDisk(c, 
 // addDisk toggles the resource that the call names to diskful, as a migration if there is a node to migrate from.
 func (s *Server) addDisk(c call, poolName, migrateFrom string) answer {
 	return s.withReplica(c.arg(0), c.arg(1), func(r *replica) answer {
-		poolName = cmp.Or(poolName, defaultPoolName(r.def, r.node, nil))
-		p := r.node.poolFor(r.def, poolName)
-		switch {
-		case p == nil:
-			return poolNotFound(r.node, poolName)
+		switch l, refusal := r.def.layoutOn(r.node, poolName); {
+		case refusal != nil:
+			return refusal
+		case l.pool == r.node.diskless:
+			return poolNotFound(r.node, DisklessPool)
 		case migrateFrom == "":
-			return s.toggleDiskful(r, p)
+			return s.toggleDiskful(r, l)
 		default:
-			return s.withReplica(r.def.name, migrateFrom, func(source *replica) answer { return s.migrateDisk(source, r, p) })
+			return s.withReplica(r.def.name, migrateFrom, func(source *replica) answer { return s.migrateDisk(source, r, l) })
 		}
 	})
 }

@@ -59,8 +59,8 @@ func correct(doc *openapi3.T) {
 				case refersTo(media.Schema, "ApiCallRc"):
 					// Return codes always come in an array.
 					media.Schema = openapi3.NewArraySchema().WithItems(media.Schema.Value).NewRef()
-				case refersTo(media.Schema.Value.Items, "RemoteList"):
-					// The list of all remotes is one object.
+				case refersTo(media.Schema.Value.Items, "RemoteList"), refersTo(media.Schema.Value.Items, "PassphraseStatus"):
+					// The list of all remotes is one object, and so is the state of the passphrase.
 					media.Schema = media.Schema.Value.Items
 				}
 			}
