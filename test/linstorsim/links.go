@@ -1,9 +1,6 @@
 package linstorsim
 
-import (
-	"slices"
-	"strconv"
-)
+import "slices"
 
 // This file works out which DRBD devices are connected, and what each of them concludes from that.
 
@@ -13,8 +10,8 @@ type peering struct {
 	serial, knowsUpTo int
 	// dialing lasts from the device's creation until its first attempt to connect is through.
 	dialing bool
-	// linked are the peers that it is connected to, and met those that it ever was.
-	linked, met []*replica
+	// linked are the peers that it is connected to, members those before the latest change, and met those that it ever was.
+	linked, members, met []*replica
 	// silent are linked peers for which the controller has missed the replication state.
 	silent  []*replica
 	quorate bool
@@ -51,6 +48,7 @@ func (s *Server) connect(d *definition) {
 		}
 	}
 	for _, r := range d.replicas {
+		r.members = r.linked
 		r.linked = filtered(d.replicas, func(peer *replica) bool { return reachable(r, peer) && !splitBrain(r, peer) })
 		r.met = filtered(d.replicas, func(peer *replica) bool { return r.linkedTo(peer) || slices.Contains(r.met, peer) })
 		r.silent = filtered(r.silent, r.linkedTo)
@@ -69,34 +67,43 @@ func (s *Server) connect(d *definition) {
 }
 
 // winsVote wants enough disks in reach. Diskless resources let a replica keep its quorum in a tie, but not gain it.
+// Disks that it has already kept its quorum without have no vote, as long as they are too few for one of their own.
 func (r *replica) winsVote(setting string) bool {
-	var voters, present, tiebreakers int
+	var present, absent, tiebreakers int
+	settled := r.quorate
 	for _, peer := range r.def.replicas {
-		// A newcomer has no vote with those that it has never reached, but they have one with it.
-		stranger := peer.serial > r.serial && !slices.Contains(r.met, peer)
-		if stranger || peer.deleting() || peer.flags.has(flagInactive|flagClient) {
+		if peer.serial > r.knowsUpTo || peer.deleting() || peer.flags.has(flagInactive|flagClient) {
 			continue
 		}
 		switch here := peer == r || r.linkedTo(peer); {
 		case peer.diskful() && here:
-			voters++
 			present++
 		case peer.diskful():
-			voters++
+			absent++
+			settled = settled && !slices.Contains(r.members, peer)
 		case here:
 			tiebreakers++
-		default:
+		case slices.Contains(r.met, peer):
 			tiebreakers--
 		}
 	}
-	needed, _ := strconv.Atoi(setting)
+	voters := present + absent
+	if settled && absent < votesNeeded(setting, voters) {
+		voters = present
+	}
+	needed := votesNeeded(setting, voters)
+	return present >= needed || r.quorate && voters%2 == 0 && present == needed-1 && tiebreakers > 0
+}
+
+func votesNeeded(setting string, voters int) int {
 	switch setting {
 	case quorumMajority:
-		needed = voters/2 + 1
+		return voters/2 + 1
 	case quorumAll:
-		needed = voters
+		return voters
+	default:
+		return int(number(setting, 0))
 	}
-	return present >= needed || r.quorate && voters%2 == 0 && present == needed-1 && tiebreakers > 0
 }
 
 // servers are the disks in reach that DRBD would read a volume from.

@@ -46,6 +46,15 @@ var _ = Describe("A new replica", func() {
 		c.volume("v1", "n1")
 	})
 
+	It("starts Inconsistent for good once one was created under ForceInitialSync", func() {
+		Expect(c.SetDefinitionProps("v1", sim.Props{"DrbdOptions/ForceInitialSyncPermanent": "True"})).NotTo(Succeed())
+		Expect(c.SetDefinitionProps("v1", sim.Props{sim.PropForceSync: "True"})).To(Succeed())
+		Expect(c.create("v1", "n2")).To(Succeed())
+		c.clock.Step(step)
+		Expect(c.shownState("v1", "n2")).To(Equal("Inconsistent"))
+		Expect(c.truth("v1").Props).To(HaveKey("DrbdOptions/ForceInitialSyncPermanent"))
+	})
+
 	It("is Outdated, then Inconsistent, then a SyncTarget, and Established only at the end", func() {
 		Expect(c.create("v1", "n2")).To(Succeed())
 		c.clock.Step(connected)
@@ -105,6 +114,12 @@ var _ = Describe("A replica that is cut off", func() {
 		Expect(c.CutDRBD("n1")).To(Succeed())
 		Expect(c.truth("v1").GoodNodes()).To(ConsistOf("n1", "n2"))
 		Expect(c.mayPromote("v1", "n2")).To(BeTrue())
+	})
+
+	It("leaves the other disk its quorum, even when the tiebreaker goes later", func() {
+		Expect(c.CutDRBD("n2")).To(Succeed())
+		Expect(c.CutDRBD("n3")).To(Succeed())
+		Expect([]bool{c.mayPromote("v1", "n1"), c.mayPromote("v1", "n2"), c.mayPromote("v1", "n3")}).To(Equal([]bool{true, false, false}))
 	})
 
 	It("diverges for good if both sides write", func() {

@@ -30,6 +30,9 @@ func (p Provider) zfs() bool  { return p == ZFS || p == ZFSThin }
 
 func (p Provider) canShip() bool { return p == LVMThin || p.zfs() }
 
+// zeroed is whether a new volume reads as zeros.
+func (p Provider) zeroed() bool { return p.thin() || p.zfs() }
+
 func (p Provider) file() bool { return p == File || p == FileThin }
 
 func (p Provider) mixesWith(other Provider, mixingAllowed bool) bool {

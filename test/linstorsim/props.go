@@ -24,6 +24,7 @@ const (
 	PropMinIOSize         = "StorDriver/internal/minIoSize"
 	PropMinThinFree       = "Autoplacer/MinThinFreeSpace"
 	PropWritecachePool    = "Writecache/PoolName"
+	PropForceSync         = "DrbdOptions/ForceInitialSync"
 	PropMaxRate           = "DrbdOptions/PeerDevice/c-max-rate"
 	PropQuorum            = "DrbdOptions/Resource/quorum"
 
@@ -138,6 +139,9 @@ func (b propsBody) applyTo(target *Props) answer {
 	if refusal := checkProps(b.Set); refusal != nil {
 		return refusal
 	}
+	if slices.Contains(b.Remove, propForceSync) {
+		return failure(codeInvalidProp, "Invalid property key")
+	}
 	props := target.with(b.Set)
 	remove := slices.Clone(b.Remove)
 	for _, namespace := range b.RemoveNamespaces {
@@ -161,7 +165,7 @@ func checkProps(props Props) answer {
 			}
 		case len(value) > maxPropValue:
 			return failure(codeInvalidProp, "The value of property '%s' is longer than %d characters.", key, maxPropValue)
-		case len(key) > maxPropKey, !open && !slices.Contains(otherProps, key):
+		case len(key) > maxPropKey, key == propForceSync, !open && !slices.Contains(otherProps, key):
 			return failure(codeInvalidProp, "Invalid property key: %s", key)
 		}
 	}

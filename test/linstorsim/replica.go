@@ -99,6 +99,9 @@ func (s *Server) newReplicaIn(d *definition, n *node, l layout) *replica {
 	r := &replica{def: d, node: n, uuid: s.newUUID(), created: s.now}
 	r.serial, r.peerSlots = s.serial, d.peerSlots
 	s.pickPort(r)
+	if isTrue(s.inherited(d, PropForceSync)) {
+		d.forceSyncs()
+	}
 	switch {
 	case l.pool != nil:
 		r.giveDisks(l)
@@ -122,6 +125,9 @@ func (r *replica) giveDisks(l layout) {
 		if k.pool != r.pool {
 			r.props = r.props.without(propPool)
 		}
+		if slices.ContainsFunc(r.def.diskful(), func(peer *replica) bool { return peer.pool.provider.zeroed() != k.pool.provider.zeroed() }) {
+			r.def.forceSyncs()
+		}
 		if !r.def.used || v.blockSize == 0 {
 			v.blockSize = max(v.blockSize, r.def.blockSizeIn(k.pool))
 		}
@@ -136,6 +142,9 @@ func (r *replica) giveDisks(l layout) {
 		return k
 	})
 }
+
+// forceSyncs makes every later disk start Inconsistent. No request can set or remove the property.
+func (d *definition) forceSyncs() { d.props = d.props.with(Props{propForceSync: "True"}) }
 
 func (s *Server) dropReplica(r *replica) {
 	d, n := r.def, r.node
@@ -259,8 +268,7 @@ func (k *disk) wipe() {
 	r, d := k.replica, k.replica.def
 	k.inflated = d.has(LayerLUKS)
 	k.state, k.holds, k.missing, k.blank = Inconsistent, nil, float64(k.fullSize()), true
-	zeroed := k.pool.provider.thin() || k.pool.provider.zfs()
-	if zeroed && d.drbd() && !r.inUse && d.version != onlyFirstUpToDate && !isTrue(d.props[propForceSync]) {
+	if k.pool.provider.zeroed() && d.drbd() && !r.inUse && d.version != onlyFirstUpToDate && !isTrue(d.props[propForceSync]) {
 		k.state = UpToDate
 	}
 }

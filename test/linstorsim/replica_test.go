@@ -180,8 +180,8 @@ var _ = Describe("A resource", func() {
 
 	It("is not promoted without quorum or without a good disk", func() {
 		Expect(c.Attach("v1", "n2")).To(Succeed())
-		Expect(c.StopHost("n1")).To(Succeed())
 		Expect(c.StopHost("n3")).To(Succeed())
+		Expect(c.StopHost("n1")).To(Succeed())
 		Expect(c.SetInUse("v1", "n2", true)).To(MatchError(ContainSubstring("no UpToDate disk")))
 		Expect(c.SetInUse("v2", "n2", true)).To(MatchError(ContainSubstring("no quorum")))
 		Expect(c.StartHost("n3")).To(Succeed())
