@@ -17,27 +17,50 @@ func isTrue(r *rig.Rig, node string, blocker v1alpha1.Blocker) bool {
 	if blocker.Reason == v1alpha1.BlockerSatelliteOffline && isOutOfTouch(r, node) {
 		return true
 	}
+	if blocker.Reason == v1alpha1.BlockerSatelliteUnresponsive && blocker.Subject == "" {
+		return isHung(r, node)
+	}
+	if vm := vmNamed(r, blocker.Subject); vm != nil {
+		return isTrueOfVM(r, node, vm, blocker.Reason)
+	}
 	subject, snapshotName, _ := strings.Cut(blocker.Subject, "@")
 	v := r.World.Volume(strings.TrimPrefix(strings.TrimPrefix(subject, world.Namespace+"/"), "pvc-"))
 	if v == nil {
 		return false
 	}
-	definition := definitionOf(r, v)
-	here, _ := definition.Replica(node)
+	return isTrueOfStorage(r, node, definitionOf(r, v), blocker.Reason) || isTrueOfVolume(r, node, v, snapshotName, blocker.Reason)
+}
 
-	switch blocker.Reason {
+// isTrueOfStorage knows the blockers that follow from the state of a volume's replicas alone.
+func isTrueOfStorage(r *rig.Rig, node string, definition linstorsim.Definition, reason v1alpha1.BlockerReason) bool {
+	switch reason {
 	case v1alpha1.BlockerSatelliteOffline:
 		return runsUnseen(r, definition)
-	case v1alpha1.BlockerNoTarget:
-		return !hasTarget(r, v, node)
-	case v1alpha1.BlockerNoCommonNode:
-		return !hasCommonNode(r, v, node)
+	case v1alpha1.BlockerSatelliteUnresponsive:
+		return slices.ContainsFunc(definition.Replicas, func(replica linstorsim.Replica) bool { return isHung(r, replica.Node) })
+	case v1alpha1.BlockerLinkDown:
+		return hasBrokenLink(definition)
+	case v1alpha1.BlockerNoCurrentCopy:
+		return mayLackWrites(definition)
 	case v1alpha1.BlockerNoGoodCopy:
 		return !slices.ContainsFunc(definition.Replicas, usable)
 	case v1alpha1.BlockerPeerUnhealthy:
 		return hasUnusablePeer(definition, node)
 	case v1alpha1.BlockerCopyStalled:
 		return awaitsAbsentPeer(definition)
+	default:
+		return false
+	}
+}
+
+func isTrueOfVolume(r *rig.Rig, node string, v *world.Volume, snapshotName string, reason v1alpha1.BlockerReason) bool {
+	definition := definitionOf(r, v)
+	here, _ := definition.Replica(node)
+	switch reason {
+	case v1alpha1.BlockerNoTarget:
+		return !hasTarget(r, v, node)
+	case v1alpha1.BlockerNoCommonNode:
+		return !hasCommonNode(r, v, node)
 	case v1alpha1.BlockerReplicaOwed:
 		return isOwed(r, v, node)
 	case v1alpha1.BlockerDeletionStuck:
@@ -60,6 +83,33 @@ func isTrue(r *rig.Rig, node string, blocker v1alpha1.Blocker) bool {
 }
 
 func usable(replica linstorsim.Replica) bool { return replica.Good() && replica.Online }
+
+func isHung(r *rig.Rig, node string) bool {
+	satellite, _ := r.Linstor.Node(node)
+	return satellite.Hung && satellite.Online
+}
+
+// isSound reports whether a node's satellite answers and its DRBD can connect.
+func isSound(r *rig.Rig, node string) bool {
+	satellite, _ := r.Linstor.Node(node)
+	return satellite.Online && !satellite.Hung && !satellite.Cut
+}
+
+// hasBrokenLink reports whether a disk has no connection to another replica, although both hosts run.
+func hasBrokenLink(definition linstorsim.Definition) bool {
+	return slices.ContainsFunc(definition.Replicas, func(a linstorsim.Replica) bool {
+		return a.Diskful && a.Host == linstorsim.HostUp && slices.ContainsFunc(definition.Replicas, func(b linstorsim.Replica) bool {
+			return b.Node != a.Node && b.Host == linstorsim.HostUp && !slices.Contains(a.Linked, b.Node)
+		})
+	})
+}
+
+// mayLackWrites reports whether a disk is out of sight, while no survivor takes writes.
+func mayLackWrites(definition linstorsim.Definition) bool {
+	unseen := slices.ContainsFunc(definition.Replicas, func(replica linstorsim.Replica) bool { return replica.Diskful && !replica.Online })
+	written := slices.ContainsFunc(definition.Replicas, func(replica linstorsim.Replica) bool { return replica.InUse && replica.Online && replica.Quorum })
+	return unseen && !written
+}
 
 func hasUnusablePeer(definition linstorsim.Definition, node string) bool {
 	return slices.ContainsFunc(definition.Replicas, func(peer linstorsim.Replica) bool { return peer.Node != node && peer.Diskful && !usable(peer) })
@@ -176,7 +226,7 @@ func hasCommonNode(r *rig.Rig, of *world.Volume, leaving string) bool {
 // In doubt it says no, so that it never calls a true blocker false.
 func couldTake(r *rig.Rig, node string, v *world.Volume, leaving string) bool {
 	definition := definitionOf(r, v)
-	if !stays(r, node) || slices.Contains(definition.DiskfulNodes(), node) || r.Node(node).Spec.Unschedulable {
+	if !stays(r, node) || !isSound(r, node) || slices.Contains(definition.DiskfulNodes(), node) || r.Node(node).Spec.Unschedulable {
 		return false
 	}
 	// Other volumes may have been promised the room first.

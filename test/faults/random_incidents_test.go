@@ -175,7 +175,7 @@ func (s stage) anyVolume() *world.Volume {
 
 func (s stage) restartPods() {
 	for _, pod := range s.Pods() {
-		if owner := metav1.GetControllerOf(pod); pod.Spec.NodeName == s.node && owner.Kind == "StatefulSet" {
+		if owner := metav1.GetControllerOf(pod); pod.Spec.NodeName == s.node && owner != nil && owner.Kind == "StatefulSet" {
 			_ = s.Workload.Delete(context.Background(), pod)
 		}
 	}
@@ -201,7 +201,7 @@ func (i incident) begin(r *rig.Rig) (end func()) {
 	}
 	machine := workers[i.Node%len(workers)]
 	var start beginning
-	for _, kinds := range []map[string]beginning{removals, maintenances, troubles} {
+	for _, kinds := range []map[string]beginning{removals, maintenances, troubles, sicknesses, churn} {
 		if known, found := kinds[i.Kind]; found {
 			start = known
 		}

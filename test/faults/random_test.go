@@ -33,6 +33,8 @@ var (
 	removalKinds     = slices.Sorted(maps.Keys(removals))
 	maintenanceKinds = slices.Sorted(maps.Keys(maintenances))
 	troubleKinds     = slices.Sorted(maps.Keys(troubles))
+	sicknessKinds    = slices.Sorted(maps.Keys(sicknesses))
+	churnKinds       = slices.Sorted(maps.Keys(churn))
 )
 
 var scenarios = rapid.Custom(func(t *rapid.T) scenario {
@@ -63,6 +65,17 @@ var scenarios = rapid.Custom(func(t *rapid.T) scenario {
 	if d.oneIn(4) {
 		add([]string{poolGrows}, 4*time.Minute)
 	}
+	for range pick(d, 0, 0, 0, 1, 1, 2) {
+		// Two in three pass. Some are there before the first removal begins.
+		kinds := pick(d, sicknessKinds, sicknessKinds, []string{"LinksAreCut"})
+		add(kinds, pick(d, 0, later(), later()))
+	}
+	for range pick(d, 0, 0, 1, 2) {
+		add(churnKinds, pick(d, 0, later()))
+	}
+	if d.oneIn(5) {
+		drawVMs(d, &s.World)
+	}
 	// Nothing protects a Machine that is deleted before decant has seen it, unless its template has the hooks.
 	if slices.ContainsFunc(s.Incidents, func(i incident) bool { return slices.Contains(delayHooks, i.Kind) }) {
 		for i := range s.World.Pools {
@@ -77,6 +90,7 @@ func (s scenario) run(t *trial) string {
 	// Completing a world changes its pools and volumes in place.
 	w := s.World
 	w.Pools, w.Volumes = slices.Clone(w.Pools), slices.Clone(w.Volumes)
+	w.VirtualMachines = slices.Clone(w.VirtualMachines)
 	r := rig.New(t, &w)
 	if s.Interleaved {
 		r.Interleave()
@@ -88,6 +102,7 @@ func (s scenario) run(t *trial) string {
 	}
 	mustBeEmpty(t, "broken promises", r.Verdict())
 	mustBeEmpty(t, "unexplained waits", r.Referee.Unexplained())
+	mustBeEmpty(t, "neglected volumes", r.Referee.Neglected())
 	ending := checkRest(t, r)
 
 	r.ClearRequests()
@@ -130,6 +145,11 @@ func (s scenario) simplifications() (simpler []scenario) {
 	for i := range s.Incidents {
 		smaller := s
 		smaller.Incidents = slices.Delete(slices.Clone(s.Incidents), i, i+1)
+		simpler = append(simpler, smaller)
+	}
+	for i := range s.World.VirtualMachines {
+		smaller := s
+		smaller.World.VirtualMachines = slices.Delete(slices.Clone(s.World.VirtualMachines), i, i+1)
 		simpler = append(simpler, smaller)
 	}
 	for i := range s.World.Volumes {

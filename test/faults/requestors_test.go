@@ -83,7 +83,7 @@ var maintenances = map[string]beginning{
 	},
 }
 
-// cannotReturn names the nodes that keep a slot for good, as their host is down or a replica cannot catch up.
+// cannotReturn names the nodes that keep a slot for good, as their host is down or sick, or a replica cannot catch up.
 // It fails the trial for any other maintenance that is left.
 func cannotReturn(t *trial, r *rig.Rig) (nodes []string) {
 	for _, request := range r.Maintenances() {
@@ -100,7 +100,7 @@ func cannotReturn(t *trial, r *rig.Rig) (nodes []string) {
 			replica, _ := definitionOf(r, &v).Replica(node)
 			return replica.Diskful && !replica.Good()
 		})
-		if satellite, _ := r.Linstor.Node(node); satellite.Online && !behind && !isUnreachable(r.Node(node)) {
+		if isSound(r, node) && !behind && !isUnreachable(r.Node(node)) {
 			t.Fatalf("stuck without a cause: the maintenance of %s: %v", node, record.Status.Conditions)
 		}
 		nodes = append(nodes, node)

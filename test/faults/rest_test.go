@@ -92,7 +92,7 @@ func offeredLosses(r *rig.Rig, node string) (losses []string) {
 }
 
 // checkFinished is for a world in which no Machine is held. Only a dead host that nobody has deleted, a failed
-// disk or a lack of nodes excuses anything that is unfinished.
+// disk, a cut, a hang or a lack of nodes excuses anything that is unfinished.
 func checkFinished(t *trial, r *rig.Rig) string {
 	unfinished := r.Referee.Unfinished()
 	if len(unfinished) == 0 {
@@ -109,6 +109,7 @@ func checkFinished(t *trial, r *rig.Rig) string {
 		failed := slices.ContainsFunc(definition.Replicas, func(replica linstorsim.Replica) bool {
 			return replica.State == linstorsim.Lost && slices.Contains(v.Replicas, replica.Node) && stays(r, replica.Node)
 		})
+		failed = failed || isSick(r, definition)
 		stranded := v.LocalOnly && (r.World.NoAffinityController || cordonedFromTheStart(r, v, definition.DiskfulNodes())) ||
 			!hasRoomForPods(r) || awaitsProvisioning(r, v)
 		unfinished = slices.DeleteFunc(unfinished, func(item string) bool {
@@ -118,6 +119,13 @@ func checkFinished(t *trial, r *rig.Rig) string {
 	}
 	mustBeEmpty(t, "unfinished", unfinished)
 	return "finished but for a lack of nodes or disks"
+}
+
+// isSick reports whether a volume has a replica that is cut off or on a hung satellite, or has been written on both sides of a cut.
+func isSick(r *rig.Rig, definition linstorsim.Definition) bool {
+	return definition.Diverged || slices.ContainsFunc(definition.Replicas, func(replica linstorsim.Replica) bool {
+		return replica.Online && !isSound(r, replica.Node)
+	})
 }
 
 func isUnreachable(node *corev1.Node) bool {
