@@ -163,7 +163,7 @@ func isLastCopy(r *rig.Rig, v *world.Volume, name, node string) bool {
 	// LINSTOR does not show whether a snapshot has survived on a disk that DRBD has dropped.
 	keeps := func(holder string) bool {
 		replica, _ := definition.Replica(holder)
-		return holder != node && stays(r, holder) && replica.State != linstorsim.Lost
+		return holder != node && stays(r, holder) && !isHung(r, holder) && replica.State != linstorsim.Lost
 	}
 	if i < 0 || slices.ContainsFunc(definition.Snapshots[i].Intact, keeps) {
 		return false
@@ -227,6 +227,10 @@ func hasCommonNode(r *rig.Rig, of *world.Volume, leaving string) bool {
 func couldTake(r *rig.Rig, node string, v *world.Volume, leaving string) bool {
 	definition := definitionOf(r, v)
 	if !stays(r, node) || !isSound(r, node) || slices.Contains(definition.DiskfulNodes(), node) || r.Node(node).Spec.Unschedulable {
+		return false
+	}
+	if !slices.ContainsFunc(definition.Replicas, func(source linstorsim.Replica) bool { return source.Reported == linstorsim.UpToDate && isSound(r, source.Node) }) &&
+		isSick(r, definition) {
 		return false
 	}
 	// Other volumes may have been promised the room first.

@@ -83,7 +83,7 @@ var maintenances = map[string]beginning{
 	},
 }
 
-// cannotReturn names the nodes that keep a slot for good, as their host is down or sick, or a replica cannot catch up.
+// cannotReturn names the nodes that keep a slot for good, as their host is down or sick, or a replica cannot catch up or be seen to.
 // It fails the trial for any other maintenance that is left.
 func cannotReturn(t *trial, r *rig.Rig) (nodes []string) {
 	for _, request := range r.Maintenances() {
@@ -100,7 +100,8 @@ func cannotReturn(t *trial, r *rig.Rig) (nodes []string) {
 			replica, _ := definitionOf(r, &v).Replica(node)
 			return replica.Diskful && !replica.Good()
 		})
-		if isSound(r, node) && !behind && !isUnreachable(r.Node(node)) {
+		blocked := slices.ContainsFunc(record.Status.Blockers, func(blocker v1alpha1.Blocker) bool { return isTrue(r, node, blocker) })
+		if isSound(r, node) && !behind && !blocked && !isUnreachable(r.Node(node)) {
 			t.Fatalf("stuck without a cause: the maintenance of %s: %v", node, record.Status.Conditions)
 		}
 		nodes = append(nodes, node)
