@@ -111,7 +111,7 @@ func (s *StandIns) beginReplacement(ctx context.Context, t *turn, pv *corev1.Per
 	s.replacements = append(s.replacements, &replacement{old: old, next: next, volume: volume})
 	// The property is there for others to see. The replacement itself goes on from memory.
 	err = s.storage.SetVolumeProps(volume.resource, volume.number, linstorsim.Props{savedPVProperty: string(saved)})
-	if t.pending(err) || errors.Is(err, linstorsim.ErrControllerDown) {
+	if t.pending(err) || errors.Is(err, linstorsim.ErrControllerDown) || errors.Is(err, linstorsim.ErrNoAnswer) {
 		return nil
 	}
 	return err
