@@ -178,7 +178,8 @@ func isLastCopy(r *rig.Rig, v *world.Volume, name, node string) bool {
 		noRoom := slices.ContainsFunc(definition.DiskfulNodes(), func(peer string) bool {
 			return !slices.Contains(v.Replicas, peer) && r.Linstor.Pools(peer)[0].Free < int64(v.Size)*int64(len(v.Snapshots))
 		})
-		return noRoom || !here.Good() || r.World.LinstorVersion == versionWithoutShipping || v.NoDRBD || !satellite.Online || !hasTarget(r, v, node)
+		return noRoom || !here.Good() || r.World.LinstorVersion == versionWithoutShipping || v.NoDRBD || !satellite.Online ||
+			isSick(r, definition) || !hasTarget(r, v, node)
 	default:
 		return true
 	}

@@ -97,8 +97,9 @@ func cannotReturn(t *trial, r *rig.Rig) (nodes []string) {
 			continue
 		}
 		behind := slices.ContainsFunc(r.World.Volumes, func(v world.Volume) bool {
-			replica, _ := definitionOf(r, &v).Replica(node)
-			return replica.Diskful && !replica.Good()
+			definition := definitionOf(r, &v)
+			replica, _ := definition.Replica(node)
+			return replica.Diskful && (!replica.Good() || hasBrokenLink(definition))
 		})
 		blocked := slices.ContainsFunc(record.Status.Blockers, func(blocker v1alpha1.Blocker) bool { return isTrue(r, node, blocker) })
 		if isSound(r, node) && !behind && !blocked && !isUnreachable(r.Node(node)) {

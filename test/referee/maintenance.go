@@ -46,6 +46,11 @@ func (k *kubeState) handedOver(node string) bool {
 
 // inMaintenance reports whether a node is asked for, is out, or is on its way back.
 func (k *kubeState) inMaintenance(node string) bool {
+	for _, record := range k.records {
+		if record.Spec.NodeName == node && record.Spec.Intent == v1alpha1.IntentMaintain && record.Status.FinishedAt == nil {
+			return true
+		}
+	}
 	return k.maintained[node] || hasMaintainStatus(k.nodes[node]) || k.anyRequest(node, func(*v1alpha1.NodeMaintenance) bool { return true })
 }
 

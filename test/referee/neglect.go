@@ -83,7 +83,7 @@ func (r *Referee) awaitsOthers(v volume, m *machine) bool {
 	onNode := map[string]int32{}
 	for _, other := range r.linstor.volumes {
 		for _, node := range other.targets {
-			if target, _ := other.Replica(node); other.Name != v.Name && !isFilled(target) {
+			if target, _ := other.Replica(node); other.Name != v.Name && !r.isSeenFilled(other, target) {
 				total++
 				onNode[node]++
 				mostOnOne = max(mostOnOne, onNode[node])
@@ -98,8 +98,12 @@ func (r *Referee) awaitsOthers(v volume, m *machine) bool {
 	return limit > 0 && total >= limit || perNode > 0 && mostOnOne >= perNode
 }
 
-func isFilled(target linstorsim.Replica) bool {
-	return target.Good() && target.Online && len(target.Linked) > 0
+// isSeenFilled is false while a hung satellite hides the volume, since its copy may be running.
+func (r *Referee) isSeenFilled(v volume, target linstorsim.Replica) bool {
+	return target.Good() && target.Online && len(target.Linked) > 0 && !slices.ContainsFunc(v.Replicas, func(replica linstorsim.Replica) bool {
+		node := r.linstor.node(replica.Node)
+		return node != nil && node.Hung
+	})
 }
 
 func (k *kubeState) hasPod(v volume) bool {
