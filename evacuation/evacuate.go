@@ -72,7 +72,7 @@ func (p *Plan) noteSlowCall(t *task) {
 
 func (p *Plan) readyForDrain(r *removal) bool {
 	return len(r.findings()) == 0 && !slices.ContainsFunc(r.tasks, func(t *task) bool {
-		return p.prepare(r, t) != nil || len(p.overridesDue(r, t)) > 0 || !t.stays && t.rebinding()
+		return p.prepare(r, t) != nil || len(p.overridesDue(r, t)) > 0 || !t.stays && t.rebinding() || awaitsTrial(r, t)
 	})
 }
 
@@ -86,6 +86,9 @@ func (p *Plan) advance(r *removal, t *task) outcome {
 	}
 	if s := p.prepare(r, t); s != nil {
 		return s.as(v1alpha1.VolumeWaiting, "being prepared")
+	}
+	if awaitsTrial(r, t) {
+		return p.tryShipping(r, t)
 	}
 	disk := p.moveDisk(r, t)
 	if disk.blocker != nil && t.lockedBy == nil && r.givesUp(t.volume) {

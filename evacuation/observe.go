@@ -115,6 +115,9 @@ func (o observer) readStorage(ctx context.Context, seen *observation, recorded [
 	if err := o.readVolumes(ctx, seen, stored, recorded); err != nil {
 		return err
 	}
+	if err := o.readGuards(ctx, seen); err != nil {
+		return err
+	}
 	if err := o.readNeighbours(ctx, seen); err != nil {
 		return err
 	}

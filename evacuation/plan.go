@@ -56,8 +56,7 @@ func newPlan(seen *observation, storage *linstor.Client) *Plan {
 		if v.copying() {
 			p.syncs.add(v, v.record.Move.To)
 		}
-		// A lost shipment keeps the turn, so that whatever lost it gets no other snapshot.
-		p.shipping = p.shipping || v.record.Shipment.Open() && !v.shipmentLossAccepted()
+		p.shipping = p.shipping || v.holdsShippingTurn()
 	}
 	slices.SortStableFunc(p.removals, byPrecedence)
 	for _, r := range p.removals {

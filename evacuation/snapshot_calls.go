@@ -6,33 +6,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/linstor"
 )
-
-type shipSnapshot struct{}
-
-func (shipSnapshot) perform(ctx context.Context, w *volumeWriter) error {
-	shipment := w.record.Shipment
-	log.FromContext(ctx).Info("Shipping a snapshot", "snapshot", shipment.Snapshot, "from", shipment.From, "to", shipment.To)
-	err := w.plan.storage.Ship(ctx, w.volume.Definition, shipment.Snapshot, shipment.From, shipment.To, shipment.Pool)
-	return w.onRefusal(ctx, err, func(record ledger.Volume, reason string) ledger.Volume {
-		record.Shipment.Failure = reason
-		return record
-	})
-}
-
-// closeShipment drops the remote before the record that would remind us of it.
-type closeShipment struct {
-	record ledger.Volume
-}
-
-func (c closeShipment) perform(ctx context.Context, w *volumeWriter) error {
-	if err := w.plan.storage.EndShipping(ctx, w.volume.Definition); err != nil {
-		return err
-	}
-	return w.store(ctx, c.record)
-}
 
 // removeSnapshotCopy deletes a snapshot on one node. A spare copy goes only while another node still has one.
 type removeSnapshotCopy struct {

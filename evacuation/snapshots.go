@@ -1,19 +1,16 @@
 package evacuation
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"time"
-
-	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/linstor"
 	"github.com/decant-project/decant/internal/placement"
 	"github.com/decant-project/decant/internal/text"
 )
-
-var oldestShippingLinstor = version.MustParseGeneric("1.33.1")
 
 // snapshotFate is what becomes of one snapshot copy on a leaving node. With no field set, it is discarded.
 type snapshotFate struct {
@@ -38,7 +35,7 @@ func snapshotsOn(r *removal, v *volume) []*linstor.Snapshot {
 func (v *volume) keepers(s *linstor.Snapshot, except string) []*host {
 	var keepers []*host
 	for _, held := range s.Copies {
-		if h := v.hosts[held.Node]; h != nil && h.Name != except && held.Complete && h.counts() && v.soundOn(h) {
+		if h := v.hosts[held.Node]; h != nil && h.Name != except && held.Complete && !v.unconfirmed(s, h.Name) && h.counts() && v.soundOn(h) {
 			keepers = append(keepers, h)
 		}
 	}
@@ -60,30 +57,20 @@ func (v *volume) soundOn(h *host) bool {
 
 func (pl *planner) planSnapshots(r *removal, t *task) []snapshotFate {
 	var fates []snapshotFate
-	if shipment := t.record.Shipment; shipment.Open() && shipment.From == r.satellite() && !t.shipping() {
-		fates = append(fates, lostInShipment(r, t.volume))
+	underWay := ""
+	if shipment := t.record.Shipment; shipment.From == r.satellite() && t.dependsOnShipment() {
+		underWay, fates = shipment.Snapshot, append(fates, pl.fateInShipment(r, t.volume))
 	}
 	for _, s := range snapshotsOn(r, t.volume) {
-		fates = append(fates, pl.planSnapshot(r, t, s))
+		if s.Name != underWay {
+			fates = append(fates, pl.planSnapshot(r, t, s))
+		}
 	}
 	return fates
 }
 
-func lostInShipment(r *removal, v *volume) snapshotFate {
-	shipment := v.record.Shipment
-	fate := snapshotFate{name: shipment.Snapshot, accepted: r.accepted.snapshot(v, shipment.Snapshot)}
-	if name := v.snapshotName(shipment.Snapshot); !fate.accepted {
-		fate.obstacle = blockedBy(v1alpha1.BlockerShipmentFailed, name,
-			"snapshot %s vanished while it was shipped to %s; LINSTOR deletes a snapshot whose shipment fails; "+
-				"acknowledge the loss with the Machine annotation %s=%s", name, shipment.To, v1alpha1.AcceptDataLossAnnotation, name)
-	}
-	return fate
-}
-
 func shippable(r *removal, v *volume) bool {
-	here := r.diskOf(v)
-	return r.settings.Snapshots == v1alpha1.SnapshotsMove && !r.dead && here != nil && here.UpToDate() && !v.doomed() &&
-		v.siteOf(here).Pool != nil && v.siteOf(here).Pool.Ships()
+	return r.settings.Snapshots == v1alpha1.SnapshotsMove && whyUnshippable(r, v) == ""
 }
 
 // spare reports whether another node will keep a snapshot. One that can be shipped is not left to a node that is leaving too.
@@ -124,7 +111,7 @@ func (p *Plan) awaitShipments(r *removal) *finding {
 // cannotBeginToReceive reports whether a target has no snapshot yet, and cannot take one. Closing it has the volume copied elsewhere.
 func (p *Plan) cannotBeginToReceive(v *volume, h *host) bool {
 	pool := h.Pool(v.record.Move.Pool)
-	_, refused := v.record.Refused(h.Name, p.now)
+	_, refused := v.refusedShipment(h.Name, p.now)
 	return !v.record.Shipment.Open() && !hasSnapshotOn(v, h) && (refused || pool == nil || pool.Free < v.data())
 }
 
@@ -162,13 +149,11 @@ func (pl *planner) planSnapshot(r *removal, t *task, s *linstor.Snapshot) snapsh
 
 	name := t.snapshotName(s.Name)
 	reason, remedy := v1alpha1.BlockerLastSnapshotCopy, "delete it, set snapshots to Move or Discard in the policy"
-	switch {
+	switch why := cmp.Or(pl.whyLinstorCannotShip(), whyUnshippable(r, t.volume), whyUnfit(s, r.satellite())); {
 	case r.settings.Snapshots != v1alpha1.SnapshotsMove:
-	case !shippable(r, t.volume):
-		remedy = "it can be shipped only from a live node that has an UpToDate replica on thin LVM or ZFS; delete it"
-	case pl.version.LessThan(oldestShippingLinstor):
-		remedy = fmt.Sprintf("upgrade LINSTOR to %s or later to ship it, delete it", oldestShippingLinstor)
-	case t.obstacle != nil || t.record.Shipment.Snapshot == s.Name:
+	case why != "":
+		remedy = why + "; delete it"
+	case t.obstacle != nil:
 		fate.shipLater = true
 		return fate
 	default:
@@ -176,9 +161,13 @@ func (pl *planner) planSnapshot(r *removal, t *task, s *linstor.Snapshot) snapsh
 		if fate.shipTo = pl.reserveShipment(t.volume, excluded); fate.shipTo.Node != nil {
 			return fate
 		}
+		if excluded.refused && t.dependsOnShipment() { // the open shipment tells of that trouble
+			fate.shipLater = true
+			return fate
+		}
 		remedy = fmt.Sprintf("no node can receive it (%s); make room, delete it", excluded)
 		if excluded.refused {
-			reason = v1alpha1.BlockerShipmentFailed
+			reason, remedy = v1alpha1.BlockerShipmentFailed, fmt.Sprintf("shipping it is tried again later (%s); mend that, delete it", excluded)
 		}
 	}
 	if fate.accepted = r.accepted.snapshot(t.volume, s.Name) && r.lossesDue; !fate.accepted {
@@ -210,13 +199,15 @@ func (pl *planner) reserveShipment(v *volume, excluded *exclusions) placement.Si
 	})
 	for _, site := range holders {
 		h := v.hosts[site.Node.Name]
-		refusal, refused := v.record.Refused(h.Name, pl.now)
+		refusal, refused := v.refusedShipment(h.Name, pl.now)
 		switch {
 		case h.leaving() && (!v.takesOver(h) || pl.closed(h.Name)):
 			excluded.add(h, "leaving")
 		case refused:
 			excluded.add(h, refusal)
 			excluded.refused = true
+		case site.Pool != nil && !site.Pool.Ships():
+			excluded.add(h, "not thin LVM")
 		case site.Pool == nil || pl.free(site.Pool) < v.data():
 			excluded.add(h, "less than "+text.Bytes(v.data())+" free")
 		default:
@@ -234,10 +225,8 @@ func (p *Plan) settleSnapshots(r *removal, t *task) outcome {
 			return fate.obstacle.outcome()
 		}
 	}
-	if shipment := t.record.Shipment; t.shipping() {
-		return outcome{state: v1alpha1.VolumeSyncing, recheck: recheckSoon, message: fmt.Sprintf(
-			"shipping snapshot %s to %s since %s; if it does not end, look at LINSTOR's error reports",
-			shipment.Snapshot, shipment.To, shipment.Since.Format(time.RFC3339))}
+	if shipment := t.record.Shipment; shipment.Open() && shipment.Stage != ledger.ShipmentLost && !r.dead && shipment.From == r.satellite() {
+		return describeShipment(shipment)
 	}
 	for _, fate := range t.fates {
 		switch {

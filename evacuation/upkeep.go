@@ -19,7 +19,11 @@ func (p *Plan) upkeepAll(volumes []*volume) []*step {
 		if v.busy || v.lockedBy != nil {
 			continue
 		}
-		if s := p.upkeep(v); s != nil {
+		if s := p.tendShipment(v); s != nil || v.receiving() {
+			// LINSTOR refuses every change to a definition that is receiving a snapshot.
+			v.busy = true
+			steps = append(steps, filter([]*step{s}, func(s *step) bool { return s != nil })...)
+		} else if s := p.upkeep(v); s != nil {
 			v.busy = true
 			steps = append(steps, s)
 		}
@@ -35,7 +39,7 @@ func (p *Plan) upkeepAll(volumes []*volume) []*step {
 func (p *Plan) upkeep(v *volume) *step {
 	for _, decide := range []func(*volume) *step{
 		dropStrayRecord, adoptLeftovers, forgive, restorePort, p.retireFailed, p.resumeStalled, p.tendMove,
-		p.tendShipment, p.removeRetired, p.trimCalledOff, p.refill, p.closeRecord, p.tendTiebreaker,
+		p.removeRetired, p.trimCalledOff, p.refill, p.closeRecord, p.tendTiebreaker,
 	} {
 		if s := decide(v); s != nil {
 			return s

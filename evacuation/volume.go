@@ -23,6 +23,7 @@ type volume struct {
 	controller linstor.Props
 	replicas   []*linstor.Replica
 	snapshots  []*linstor.Snapshot
+	guard      guard
 	hosts      map[string]*host
 	// neighbours maps a node to a resource on it that this one must not be placed with.
 	neighbours map[string]string

@@ -155,7 +155,7 @@ type EvacuationPolicySpec struct {
 	UnattachedVolumeAttachTimeout *metav1.Duration `json:"unattachedVolumeAttachTimeout,omitempty"`
 
 	// snapshots says what happens to a snapshot whose last copy is on a leaving node. Hold, the default, blocks
-	// the removal. Discard deletes the snapshot. Move ships it; LINSTOR can lose a snapshot whose shipment fails.
+	// the removal. Discard deletes the snapshot. Move ships it to another node, if it is on thin LVM.
 	//
 	// +optional
 	// +kubebuilder:default=Hold

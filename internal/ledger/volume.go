@@ -83,6 +83,8 @@ type Departure struct {
 	Successor string `json:"successor,omitempty"`
 	// Floor is how many copies are enough for that removal while no node can take another; 0 means all.
 	Floor int `json:"floor,omitempty"`
+	// Tried is the node that has received a trial shipment.
+	Tried string `json:"tried,omitempty"`
 }
 
 // Move is the one copy that a volume may have under way.
@@ -117,8 +119,32 @@ type Shipment struct {
 	To       string    `json:"to"`
 	Pool     string    `json:"pool"`
 	Since    time.Time `json:"since"`
-	Failure  string    `json:"failure,omitempty"`
+	// Failure is why the last attempt was given up.
+	Failure string `json:"failure,omitempty"`
+	// Stage is empty in a record from before there were guards. That shipment was ordered without one.
+	Stage ShipmentStage `json:"stage,omitempty"`
+	// Trial says that the guard is an empty volume, which is sent only to see whether shipping works.
+	Trial bool `json:"trial,omitempty"`
+	// Balancer is the guard's own balancer setting, as it came with the snapshot.
+	Balancer string `json:"balancer,omitempty"`
 }
+
+// ShipmentStage is how far a shipment has come.
+type ShipmentStage string
+
+// The stages, in their order. A failure leads from ShipmentSent back to ShipmentGuarded.
+const (
+	// ShipmentGuarding: the guard is being made, and whatever exists of it may be empty.
+	ShipmentGuarding ShipmentStage = "Guarding"
+	// ShipmentGuarded: the guard holds the snapshot's data.
+	ShipmentGuarded ShipmentStage = "Guarded"
+	// ShipmentSent: LINSTOR may have been told to ship.
+	ShipmentSent ShipmentStage = "Sent"
+	// ShipmentClosing: the guard is no longer needed, and is being removed.
+	ShipmentClosing ShipmentStage = "Closing"
+	// ShipmentLost: the snapshot is gone, and only the record tells.
+	ShipmentLost ShipmentStage = "Lost"
+)
 
 // Open reports whether there is a shipment.
 func (s Shipment) Open() bool { return s.Snapshot != "" }

@@ -139,12 +139,18 @@ var _ = Describe("The client, against the simulator", func() {
 		definitions, err := client.Definitions(ctx, "pvc-db")
 		Expect(err).NotTo(HaveOccurred())
 
-		By("not letting LINSTOR take a new snapshot for a name that it does not know")
-		Expect(client.Ship(ctx, definitions[0], "gone", "n1", "n2", "ssd")).To(Succeed())
-		Expect(client.SnapshotsOf(ctx, "pvc-db")).To(ConsistOf(HaveField("Shipping", false)))
-
-		Expect(client.Ship(ctx, definitions[0], "nightly", "n1", "n2", "ssd")).To(Succeed())
-		Expect(client.SnapshotsOf(ctx, "pvc-db")).To(ConsistOf(HaveField("Shipping", true)))
+		for range 2 {
+			Expect(client.BeginShipping(ctx, definitions[0])).To(Succeed())
+		}
+		Expect(client.Restore(ctx, definitions[0], "nightly", "n1", "guard")).To(Succeed())
+		clock.Step(time.Minute)
+		Expect(client.TakeSnapshot(ctx, "guard", "nightly", "n1", linstor.Props{"Aux/owner": "me"})).To(Succeed())
+		Expect(client.Ship(ctx, definitions[0], linstor.Consignment{
+			Snapshot: "nightly", Resource: "guard", Node: "n1", ToResource: "pvc-db", ToNode: "n2", ToPool: "ssd",
+		})).To(Succeed())
+		Expect(client.SnapshotsOf(ctx, "guard", "pvc-db")).To(HaveExactElements(
+			HaveField("Sent", linstor.LegRunning), And(HaveField("Received", linstor.LegRunning), HaveField("Aux", HaveKey("Aux/owner"))),
+		))
 		clock.Step(time.Hour)
 		Expect(client.RemoveSnapshot(ctx, "pvc-db", "nightly", "n1")).To(Succeed())
 		clock.Step(time.Minute)

@@ -3,29 +3,63 @@ package linstor
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"net/http"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
-
-	lapi "github.com/LINBIT/golinstor/client"
 )
 
 const (
-	shippingPrefix       = "BackupShipping/"
-	shippingStatusSuffix = "/ShippingStatus"
-	receiveStatusProp    = shippingPrefix + "Target" + shippingStatusSuffix
-	receiverProp         = shippingPrefix + "Target/DstNode"
+	receiveStatusProp = "BackupShipping/Target/ShippingStatus"
+	receiverProp      = "BackupShipping/Target/DstNode"
+	originProp        = "Backup/Target/SourceSnapDfnUUID"
+	sendStatusPrefix  = "BackupShipping/Source/"
+	sendStatusSuffix  = "/ShippingStatus"
 )
+
+// Leg is how one end of a shipment stands. Each end reports for itself, and either can claim success alone.
+type Leg string
+
+// An end that has not been asked has no state.
+const (
+	LegPreparing Leg = "preparing"
+	LegRunning   Leg = "running"
+	LegDone      Leg = "done"
+	LegFailed    Leg = "failed"
+)
+
+func legOf(status string) Leg {
+	switch status {
+	case "", "Uploading Metadata": // the second is what a received snapshot says of its sender, for good
+		return ""
+	case "Prepare Shipping":
+		return LegPreparing
+	case "Success":
+		return LegDone
+	case "Failed", "Aborted", "Aborting", "Prepare Abort":
+		return LegFailed
+	default:
+		return LegRunning
+	}
+}
 
 // Snapshot is a snapshot and its copies.
 type Snapshot struct {
 	Resource string
 	Name     string
+	UUID     string
 	Copies   []SnapshotCopy
+	// Shipping says that it is being sent or received, on anybody's order.
 	Shipping bool
+	// Broken says that LINSTOR has flagged it as failed, and will restore none of its copies.
+	Broken bool
+	// Sent is about the shipment through decant's remote, and Received about the last one that came in.
+	Sent, Received Leg
+	// Origin is the UUID of the snapshot that was received.
+	Origin string
+	// Aux are the properties that others keep on it.
+	Aux Props
 }
 
 // SnapshotCopy is a snapshot on one node.
@@ -45,12 +79,10 @@ func (s *Snapshot) On(node string) *SnapshotCopy {
 	return nil
 }
 
-// Ships reports whether LINSTOR can send a snapshot from this pool. It is received only by one of the same kind.
-func (p *Pool) Ships() bool { return p.Kind == "LVM_THIN" || strings.HasPrefix(p.Kind, "ZFS") }
-
 type wireSnapshot struct {
 	Name     string   `json:"name"`
 	Resource string   `json:"resource_name"`
+	UUID     string   `json:"uuid"`
 	Nodes    []string `json:"nodes"`
 	Flags    []string `json:"flags"`
 	Props    Props    `json:"snapshot_definition_props"`
@@ -62,10 +94,24 @@ type wireSnapshot struct {
 
 // snapshot reads a shipment from the properties: the receiving node is listed from the start, and looks complete.
 func (w *wireSnapshot) snapshot() *Snapshot {
-	s := &Snapshot{Resource: w.Resource, Name: w.Name, Shipping: hasAny(w.Flags, "SHIPPING")}
-	for key, status := range w.Props {
-		if strings.HasPrefix(key, shippingPrefix) && strings.HasSuffix(key, shippingStatusSuffix) {
-			s.Shipping = s.Shipping || status != "Success" && status != "Failed" && status != "Aborted"
+	s := &Snapshot{
+		Resource: w.Resource, Name: w.Name, UUID: w.UUID, Broken: hasAny(w.Flags, "FAILED_DEPLOYMENT", "FAILED_DISCONNECT"),
+		Received: legOf(w.Props[receiveStatusProp]), Origin: w.Props[originProp],
+	}
+	s.Shipping = hasAny(w.Flags, "SHIPPING") || s.Received == LegRunning
+	for _, key := range slices.Sorted(maps.Keys(w.Props)) {
+		remote, sent := strings.CutPrefix(key, sendStatusPrefix)
+		switch {
+		case sent && strings.HasSuffix(remote, sendStatusSuffix):
+			leg := legOf(w.Props[key])
+			s.Shipping = s.Shipping || leg == LegRunning
+			if strings.HasPrefix(remote, remotePrefix) {
+				s.Sent = leg
+			}
+		case strings.HasPrefix(key, "Aux/") && s.Aux == nil:
+			s.Aux = Props{key: w.Props[key]}
+		case strings.HasPrefix(key, "Aux/"):
+			s.Aux[key] = w.Props[key]
 		}
 	}
 	for _, node := range slices.Sorted(slices.Values(w.Nodes)) {
@@ -73,8 +119,8 @@ func (w *wireSnapshot) snapshot() *Snapshot {
 		for _, wire := range w.Copies {
 			held.Deleting = held.Deleting || wire.Node == node && hasAny(wire.Flags, "DELETE")
 		}
-		receiving := strings.EqualFold(w.Props[receiverProp], node) && w.Props[receiveStatusProp] != "Success"
-		held.Complete = hasAny(w.Flags, "SUCCESSFUL") && !held.Deleting && !receiving
+		receiving := strings.EqualFold(w.Props[receiverProp], node) && s.Received != LegDone
+		held.Complete = hasAny(w.Flags, "SUCCESSFUL") && !s.Broken && !held.Deleting && !receiving
 		s.Copies = append(s.Copies, held)
 	}
 	return s
@@ -111,58 +157,7 @@ func (c *Client) RemoveSnapshot(ctx context.Context, resource, snapshot, node st
 	return describe(err, fmt.Sprintf("removing snapshot %s@%s from %s", resource, snapshot, node))
 }
 
-// remoteOf names the remote through which a definition's snapshots are shipped. It leads back to this LINSTOR.
-func remoteOf(definition *Definition) string { return "decant-" + definition.UUID }
-
-// Ship starts to copy a snapshot to another node. If the shipment fails, LINSTOR deletes the snapshot everywhere.
-func (c *Client) Ship(ctx context.Context, definition *Definition, snapshot, from, to, pool string) error {
-	if err := c.ensureRemote(ctx, remoteOf(definition)); err != nil {
-		return err
-	}
-	// Given a name that it does not know, LINSTOR takes a new snapshot and ships that.
-	snapshots, err := c.SnapshotsOf(ctx, definition.Name)
-	if err != nil || !slices.ContainsFunc(snapshots, func(s *Snapshot) bool { return s.Name == snapshot }) {
-		return err
-	}
-
-	body, err := json.Marshal(struct {
-		lapi.BackupShipRequest
-		Snapshot string `json:"src_snap_name"`
-	}{
-		lapi.BackupShipRequest{
-			SrcRscName: definition.Name, DstRscName: definition.Name, SrcNodeName: from, DstNodeName: to, DstStorPool: pool, DownloadOnly: new(true),
-		},
-		snapshot,
-	})
-	if err == nil {
-		_, err = c.send(ctx, http.MethodPost, "/v1/remotes/"+remoteOf(definition)+"/backups/ship", nil, body)
-	}
-	return describe(err, fmt.Sprintf("shipping snapshot %s@%s to %s", definition.Name, snapshot, to))
-}
-
-func (c *Client) ensureRemote(ctx context.Context, name string) error {
-	if exists, err := c.hasRemote(ctx, name); exists || err != nil {
-		return err
-	}
-	props, err := c.ControllerProps(ctx)
-	if err != nil {
-		return err
-	}
-	err = c.api.Remote.CreateLinstor(ctx, lapi.LinstorRemote{RemoteName: name, Url: "localhost", ClusterId: props["Cluster/LocalID"]})
-	return describe(err, "creating remote "+name)
-}
-
-func (c *Client) hasRemote(ctx context.Context, name string) (bool, error) {
-	remotes, err := c.api.Remote.GetAllLinstor(ctx)
-	exists := slices.ContainsFunc(remotes, func(r lapi.LinstorRemote) bool { return strings.EqualFold(r.RemoteName, name) })
-	return exists, describe(err, "listing remotes")
-}
-
-// EndShipping deletes what Ship has set up for a definition.
-func (c *Client) EndShipping(ctx context.Context, definition *Definition) error {
-	name := remoteOf(definition)
-	if exists, err := c.hasRemote(ctx, name); !exists || err != nil {
-		return err
-	}
-	return describe(c.api.Remote.Delete(ctx, name), "deleting remote "+name)
+// DeleteSnapshot deletes a snapshot on all nodes.
+func (c *Client) DeleteSnapshot(ctx context.Context, resource, snapshot string) error {
+	return describe(c.api.Resources.DeleteSnapshot(ctx, resource, snapshot), fmt.Sprintf("deleting snapshot %s@%s", resource, snapshot))
 }

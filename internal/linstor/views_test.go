@@ -83,12 +83,14 @@ var _ = Describe("The snapshot view", func() {
 		func(ctx SpecContext, from, to string, shipping bool, copies ...linstor.SnapshotCopy) {
 			view := strings.Replace(shippingView, from, to, 1)
 			Expect(replying(view).SnapshotsOf(ctx, "pvc-db")).
-				To(ConsistOf(&linstor.Snapshot{Resource: "pvc-db", Name: "nightly", Shipping: shipping, Copies: copies}))
+				To(ConsistOf(And(HaveField("Name", "nightly"), HaveField("Shipping", shipping), HaveField("Copies", copies))))
 		},
 		Entry("not one that is being received, although it looks so", "", "", true, complete("n1"), linstor.SnapshotCopy{Node: "n3"}),
 		Entry("nor one in a status that is new to us", `"Shipping"`, `"Verifying"`, true, complete("n1"), linstor.SnapshotCopy{Node: "n3"}),
 		Entry("nor one whose shipment failed", `"Shipping"`, `"Failed"`, false, complete("n1"), linstor.SnapshotCopy{Node: "n3"}),
 		Entry("one that has arrived", `"Shipping"`, `"Success"`, false, complete("n1"), complete("n3")),
+		Entry("none once it is flagged as failed", `"SUCCESSFUL"`, `"SUCCESSFUL","FAILED_DEPLOYMENT"`, true,
+			linstor.SnapshotCopy{Node: "n1"}, linstor.SnapshotCopy{Node: "n3"}),
 		Entry("none while it is being taken", `"SUCCESSFUL"`, "", true, linstor.SnapshotCopy{Node: "n1"}, linstor.SnapshotCopy{Node: "n3"}),
 		Entry("not one that is being deleted", `"flags":[]`, `"flags":["DELETE"]`, true,
 			linstor.SnapshotCopy{Node: "n1", Deleting: true}, linstor.SnapshotCopy{Node: "n3"}),

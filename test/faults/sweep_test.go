@@ -69,6 +69,8 @@ func watchDeeds(r *rig.Rig) *[]string {
 		case change.Cause.Request == nil:
 		case change.NodeBefore != nil && change.NodeAfter == nil:
 			deeds = append(deeds, "deleted node "+change.NodeBefore.Name)
+		case change.Before != nil && strings.HasPrefix(change.Before.Name, "decant-"):
+			// A guard that a crash has left in doubt is made again. That moves no data, and the referee watches its removal.
 		case change.Before != nil && change.After != nil:
 			before, after := holdings(change.Before), holdings(change.After)
 			for _, holding := range before {

@@ -56,6 +56,8 @@ const (
 	codeNodeConnected       = 506
 	codeExistsSnapshotName  = 514
 	codeExistsSnapshot      = 516
+	codeExistsShipping      = 525
+	codeShippingUnsupported = 983
 	codeExistsRemote        = 527
 	codeEvacuating          = 975
 	codeUndecidable         = 985

@@ -34,6 +34,7 @@ func (c *cluster) tour() {
 
 	then(api.Resources.CreateSnapshot(ctx, client.Snapshot{ResourceName: "v1", Name: "nightly"}))
 	c.addRemote("self")
+	Expect(c.post("remotes/self/backups/abort", `{"rsc_name":"v1","restore":true}`).Status).To(Equal(200))
 	Expect(c.ship("self", "nightly", "n3").Status).To(Equal(201))
 	c.settle()
 	restore := client.SnapshotRestore{ToResource: "v2"}

@@ -166,6 +166,9 @@ func (s *Server) modifyController(body propsBody) answer {
 }
 
 func (s *Server) modifyDefinition(d *definition, body propsBody) answer {
+	if refusal := d.checkNotReceiving(); refusal != nil {
+		return refusal
+	}
 	s.touch(d)
 	out := body.applyTo(&d.props)
 	if out.failed() {

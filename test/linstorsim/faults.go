@@ -115,6 +115,7 @@ func (s *Server) stopController() {
 	}
 	for _, d := range s.definitions.all() {
 		d.watchers = nil
+		s.forgetShipment(d)
 	}
 }
 

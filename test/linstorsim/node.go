@@ -33,6 +33,8 @@ type node struct {
 	// disconnected lasts from when the controller stops until it has reconnected.
 	disconnected bool
 	refusals     []Refusal
+	// noThinSend is whether it lacks thin_send_recv, which no view shows.
+	noThinSend bool
 
 	evacuating, evicted, deleting bool
 	gone                          bool

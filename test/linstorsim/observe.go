@@ -146,7 +146,7 @@ func (r *replica) truth() Replica {
 }
 
 func (snap *snapshot) truth() Snapshot {
-	t := Snapshot{Name: snap.name, Shipping: snap.def.shipment != nil && snap.def.shipment.snapshot == snap}
+	t := Snapshot{Name: snap.name, Shipping: snap.inShipment(), Failed: snap.failure != ""}
 	for _, c := range snap.copies {
 		t.Nodes = append(t.Nodes, c.node().name)
 		if c.intact && !c.deleting {
@@ -161,7 +161,7 @@ func (t *transfer) truth() Copy {
 	if t.disk != nil {
 		c.Definition, c.Volume = t.disk.replica.def.name, t.disk.volume.number
 	} else {
-		c.Definition, c.Snapshot = t.shipment.snapshot.def.name, t.shipment.snapshot.name
+		c.Definition, c.Snapshot = t.shipment.target.snapshot.def.name, t.shipment.target.snapshot.name
 	}
 	return c
 }

@@ -52,7 +52,7 @@ const (
 )
 
 var (
-	openNamespaces = []string{"Aux/", "Autoplacer/", "BackupShipping/", "BCache/", "Cache/", "DrbdOptions/", "FileSystem/", "StorDriver/", "Writecache/"}
+	openNamespaces = []string{"Aux/", "Autoplacer/", "BackupShipping/", "BCache/", "Cache/", "DrbdOptions/", "FileSystem/", "Linstor/Drbd/", "StorDriver/", "Writecache/"}
 	booleanProps   = []string{PropAutoplaceTarget, PropBalanceEnabled, PropAutoTiebreaker, propAllowMixing, propCopySnapshots}
 	otherProps     = []string{PropMetaPool, propBalanceGrace, propBalanceInterval, propFreeRatio, propMigrateFrom, propPool, propRatio, propTotalRatio}
 )

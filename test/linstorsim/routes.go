@@ -91,6 +91,7 @@ var routes = []route{
 	write(http.MethodPost, "remotes/linstor", http.StatusOK, opCreate|onRemote, (*Server).postRemote),
 	write(http.MethodDelete, "remotes", http.StatusOK, opDelete|onRemote, (*Server).deleteRemoteRoute),
 	write(http.MethodPost, "remotes/*/backups/ship", http.StatusCreated, opCreate|onSnapshot, (*Server).postShip),
+	write(http.MethodPost, "remotes/*/backups/abort", http.StatusOK, opModify|onSnapshot, (*Server).postAbort),
 }
 
 // match returns the route for a request. Without one, pathKnown tells a wrong method from a wrong path.

@@ -2,18 +2,8 @@ package linstorsim
 
 import (
 	"cmp"
+	"slices"
 	"strings"
-)
-
-// A poller can tell a snapshot that is still arriving from a complete one only by these properties.
-const (
-	propTargetStatus = "BackupShipping/Target/ShippingStatus"
-	propTargetNode   = "BackupShipping/Target/DstNode"
-	propSourcePrefix = "BackupShipping/Source/"
-
-	shippingRuns      = "Shipping"
-	shippingSucceeded = "Success"
-	shippingFailed    = "Failed"
 )
 
 type remote struct {
@@ -35,22 +25,22 @@ type shipBody struct {
 	TargetDefinition string `json:"dst_rsc_name"`
 	TargetPool       string `json:"dst_stor_pool"`
 
-	TargetInterface  ignored `json:"dst_net_if_name"`
-	TargetGroup      ignored `json:"dst_rsc_grp"`
-	TargetSnapshot   ignored `json:"dst_snap_name"`
-	PoolRenames      ignored `json:"stor_pool_rename"`
-	DownloadOnly     ignored `json:"download_only"`
-	ForceRestore     ignored `json:"force_restore"`
-	ForceGroup       ignored `json:"force_mv_rsc_grp"`
-	AllowIncremental ignored `json:"allow_incremental"`
+	AllowIncremental *bool `json:"allow_incremental"`
+
+	TargetInterface ignored `json:"dst_net_if_name"`
+	TargetGroup     ignored `json:"dst_rsc_grp"`
+	TargetSnapshot  ignored `json:"dst_snap_name"`
+	PoolRenames     ignored `json:"stor_pool_rename"`
+	DownloadOnly    ignored `json:"download_only"`
+	ForceRestore    ignored `json:"force_restore"`
+	ForceGroup      ignored `json:"force_mv_rsc_grp"`
 }
 
-// shipment copies a snapshot to another node of the same cluster, under the same snapshot definition.
-type shipment struct {
-	snapshot       *snapshot
-	remote         string
-	source, target *snapshotCopy
-	transfer       *transfer
+type abortBody struct {
+	Definition string  `json:"rsc_name"`
+	Snapshot   string  `json:"snapshot"`
+	Restore    ignored `json:"restore"`
+	Create     ignored `json:"create"`
 }
 
 func (d *definition) checkNotReceiving() answer {
@@ -74,15 +64,10 @@ func (s *Server) createRemote(body remoteBody) answer {
 	return success(codeCreated, "Remote '%s' created.", body.Name)
 }
 
-// deleteRemote aborts the shipments that go through it.
+// deleteRemote lets the shipments that go through it run on.
 func (s *Server) deleteRemote(name string) answer {
 	if s.remotes.get(name) == nil {
 		return warning(warnNotFound, "Remote '%s' not found.", name)
-	}
-	for _, t := range s.transfers {
-		if t.shipment != nil && strings.EqualFold(t.shipment.remote, name) {
-			s.endShipment(t.shipment, false)
-		}
 	}
 	s.remotes.remove(name)
 	s.revision++
@@ -98,13 +83,8 @@ func (s *Server) ship(remoteName string, body shipBody) answer {
 		return failure(codeRemoteNotFound, "Remote '%s' not found.", remoteName)
 	case via.clusterID != s.props[propClusterID]:
 		return failure(codeInvalidConf, "Unknown Cluster. Source Cluster ID: %s", s.props[propClusterID])
-	case !strings.EqualFold(body.SourceDefinition, body.TargetDefinition):
-		return failure(codeInvalidConf, "Only shipments within one resource definition are simulated.")
 	}
 	return s.withDefinition(body.SourceDefinition, func(d *definition) answer {
-		if refusal := d.checkNotReceiving(); refusal != nil {
-			return refusal
-		}
 		snap := d.snapshot(body.SourceSnapshot)
 		if snap == nil {
 			// A name that matches nothing is no error: a new snapshot is taken and shipped instead.
@@ -121,40 +101,75 @@ func (s *Server) ship(remoteName string, body shipBody) answer {
 // canShip needs a diskful resource beside the snapshot, so deleting that first strands the snapshot.
 func (c *snapshotCopy) canShip() bool {
 	r := c.snapshot.def.on(c.node())
-	return !c.deleting && c.pool.provider.canShip() && c.node().online() &&
-		r != nil && r.diskful() && r.running() && r.passesAsUpToDate()
+	return !c.deleting && c.pool.provider.canShip() && c.node().online() && r != nil && r.diskful()
 }
 
-func (s *Server) startShipment(snap *snapshot, remoteName string, body shipBody) answer {
-	d := snap.def
-	if snap.deleting() {
-		return failure(codeInvalidRemote, "The given snapshot was not successful and can therefore not be shipped")
+// base is the older snapshot that LINSTOR sends the difference to: the last that the receiver has got from this definition.
+func (s *Server) base(snap *snapshot, body shipBody) (base *snapshot) {
+	into := s.definitions.get(body.TargetDefinition)
+	if into == nil || body.AllowIncremental != nil && !*body.AllowIncremental {
+		return nil
 	}
-	sources := filtered(snap.copies, func(c *snapshotCopy) bool {
-		return c.canShip() && (!c.node().leaving() || remoteName == evacuationRemote)
-	})
-	if sources == nil {
-		return failure(codeNotEnoughNodes, "Backup shipping of resource '%s' cannot be started since there is no node available that supports backup shipping.", d.name)
+	for _, older := range snap.def.snapshots[:slices.Index(snap.def.snapshots, snap)] {
+		if slices.ContainsFunc(into.snapshots, func(received *snapshot) bool {
+			return received.props[propOrigin] == older.uuid && received.props[propTargetStatus] == shippingSucceeded &&
+				!received.deleting() && (body.TargetNode == "" || received.on(s.nodes.get(body.TargetNode)) != nil)
+		}) {
+			base = older
+		}
 	}
-	source := cmp.Or(first(sources, func(c *snapshotCopy) bool { return strings.EqualFold(c.node().name, body.SourceNode) }), sources[0])
-	if snap.on(s.nodes.get(body.TargetNode)) != nil {
-		return failure(codeExistsSnapshot, "A snapshot with the name '%s' of the resource '%s' on '%s' already exists.", snap.name, d.name, body.TargetNode)
-	}
-	p := s.receivingPool(source, body)
-	if p == nil {
-		return failure(codeInvalidSize, "Could not find suitable storage pool to receive backup")
-	}
+	return base
+}
 
-	sh := &shipment{snapshot: snap, remote: remoteName, source: source, target: s.addSnapshotCopy(snap, p)}
-	sh.transfer = &transfer{from: source.node(), to: p, shipment: sh}
-	for _, v := range snap.volumes {
-		sh.transfer.total += float64(v.used)
+func (s *Server) pickSender(snap *snapshot, remoteName string, body shipBody) (*snapshotCopy, answer) {
+	if snap.deleting() || snap.failure != "" {
+		return nil, failure(codeInvalidRemote, "The given snapshot was not successful and can therefore not be shipped")
 	}
-	d.shipment = sh
-	snap.props = snap.props.with(Props{propTargetNode: p.node.name, propSourcePrefix + remoteName + "/SrcNode": source.node().name})
-	sh.setStatus(shippingRuns)
-	s.startTransfer(sh.transfer)
-	return info(0, "Shipping of resource %s to remote %s in progress.", d.name, remoteName)
+	base := s.base(snap, body)
+	if base != nil && base.props[sourceProp(remoteName, "SrcNode")] == "" {
+		base = nil
+	}
+	var out answer
+	senders := filtered(snap.copies, func(c *snapshotCopy) bool {
+		if c.canShip() && c.pool.provider == LVMThin && c.node().noThinSend {
+			out = append(out, failure(codeShippingUnsupported, "LVM_THIN based backup shipping requires support for thin_send_recv")...)
+			return false
+		}
+		return c.canShip() && (!c.node().leaving() || remoteName == evacuationRemote) && (base == nil || base.on(c.node()) != nil)
+	})
+	if senders == nil {
+		return nil, append(out, failure(codeNotEnoughNodes,
+			"Backup shipping of resource '%s' cannot be started since there is no node available that supports backup shipping.", snap.def.name)...)
+	}
+	return cmp.Or(first(senders, func(c *snapshotCopy) bool { return strings.EqualFold(c.node().name, body.SourceNode) }), senders[0]), nil
+}
+
+// startShipment leaves the sender at "Prepare Shipping" for good if the receiver refuses.
+func (s *Server) startShipment(snap *snapshot, remoteName string, body shipBody) answer {
+	source, refusal := s.pickSender(snap, remoteName, body)
+	if source == nil {
+		return refusal
+	}
+	snap.props = snap.props.with(Props{sourceProp(remoteName, "SrcNode"): source.node().name, sourceProp(remoteName, "ShippingStatus"): shippingPrepared})
+	s.touch(snap.def)
+
+	into := s.definitions.get(cmp.Or(body.TargetDefinition, snap.def.name))
+	p := s.receivingPool(source, body)
+	switch {
+	case into != nil && into.shipment != nil:
+		return failure(codeInUse, "A backup is currently being restored to resource definition %s.", into.name)
+	case slices.Contains(snap.def.layers, "LUKS"):
+		return failure(codeUnknown, "The resource to be shipped seems to have luks configured, but no passphrase was given.")
+	case into != nil && into.snapshot(snap.name) != nil && into.snapshot(snap.name).on(s.nodes.get(body.TargetNode)) != nil:
+		return failure(codeExistsSnapshot, "A snapshot with the name '%s' of the resource '%s' on '%s' already exists.", snap.name, into.name, body.TargetNode)
+	case p == nil:
+		return failure(codeInvalidSize, "Could not find suitable storage pool to receive backup")
+	case into == nil:
+		if into, refusal = s.newDefinition(DefinitionSpec{Name: body.TargetDefinition, Layers: snap.def.layers}); into == nil {
+			return refusal
+		}
+	}
+	return s.receive(source, into, p, remoteName)
 }
 
 // receivingPool asks the autoplacer, but under none of the group's rules.
@@ -162,7 +177,7 @@ func (s *Server) receivingPool(source *snapshotCopy, body shipBody) *pool {
 	snap := source.snapshot
 	var pools []*pool
 	for _, n := range s.nodes.all() {
-		if body.TargetNode != "" && !strings.EqualFold(n.name, body.TargetNode) || snap.on(n) != nil {
+		if body.TargetNode != "" && !strings.EqualFold(n.name, body.TargetNode) || body.TargetNode == "" && snap.on(n) != nil {
 			continue
 		}
 		pools = append(pools, filtered(n.pools, func(p *pool) bool {
@@ -175,40 +190,4 @@ func (s *Server) receivingPool(source *snapshotCopy, body shipBody) *pool {
 	}
 	rank(pools)
 	return pools[0]
-}
-
-func (sh *shipment) setStatus(status string) {
-	sh.snapshot.props = sh.snapshot.props.with(Props{propTargetStatus: status, propSourcePrefix + sh.remote + "/ShippingStatus": status})
-}
-
-// checkShipment fails a shipment that has lost one of its ends. A controller restart alone does not.
-func (s *Server) checkShipment(d *definition) {
-	sh := d.shipment
-	if sh == nil {
-		return
-	}
-	broken := func(c *snapshotCopy) bool {
-		n := c.node()
-		return n.gone || n.host != HostUp || n.trouble != "" || c.pool.failed || c.deleting
-	}
-	if r := d.on(sh.source.node()); r == nil || r.deleting() || !r.diskful() || !sh.source.intact || broken(sh.source) || broken(sh.target) {
-		s.endShipment(sh, false)
-	}
-}
-
-// endShipment cleans up after a failure by deleting the snapshot definition, which is also the original's.
-func (s *Server) endShipment(sh *shipment, succeeded bool) {
-	snap := sh.snapshot
-	s.stopTransfer(sh.transfer)
-	snap.def.shipment = nil
-	s.touch(snap.def)
-	if succeeded {
-		sh.target.intact = true
-		sh.setStatus(shippingSucceeded)
-		return
-	}
-	sh.setStatus(shippingFailed)
-	for _, c := range snap.copies {
-		c.deleting = true
-	}
 }

@@ -10,6 +10,8 @@ type snapshot struct {
 	def        *definition
 	name, uuid string
 	props      Props
+	// failure is the flag with which LINSTOR has marked it as unusable.
+	failure string
 	// definitionProps and volumes are as they were when the snapshot was taken.
 	definitionProps Props
 	volumes         []volume
@@ -61,7 +63,7 @@ func (s *Server) createSnapshot(d *definition, name string, nodes []string) answ
 		volumes: mapped(d.volumes, func(v *volume) volume { return *v }),
 	}
 	for _, r := range replicas {
-		s.addSnapshotCopy(snap, r.pool).intact = true
+		s.addSnapshotCopy(snap, r.pool).intact = !slices.ContainsFunc(r.disks, (*disk).empty)
 	}
 	d.snapshots = append(d.snapshots, snap)
 	return success(codeCreated, "New snapshot '%s' of resource '%s' registered.", name, d.name)
@@ -86,6 +88,10 @@ func (s *Server) deleteSnapshot(definitionName, name string, nodes []string) ans
 		return refusal
 	}
 	snap := d.snapshot(name)
+	if snap.inShipment() {
+		return failure(codeInUse, "Snapshot definition %s of resource %s is currently being shipped as a backup. "+
+			"Please wait until the shipping is finished or use backup abort --create", snap.name, d.name)
+	}
 	out := success(codeDeleted, "Marked snapshot '%s' of resource '%s' for deletion.", snap.name, d.name)
 	for _, c := range snap.copies {
 		if !allows(nodes, c.node().name) {
@@ -148,6 +154,12 @@ func (s *Server) restoreReplicas(snap *snapshot, d *definition, nodes []string) 
 	if len(d.replicas) > 0 {
 		return failure(codeExistsResource, "Cannot restore to resource definition '%s', which already has resources.", d.name)
 	}
+	if snap.inShipment() {
+		return failure(codeExistsShipping, "Snapshot is being shipped. Please wait until shipping is finished")
+	}
+	if snap.failure != "" {
+		return failure(codeUnknown, "Unable to use failed snapshot")
+	}
 	copies := filtered(snap.copies, func(c *snapshotCopy) bool { return !c.deleting && allows(nodes, c.node().name) })
 	if len(copies) < max(1, len(nodes)) {
 		return failure(codeSnapshotNotFound, "Snapshot '%s' was not found on the given nodes.", snap.name)
@@ -161,7 +173,7 @@ func (s *Server) restoreReplicas(snap *snapshot, d *definition, nodes []string) 
 		}
 	}
 	d.props = d.props.with(snap.definitionProps)
-	d.initialized = false
+	d.initialized, d.layers = false, snap.def.layers
 	for _, c := range copies {
 		s.newReplica(d, c.node(), c.pool)
 	}

@@ -82,6 +82,7 @@ var _ = Describe("A snapshot", func() {
 	It("locks its definition while it is shipped", func() {
 		Expect(c.ship("self", "nightly", "n3")).To(answer(201, 0))
 		Expect(c.ship("self", "nightly", "n3")).To(answer(500, 997))
+		Expect(c.SetDefinitionProps("v1", sim.Props{"Aux/mine": "now"})).To(MatchError(sim.ErrInUse))
 		Expect(c.create("v1", "n3")).To(failWith(linstor.FailInUse))
 		Expect(c.DeleteSnapshot("v1", "nightly", "n1")).To(MatchError(sim.ErrInUse))
 	})
@@ -94,10 +95,9 @@ var _ = Describe("A snapshot", func() {
 			Expect(shownOn("n2")).To(BeEmpty())
 		},
 		Entry("by injection", func() error { c.FailShipments(true); return nil }),
-		Entry("because the target dies", func() error { return c.StopHost("n3") }),
 		Entry("because the target fills up", func() error { return c.FillPool("n3", "", gib) }),
-		Entry("because the source replica goes", func() error { return c.DeleteReplica("v1", "n1") }),
-		Entry("because the remote goes", func() error { return c.api.Remote.Delete(ctx, "self") }),
+		Entry("because the target lacks thin_send_recv", func() error { return c.RemoveThinSend("n3", true) }),
+		Entry("because the sender's satellite goes offline", func() error { return c.SetSatelliteOnline("n1", false) }),
 	)
 
 	It("is not shipped without a remote to this cluster, an open target and a replica beside it", func() {
@@ -109,6 +109,33 @@ var _ = Describe("A snapshot", func() {
 		Expect(c.ship("self", "nightly", "n3")).To(answer(500, 206))
 		Expect(c.DeleteDefinition("v1")).To(Succeed())
 		Expect(c.ship("self", "nightly", "n3")).To(answer(500, 996))
+	})
+
+	It("keeps a partial copy listed, and reads as being sent, after a restart of the controller", func() {
+		Expect(c.ship("self", "nightly", "n3")).To(answer(201, 0))
+		c.RestartController(time.Second)
+		c.settle()
+		Expect(shownOn("n3")).To(HaveExactElements(And(HaveField("Flags", ConsistOf("SUCCESSFUL")), HaveField("Props", And(
+			HaveKeyWithValue("BackupShipping/Target/ShippingStatus", "Aborted"),
+			HaveKeyWithValue("BackupShipping/Source/self/ShippingStatus", "Shipping"),
+		)))))
+		Expect(c.truth("v1").Snapshots[0].Intact).To(ConsistOf("n1", "n2"))
+	})
+
+	It("is flagged as failed if a satellite of its volume is offline when it is shipped", func() {
+		Expect(c.SetSatelliteOnline("n2", false)).To(Succeed())
+		Expect(c.ship("self", "nightly", "n3").Status).To(Equal(500))
+		c.settle()
+		Expect(c.RestoreSnapshot("v1", "nightly", "v2", "n1")).To(MatchError(ContainSubstring("failed snapshot")))
+	})
+
+	It("is not shipped once the last one that was shipped has been deleted at its source", func() {
+		Expect(c.AddSnapshot("v1", "weekly")).To(Succeed())
+		Expect(c.ship("self", "nightly", "n3")).To(answer(201, 0))
+		c.settle()
+		Expect(c.DeleteSnapshot("v1", "nightly", "n1", "n2")).To(Succeed())
+		c.settle()
+		Expect(c.ship("self", "weekly", "n3")).To(answer(500, 996))
 	})
 
 	It("is taken afresh when the one to ship does not exist", func() {

@@ -177,6 +177,8 @@ type Snapshot struct {
 	// Intact is where it is complete, not being deleted, and on a disk that still exists.
 	Intact   []string
 	Shipping bool
+	// Failed says that LINSTOR restores none of its copies, intact or not.
+	Failed bool
 }
 
 // Copy is a transfer under way.

@@ -196,7 +196,7 @@ func (snap *snapshot) wire() wireSnapshot {
 	return wireSnapshot{
 		Name: snap.name, Definition: snap.def.name, UUID: snap.uuid,
 		AllProps: snap.definitionProps.with(snap.props), Props: snap.props, DefinitionProps: snap.definitionProps,
-		Flags: append([]string{"SUCCESSFUL"}, deleteFlag(snap.deleting())...),
+		Flags: append(strings.Fields("SUCCESSFUL "+snap.failure), deleteFlag(snap.deleting())...),
 		Nodes: mapped(snap.copies, func(c *snapshotCopy) string { return c.node().name }),
 		Volumes: mapped(snap.volumes, func(v volume) wireVolumeDefinition {
 			return wireVolumeDefinition{Number: v.number, SizeKiB: kibUp(v.size)}

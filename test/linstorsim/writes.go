@@ -348,11 +348,18 @@ func (s *Server) putToggle(c call, body toggleBody) answer {
 type snapshotBody struct {
 	Name       string   `json:"name"`
 	Nodes      []string `json:"nodes"`
+	Props      Props    `json:"snapshot_definition_props"`
 	Definition ignored  `json:"resource_name"`
 }
 
 func (s *Server) postSnapshot(c call, body snapshotBody) answer {
-	return s.withDefinition(c.arg(0), func(d *definition) answer { return s.createSnapshot(d, body.Name, body.Nodes) })
+	return s.withDefinition(c.arg(0), func(d *definition) answer {
+		out := s.createSnapshot(d, body.Name, body.Nodes)
+		if !out.failed() {
+			d.snapshot(body.Name).props = body.Props
+		}
+		return out
+	})
 }
 
 func (s *Server) deleteSnapshotRoute(c call, _ noBody) answer {

@@ -52,6 +52,7 @@ type linstorState struct {
 	pools   map[string][]linstorsim.Pool
 	groups  map[string]linstorsim.GroupSpec
 	remotes []string
+	guards  map[string]guard
 }
 
 type pastState struct {
@@ -149,6 +150,10 @@ func (r *Referee) satelliteChanged(change linstorsim.Change) {
 }
 
 func (r *Referee) definitionChanged(change linstorsim.Change) {
+	if isGuard(change) {
+		r.guardChanged(change)
+		return
+	}
 	if change.Before == nil {
 		r.linstor.volumes[strings.ToLower(change.After.Name)] = volume{Definition: change.After, ledger: newLedger(change.After)}
 		return
@@ -189,6 +194,7 @@ func (r *Referee) definitionChanged(change linstorsim.Change) {
 			r.judgeStaleDetach(before, after, replica, change)
 		}
 	}
+	r.noteSpoiltSnapshots(before, after, change)
 	r.judgeEmptyWrite(before, after, change)
 	r.followCopies(after, change)
 }

@@ -47,6 +47,11 @@ func (r *Referee) dependents(state storage, m *machine, at time.Time) []string {
 				dependents = append(dependents, "the last copy of snapshot "+v.Name+"@"+snapshot.Name)
 			}
 		}
+		for _, name := range r.guardedOn(v, satellite.Name) {
+			if !r.snapshotCanSpare(state, v.Name, name, nil, m.node, m, at) {
+				dependents = append(dependents, "the guard of snapshot "+v.Name+"@"+name)
+			}
+		}
 	}
 	return dependents
 }

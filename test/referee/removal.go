@@ -37,7 +37,7 @@ func (r *Referee) judgeSnapshotRemovals(before, after volume, at time.Time) {
 			left = after.Snapshots[i]
 		}
 		for _, node := range snapshot.Intact {
-			if slices.Contains(left.Intact, node) {
+			if slices.Contains(left.Intact, node) || len(left.Intact) == 0 && r.guarded(before) {
 				continue
 			}
 			state := r.linstor.clone()

@@ -192,6 +192,9 @@ func (r *Referee) leftovers() []string {
 			left = append(left, balanceNotRestored(v.Definition, v.balance))
 		}
 	}
+	for _, g := range sortedValues(r.linstor.guards) {
+		left = append(left, "LINSTOR still has the resource definition "+g.Name)
+	}
 	for _, remote := range r.linstor.remotes {
 		if strings.HasPrefix(remote, "decant") {
 			left = append(left, "LINSTOR still has the remote "+remote)

@@ -312,7 +312,7 @@ var _ = Describe("A snapshot in trouble", func() {
 		r := start(slowCopies + fourNodes + "policy: {snapshots: Move, maxConcurrentEvacuations: 2}\nvolumes: [{name: db, replicas: [n1], snapshots: [s1, s2]}]")
 		r.DeleteMachine("n1")
 		target := copyUnderWay(r).To
-		r.RunUntil(func() bool { return len(orders(r)) > 0 })
+		r.RunUntil(beingShipped(r, "s1"))
 		r.DeleteMachine(target)
 		r.Run(time.Second)
 		Expect(r.State(target)).To(state(v1alpha1.WaitingReason, "must first receive the snapshots"))
@@ -333,16 +333,6 @@ var _ = Describe("A snapshot in trouble", func() {
 		r.DeleteMachine(target)
 		finish(r)
 		Expect(r.Volume("db").Snapshots).To(HaveExactElements(HaveField("Intact", HaveLen(1))))
-	})
-
-	It("is reported as lost when its node dies while it is shipped", func() {
-		r := start(shipped)
-		r.DeleteMachine("n1")
-		r.RunUntil(func() bool { return len(orders(r)) > 0 })
-		r.Run(10 * time.Second)
-		r.NodeDown("n1")
-		r.Run(20 * time.Minute)
-		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerShipmentFailed, "pvc-db@s1", "vanished")))
 	})
 
 	It("is not ordered over and over when LINSTOR accepts the order and does nothing", func() {

@@ -1,11 +1,13 @@
 package scenarios
 
 import (
+	"slices"
 	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/linstorsim"
@@ -53,7 +55,10 @@ var _ = Describe("Snapshots", func() {
 	})
 
 	Describe("Move", func() {
-		const move = "policy: {snapshots: Move}\n"
+		const (
+			move = "policy: {snapshots: Move}\n"
+			used = "volumes: [{name: db, replicas: [n1], usedOn: n1, snapshots: [s1]}]"
+		)
 
 		It("carries them through a rollout, one at a time", Label("C06"), func() {
 			r := start("syncRate: 100Mi\n" + threeNodes + move + `volumes:
@@ -111,33 +116,152 @@ var _ = Describe("Snapshots", func() {
 			expectRefused(r, "n1", blocker(v1alpha1.BlockerLastSnapshotCopy, "pvc-db@s1", "1.33.1"))
 		})
 
-		It("stops at a shipment that LINSTOR loses, and risks no other until a person has acknowledged that", func() {
-			r := start(twoNodes + move + "volumes: [{name: db, replicas: [n1], snapshots: [s1, s2]}, {name: later, replicas: [n1], snapshots: [s1]}]")
-			r.Linstor.FailShipments(true)
+		DescribeTable("refuses by name, before it touches anything,", func(provider linstorsim.Provider, layers []string, why string) {
+			r := start(twoNodes + move)
+			for _, node := range []string{"n1", "n2"} {
+				Expect(r.Linstor.AddPool(node, linstorsim.PoolSpec{Name: "other", Provider: provider, Capacity: 100 * gib})).To(Succeed())
+			}
+			Expect(r.Linstor.AddDefinition(linstorsim.DefinitionSpec{
+				Name: "db", Layers: layers, Volumes: []linstorsim.VolumeSpec{{Size: gib}}, Replicas: []linstorsim.ReplicaSpec{{Node: "n1", Pool: "other"}},
+			})).To(Succeed())
+			Expect(r.Linstor.AddSnapshot("db", "s1")).To(Succeed())
 			r.DeleteMachine("n1")
-			r.Settle()
-			Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerShipmentFailed, "pvc-db@s1", "vanished")))
-			Expect(r.Volume("db").Snapshots).To(ConsistOf(HaveField("Name", "s2")))
-			Expect(r.Volume("later").Snapshots).To(HaveLen(1))
-			Expect(r.Linstor.Remotes()).To(BeEmpty())
-			Expect(r.Volume("db").GoodNodes()).To(ContainElement("n1"))
+			expectRefused(r, "n1", blocker(v1alpha1.BlockerLastSnapshotCopy, "db@s1", why))
+		},
+			Entry("ZFS, which is received into the live volume", linstorsim.ZFSThin, nil, "it is on ZFS_THIN"),
+			Entry("LUKS, which a receiver refuses", linstorsim.LVMThin, []string{"DRBD", "LUKS", "STORAGE"}, "DRBD,LUKS,STORAGE"),
+		)
 
-			r.Linstor.FailShipments(false)
-			r.Annotate("n1", v1alpha1.AcceptDataLossAnnotation, "pvc-db@s1")
-			finish(r)
-			Expect(r.Volume("db").Snapshots).To(ConsistOf(HaveField("Intact", ConsistOf("n2"))))
+		It("refuses by name where LINSTOR is reached by HTTPS", func() {
+			r := start(twoNodes + move + used)
+			r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) { spec.Linstor.URL = "https://linstor.invalid:3371" })
+			r.DeleteMachine("n1")
+			expectRefused(r, "n1", blocker(v1alpha1.BlockerLastSnapshotCopy, "pvc-db@s1", "HTTPS"))
 		})
 
-		It("keeps the snapshot, and shows LINSTOR's reason, while a shipment is refused", func() {
-			r := start(twoNodes + move + "volumes: [{name: db, replicas: [n1], snapshots: [s1]}]")
-			lift := r.Linstor.InjectRequestFault(linstorsim.RequestFault{Kind: linstorsim.ServerError, Match: linstorsim.Matching("POST", "/ship")})
+		DescribeTable("evicts no pod while a trial shipment fails", func(fail func(r *rig.Rig) (mend func()), why string) {
+			r := start(twoNodes + move + used)
+			mend := fail(r)
 			r.DeleteMachine("n1")
 			r.Run(10 * time.Minute)
-			Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerShipmentFailed, "pvc-db@s1", "error report")))
-			lift()
+			r.RunUntil(func() bool { return len(r.Blockers("n1")) > 0 })
+			Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerShipmentFailed, "pvc-db@s1", why)))
+			Expect(r.Hooks("n1")).To(Equal(rig.BothHooks))
+			Expect(r.Pod("db").Spec.NodeName).To(Equal("n1"))
+			Expect(linstorWrites(r, "POST", "/snapshot-restore")).To(BeEmpty())
+
+			mend()
 			r.Run(20 * time.Minute)
 			finish(r)
-			Expect(r.Volume("db").Snapshots).To(ConsistOf(HaveField("Intact", ConsistOf("n2"))))
+			Expect(r.Volume("db").Snapshots).To(ConsistOf(arrived("s1", "n2")))
+		},
+			Entry("since the sender lacks thin_send_recv", withoutThinSend("n1"), "requires support for thin_send_recv"),
+			Entry("since the receiver lacks it", withoutThinSend("n2"), "both satellites need thin_send_recv"),
+			Entry("since LINSTOR refuses it", func(r *rig.Rig) func() {
+				return r.Linstor.InjectRequestFault(linstorsim.RequestFault{Kind: linstorsim.ServerError, Match: linstorsim.Matching("POST", "/ship")})
+			}, "error report"),
+		)
+
+		It("leaves the live volume's properties as they are, and none of its own on a restored one", func() {
+			r := start(twoNodes + move + sole)
+			Expect(r.Linstor.SetVolumeProps("pvc-db", 0, linstorsim.Props{"Aux/since": "the snapshots"})).To(Succeed())
+			r.DeleteMachine("n1")
+			finish(r)
+			Expect(r.Volume("db").Volumes[0].Props).To(HaveKeyWithValue("Aux/since", "the snapshots"))
+			Expect(r.Volume("db").Snapshots).To(ConsistOf(arrived("s1", "n2"), arrived("s2", "n2")))
+
+			Expect(r.Linstor.RestoreSnapshot("pvc-db", "s2", "restored", "n2")).To(Succeed())
+			restored, _ := r.Linstor.Definition("restored")
+			Expect(restored.Props).NotTo(HaveKey(linstorsim.PropBalanceEnabled))
+		})
+
+		Describe("in mid-shipment", func() {
+			var r *rig.Rig
+			BeforeEach(func() {
+				r = start("syncRate: 20Mi\n" + twoNodes + move + sole)
+				r.DeleteMachine("n1")
+				r.RunUntil(beingShipped(r, "s1"))
+				r.Run(5 * time.Second)
+			})
+			gone := func() bool {
+				return !slices.ContainsFunc(r.Volume("db").Snapshots, func(s linstorsim.Snapshot) bool { return s.Name == "s1" })
+			}
+			failAgainAndAgain := func() {
+				r.Linstor.FailShipments(true)
+				r.RunUntil(func() bool { return len(r.Blockers("n1")) > 0 && gone() })
+			}
+
+			DescribeTable("ends by itself, with every snapshot whole, after", func(fault func()) {
+				fault()
+				r.Run(15 * time.Minute)
+				finish(r)
+				Expect(r.Volume("db").Snapshots).To(ConsistOf(arrived("s1", "n2"), arrived("s2", "n2")))
+				Expect(r.Linstor.Definitions()).To(HaveLen(1))
+			},
+				Entry("a restart of the controller, which leaves a partial copy listed", func() { r.RestartLinstor(20 * time.Second) }),
+				Entry("a failed receive, which deletes the snapshot on every node", func() {
+					r.Linstor.FailShipments(true)
+					r.RunUntil(gone)
+					r.Linstor.FailShipments(false)
+				}),
+				Entry("a restart of the sender's satellite", func() {
+					Expect(r.Linstor.SetSatelliteOnline("n1", false)).To(Succeed())
+					r.Run(time.Minute)
+					Expect(r.Linstor.SetSatelliteOnline("n1", true)).To(Succeed())
+				}),
+				Entry("a reboot of the receiver, which then reads as receiving for good", func() { r.Reboot("n2", time.Minute) }),
+				Entry("a reboot of the sender, which leaves the receiver waiting", func() { r.Reboot("n1", time.Minute) }),
+			)
+
+			It("names the guard while shipments go on failing, and risks no other snapshot", func() {
+				failAgainAndAgain()
+				Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerShipmentFailed, "pvc-db@s1", "safe in the resource decant-guard-")))
+				Expect(r.Volume("db").Snapshots).To(ConsistOf(arrived("s2", "n1")))
+
+				r.Linstor.FailShipments(false)
+				r.Run(15 * time.Minute)
+				finish(r)
+				Expect(r.Volume("db").Snapshots).To(ConsistOf(arrived("s1", "n2"), arrived("s2", "n2")))
+			})
+
+			It("gives the snapshot up only when a person names it", func() {
+				failAgainAndAgain()
+				r.Annotate("n1", v1alpha1.AcceptDataLossAnnotation, "pvc-db@s1")
+				r.RunUntil(func() bool { return len(r.Linstor.Definitions()) == 1 })
+				r.Linstor.FailShipments(false)
+				r.Run(15 * time.Minute)
+				finish(r)
+				Expect(r.Volume("db").Snapshots).To(ConsistOf(arrived("s2", "n2")))
+			})
+
+			It("holds a sender that dies with the snapshot only in its guard", func() {
+				failAgainAndAgain()
+				r.NodeDown("n1")
+				r.Run(time.Hour)
+				Expect(r.Blockers("n1")).To(ContainElement(blocker(v1alpha1.BlockerLastSnapshotCopy, "pvc-db@s1", "died while it shipped")))
+
+				r.Linstor.FailShipments(false)
+				r.NodeUp("n1")
+				r.Run(15 * time.Minute)
+				Expect(r.Volume("db").Snapshots).To(ContainElement(arrived("s1", "n2")))
+			})
 		})
 	})
 })
+
+func beingShipped(r *rig.Rig, snapshot string) func() bool {
+	return func() bool {
+		return slices.ContainsFunc(r.Linstor.Copies(), func(c linstorsim.Copy) bool { return c.Snapshot == snapshot })
+	}
+}
+
+func arrived(name, node string) types.GomegaMatcher {
+	return Equal(linstorsim.Snapshot{Name: name, Nodes: []string{node}, Intact: []string{node}})
+}
+
+func withoutThinSend(node string) func(r *rig.Rig) func() {
+	return func(r *rig.Rig) func() {
+		Expect(r.Linstor.RemoveThinSend(node, true)).To(Succeed())
+		return func() { Expect(r.Linstor.RemoveThinSend(node, false)).To(Succeed()) }
+	}
+}

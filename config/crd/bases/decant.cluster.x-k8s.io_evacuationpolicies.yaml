@@ -518,7 +518,7 @@ spec:
                 default: Hold
                 description: |-
                   snapshots says what happens to a snapshot whose last copy is on a leaving node. Hold, the default, blocks
-                  the removal. Discard deletes the snapshot. Move ships it; LINSTOR can lose a snapshot whose shipment fails.
+                  the removal. Discard deletes the snapshot. Move ships it to another node, if it is on thin LVM.
                 enum:
                 - Hold
                 - Move
