@@ -1,6 +1,7 @@
 package evacuation
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -74,7 +75,10 @@ func (addTarget) perform(ctx context.Context, w *volumeWriter) error {
 	}
 	move := w.record.Move
 	log.FromContext(ctx).Info("Adding a replica", "to", move.To, "pool", move.Pool, "replaces", move.From)
-	err := w.plan.storage.AddDisk(ctx, w.volume.Name, move.To, move.Pool)
+	return w.failMove(ctx, w.plan.storage.AddDisk(ctx, w.volume.Name, move.To, move.Pool))
+}
+
+func (w *volumeWriter) failMove(ctx context.Context, err error) error {
 	return w.onRefusal(ctx, err, func(record ledger.Volume, reason string) ledger.Volume {
 		record.Move.Failure = reason
 		return record
@@ -85,10 +89,7 @@ func (addTarget) perform(ctx context.Context, w *volumeWriter) error {
 type addDiskless struct{}
 
 func (addDiskless) perform(ctx context.Context, w *volumeWriter) error {
-	node, pool := w.record.Tiebreaker.To, ""
-	if pools := w.volume.group.DisklessPools; len(pools) > 0 {
-		pool = pools[0]
-	}
+	node, pool := w.record.Tiebreaker.To, cmp.Or(w.volume.group.DisklessPools...)
 	log.FromContext(ctx).Info("Making a tiebreaker", "on", node)
 	err := w.plan.storage.AddDiskless(ctx, w.volume.Name, node, pool)
 	return w.onRefusal(ctx, err, func(record ledger.Volume, reason string) ledger.Volume {

@@ -56,7 +56,7 @@ func (p *Plan) tendMove(v *volume) *step {
 
 	var calls []call
 	if record.Move.Failure == "" && !started(target) {
-		calls = append(calls, addTarget{})
+		calls = v.orderTarget(record.Move)
 	}
 	switch {
 	case record.Move != v.record.Move:
@@ -129,6 +129,7 @@ func (p *Plan) troubleOnline(v *volume, h *host, target *linstor.Replica) (troub
 		return "its disk failed", troublePatience
 	case started(target) && v.allocated() > 0 && remaining(v, pool) > pool.Free:
 		return fmt.Sprintf("pool %s filled up", pool.Name), recheckLater
+	case v.connecting() != nil:
 	case !started(target) || !target.Diskful() || !target.Reported():
 		if age > troublePatience/2 {
 			return "LINSTOR did not bring the replica up", troublePatience
@@ -202,6 +203,9 @@ func (p *Plan) dropTarget(v *volume, target *linstor.Replica) *step {
 		}
 		// Its node has been written off, so it goes as that node's other replicas do.
 	}
+	if s := p.unstage(v, target); s != nil {
+		return s
+	}
 	record := v.record.WithRefusal(v.record.Move.To, v.record.Move.Failure, p.now)
 	record.Move = ledger.Move{}
 	return v.write(record)
@@ -236,7 +240,7 @@ func (p *Plan) describeCopy(v *volume) outcome {
 	if move.Failure != "" && started(target) && v.standsInForAbsent(target) {
 		return waiting(recheckLater, "the copy to %s is kept for its vote until a replica is back from maintenance", move.To)
 	}
-	if cuts := v.verdict.Cuts; len(cuts) > 0 && p.now.Sub(cmp.Or(move.Up, p.now)) >= connectPatience {
+	if cuts := slices.Concat(v.connecting(), v.verdict.Cuts); len(cuts) > 0 && p.now.Sub(cmp.Or(move.Up, move.Since)) >= connectPatience {
 		return linkDown(v, cuts[0]).outcome()
 	}
 	if move.Failure != "" && started(target) && !target.Deleting() && !v.mayDrop(target) && !v.maySpare(target) {

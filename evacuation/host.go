@@ -24,8 +24,8 @@ type host struct {
 	closedByOthers bool
 	// managed says that the Piraeus operator still has a LinstorSatellite for a departed host.
 	managed bool
-	// returning says that it is coming back from maintenance.
-	returning bool
+	// returning says that it is coming back from maintenance, and justBack that DRBD may not have had the time to connect.
+	returning, justBack bool
 }
 
 // leaving reports whether the host is on its way out, so that nothing may be placed on it.

@@ -11,6 +11,7 @@ import (
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/nodes"
 	"github.com/decant-project/decant/internal/policy"
 	"github.com/decant-project/decant/internal/proof"
 )
@@ -98,6 +99,7 @@ func (seen *observation) matchMaintenances() {
 			seen.bystanders = append(seen.bystanders, r)
 			if r.host != nil && m.Stage == MaintenanceReturning {
 				r.host.returning = true
+				r.host.justBack = seen.now.Sub(nodes.ReadinessChanged(m.Node)) < troublePatience
 			}
 			continue
 		}
@@ -190,7 +192,7 @@ func checkAbsence(r *removal, v *volume) *finding {
 		return peer != here && h.counts() && !h.lent() && (v.proven(peer) && v.isLive(peer) || !peer.Diskful() && !peer.LosingDisk())
 	}
 	if (!here.Stored() || slices.ContainsFunc(v.good(here.Node), remains)) && v.hasQuorum(remains) {
-		return checkLinks(r, v, remains)
+		return cmp.Or(cutAmongOthers(v, here), checkLinks(r, v, remains))
 	}
 	return cmp.Or(peerCutOff(v), noCurrentCopy(v), awaitEnoughPeers(r, v, remains))
 }
@@ -209,6 +211,16 @@ func awaitEnoughPeers(r *removal, v *volume, remains func(*linstor.Replica) bool
 			"%s has too few replicas to keep its quorum without %s; give it a tiebreaker or another replica", v.label(), r.nodeName())
 	}
 	return awaitPeer(v, absent[0])
+}
+
+// cutAmongOthers finds a broken link between replicas that stay, which the one that goes may be bridging.
+func cutAmongOthers(v *volume, here *linstor.Replica) *finding {
+	for _, cut := range v.verdict.Cuts {
+		if cut.From != here && cut.To != here {
+			return linkDown(v, cut)
+		}
+	}
+	return nil
 }
 
 // checkLinks makes sure that replicas which are enough for a quorum can also reach each other.

@@ -83,8 +83,10 @@ func (p *Plan) awaitLink(r *removal, t *task) (wait string) {
 }
 
 func (p *Plan) openMove(v *volume, record ledger.Volume, from string, target placement.Site) *step {
-	record.Move = ledger.Move{From: from, To: target.Node.Name, Pool: target.Pool.Name, Since: p.now, Blind: !v.hasCurrent()}
-	return v.write(record, addTarget{})
+	record.Move = ledger.Move{
+		From: from, To: target.Node.Name, Pool: target.Pool.Name, Since: p.now, Blind: !v.hasCurrent(), Staged: p.needsStaging(v, target),
+	}
+	return v.write(record, v.orderTarget(record.Move)...)
 }
 
 // followsPod reports whether the volume's pod has to leave the node, or had to.

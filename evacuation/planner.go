@@ -143,13 +143,13 @@ func (pl *planner) planTasks(r *removal) {
 		if t.obstacle.blocks() && t.lockedBy == nil && r.givesUp(t.volume) {
 			t.obstacle, t.waived = nil, true
 		}
-		if t.obstacle.blocks() && r.prefersMove(t.volume) && !r.answersForMove(t.volume) {
+		if t.obstacle.blocks() && !t.stays && r.prefersMove(t.volume) && !r.answersForMove(t.volume) {
 			t.stays, t.obstacle = true, nil
 		}
 		if t.obstacle == nil && !r.dead && !t.stays {
 			pl.vacate(t.volume, r.host)
 		}
-		if !r.keeps() {
+		if !r.keeps() && onHungSatellite(t.volume) == nil {
 			t.fates = pl.planSnapshots(r, t)
 		}
 	}

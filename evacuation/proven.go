@@ -77,9 +77,8 @@ func peerCutOff(v *volume) *finding {
 
 func linkDown(v *volume, cut proof.Cut) *finding {
 	for _, end := range []*linstor.Replica{cut.From, cut.To} {
-		if v.hosts[end.Node].returning {
-			return waitFor(v.label(), "%s is back from maintenance, but for %s %s yet; if that lasts, look at drbdsetup status there",
-				end.Node, v.label(), noLink(cut))
+		if v.hosts[end.Node].justBack {
+			return waitFor(v.label(), "%s: %s yet, as %s is just back from maintenance", v.label(), noLink(cut), end.Node)
 		}
 	}
 	return blockedBy(v1alpha1.BlockerLinkDown, v.label(),

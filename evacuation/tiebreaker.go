@@ -6,6 +6,7 @@ import (
 
 	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/placement"
 )
 
 // A tiebreaker is never deleted: that would turn automatic tiebreakers off for good. It is moved by making a plain
@@ -56,7 +57,7 @@ func (p *Plan) oweTiebreaker(v *volume, h *host) *step {
 }
 
 func (p *Plan) autoTiebreaker(v *volume) bool {
-	return linstor.Enabled(linstor.AutoTiebreakerProp, true, v.Props, v.group.Props, p.controller)
+	return linstor.Enabled(linstor.AutoTiebreakerProp, false, v.Props, v.group.Props, p.controller)
 }
 
 // lacksTiebreaker reports whether LINSTOR would want a diskless vote for a volume, and it has none that stays.
@@ -112,15 +113,17 @@ func (p *Plan) tendTiebreaker(v *volume) *step {
 	return nil
 }
 
-func (p *Plan) tiebreakerHost(v *volume) *host {
+// tiebreakerHost finds a node for the vote of a volume that has its present disks, and the coming ones.
+func (p *Plan) tiebreakerHost(v *volume, coming ...placement.Site) *host {
 	request := p.rulesOf(v)
-	request.Layers = []string{"DRBD"}
+	request.Layers, request.Peers = []string{"DRBD"}, coming
 	for _, replica := range v.live() {
 		request.Peers = append(request.Peers, v.siteOf(replica))
 	}
 	var best *host
 	for _, h := range p.hosts {
-		if _, refused := v.record.Refused(h.Name, p.now); refused || h.leaving() || v.on(h.Name) != nil || request.Tiebreaker(h.Node) != "" {
+		taken := v.on(h.Name) != nil || slices.ContainsFunc(coming, func(site placement.Site) bool { return site.Node == h.Node })
+		if _, refused := v.record.Refused(h.Name, p.now); refused || h.leaving() || taken || request.Tiebreaker(h.Node) != "" {
 			continue
 		}
 		if best == nil || best.outgoing() && !h.outgoing() {

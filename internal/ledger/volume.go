@@ -96,6 +96,8 @@ type Move struct {
 	Since time.Time `json:"since"`
 	// Blind says that no replica was known to be current when the move began.
 	Blind bool `json:"blind,omitempty"`
+	// Staged says that the target is made without a disk, and gets one when it is connected.
+	Staged bool `json:"staged,omitempty"`
 	// Up is when the target was first seen running with its disk.
 	Up time.Time `json:"up,omitzero"`
 	// Proven says that the target has been seen to hold the current data, so that proof may start from it.

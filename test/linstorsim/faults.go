@@ -214,6 +214,7 @@ func (s *Server) FailPool(nodeName, poolName string) error {
 	return s.changePool("FailPool", nodeName, poolName, func(p *pool) {
 		p.failed = true
 		p.loseData()
+		p.eachDisk((*disk).fail)
 	})
 }
 

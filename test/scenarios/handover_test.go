@@ -34,6 +34,15 @@ var _ = Describe("A node is not handed over", Label("maintenance"), func() {
 		r.RunUntil(r.HandedOver("n1"))
 	}, Entry("a disk and the tiebreaker", "[n1, n2]", v1alpha1.BlockerNoQuorum), Entry("two disks", "[n1, n2, n3]", v1alpha1.BlockerLinkDown))
 
+	It("while a VM's disk would lose its quorum, although that disk may stay", func() {
+		r := start(fourNodes + "kubeVirt: {}\nvolumes: [{name: disk, replicas: [n1, n2, n3], access: SharedBlock}]\nvirtualMachines: [{name: vm, node: n1, disks: [disk]}]")
+		r.NodeDown("n3")
+		r.Run(time.Minute)
+		r.Maintain("n1", withDrain)
+		expectHeld(r, "n1")
+		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerPeerUnhealthy, "default/disk", "n3")))
+	})
+
 	It("with a pod that has come since the drain", func() {
 		r := start(slowCopies + fourNodes + "volumes: [{name: db, replicas: [n1, n2], usedOn: n1}]")
 		r.Maintain("n1", evacuate)

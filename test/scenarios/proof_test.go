@@ -20,8 +20,11 @@ func goodOn(r *rig.Rig, volume, node string) func() bool {
 }
 
 var _ = Describe("A replica that says UpToDate", func() {
+	// The target is n2, since n3 has no disks. It gives the volume a tiebreaker.
+	const withVoter = "pools: [{name: w, nodes: [n1, n2]}, {name: d, nodes: [n3], noStorage: true}]\nvolumes: [{name: db, replicas: [n1]}]"
+
 	It("is not relied on while it has never connected, through restarts of decant and of LINSTOR", func() {
-		r := start(twoNodes + "volumes: [{name: db, replicas: [n1]}]")
+		r := start(withVoter)
 		Expect(r.Linstor.CutDRBD("n2")).To(Succeed())
 		r.ScaleDown("n1")
 		for _, disturb := range []func(){func() {}, r.StartManager, func() { r.RestartLinstor(time.Minute) }} {
@@ -30,7 +33,7 @@ var _ = Describe("A replica that says UpToDate", func() {
 			Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerLinkDown, "default/db", "n1 (port 7000)", "n2 (port 7000)")))
 			Expect(r.Evacuation("n1").Status.Volumes).To(ConsistOf(HaveField("Percent", BeZero())))
 		}
-		Expect(r.Volume("db").Replicas).To(HaveEach(HaveField("Reported", linstorsim.UpToDate)))
+		Expect(r.Volume("db").Replicas).To(ContainElement(And(HaveField("Empty", true), HaveField("Reported", linstorsim.UpToDate))))
 		Expect(deletes(r)).To(BeEmpty())
 		Expect(r.Linstor.JoinDRBD("n2")).To(Succeed())
 		finish(r)
@@ -38,7 +41,7 @@ var _ = Describe("A replica that says UpToDate", func() {
 	})
 
 	It("does not stand in for a source that dies before they have met", func() {
-		r := start(twoNodes + "volumes: [{name: db, replicas: [n1]}]")
+		r := start(withVoter)
 		Expect(r.Linstor.CutDRBD("n2")).To(Succeed())
 		r.ScaleDown("n1")
 		r.Run(time.Minute)
@@ -96,6 +99,33 @@ var _ = Describe("A target", func() {
 		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerNoTarget, "default/db", "n1 (port 7000)", "n2 (port 7000)")))
 		Expect(r.Linstor.JoinDRBD("n2")).To(Succeed())
 		finish(r)
+	})
+
+	It("has no disk for a pod to open before it is connected, where there is no quorum", func() {
+		r := start(twoNodes + "policy: {attachedVolumeReattachTimeout: 0s}\nvolumes: [{name: db, replicas: [n1], usedOn: n1}]")
+		Expect(r.Linstor.CutDRBD("n2")).To(Succeed())
+		r.ScaleDown("n1")
+		r.Run(time.Hour)
+		Expect(r.Volume("db").DiskfulNodes()).To(ConsistOf("n1"))
+		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerLinkDown, "default/db", "n1 (port 7000)", "n2 (port 7000)")))
+		Expect(r.Linstor.JoinDRBD("n2")).To(Succeed())
+		finish(r)
+	})
+
+	It("never costs a dead holder's survivor its quorum", func() {
+		r := start("pools: [{name: w, nodes: [n1, n2]}, {name: d, nodes: [n3], noStorage: true}]\nvolumes: [{name: db, replicas: [n1, n2], usedOn: n2}]")
+		var lost bool
+		r.Linstor.Observe(func(change linstorsim.Change) {
+			if change.After != nil {
+				survivor, _ := change.After.Replica("n2")
+				lost = lost || !survivor.Quorum
+			}
+		})
+		r.Scale("w", 3)
+		r.Run(time.Minute)
+		die(r, "n1")
+		finish(r)
+		Expect(lost).To(BeFalse())
 	})
 
 	It("is not taken for unfinished because its satellite has fallen silent", func() {

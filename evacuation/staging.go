@@ -1,0 +1,87 @@
+package evacuation
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/placement"
+	"github.com/decant-project/decant/internal/proof"
+)
+
+// A new thin or ZFS disk is UpToDate, and empty, until it connects. Only quorum keeps a pod from opening it and writing.
+// And until it connects it counts as an absent voter, which costs a volume its quorum if half of its disks are absent already.
+// In either case the target is made without a disk, and gets one once it is connected. That is not done for
+// every copy, since before LINSTOR 1.34 an order for a disk cannot be called off when it fails.
+
+// quorumSetByProp is user once a person has set a resource definition's quorum, which LINSTOR then leaves alone.
+const quorumSetByProp = "Internal/Drbd/QuorumSetBy"
+
+func (p *Plan) needsStaging(v *volume, target placement.Site) bool {
+	disks := filter(v.replicas, (*linstor.Replica).Stored)
+	opensEmpty := target.Pool.Kind != "LVM" && !p.hasQuorumWith(v, target)
+	return v.on(target.Node.Name) == nil && (opensEmpty || 2*len(filter(disks, v.inTouch)) <= len(disks))
+}
+
+// hasQuorumWith reports whether a lone replica will lack quorum once the volume has another disk.
+func (p *Plan) hasQuorumWith(v *volume, target placement.Site) bool {
+	disks := filter(v.replicas, (*linstor.Replica).Stored)
+	setBy, _ := linstor.Lookup(quorumSetByProp, v.Props, v.group.Props, p.controller)
+	switch inherited := proof.QuorumOf(v.group.Props, p.controller); {
+	case inherited == "off" || v.quorum().CountsDisksAlone():
+		return false
+	case v.quorum() == "majority":
+		return true
+	case strings.EqualFold(setBy, "user"):
+		return false
+	}
+	// LINSTOR turns quorum on together with a third vote.
+	return len(disks) > 1 || p.autoTiebreaker(v) && p.tiebreakerHost(v, target) != nil
+}
+
+// orderTarget returns the next call towards the target of the open move; nil while it has yet to connect.
+func (v *volume) orderTarget(move ledger.Move) []call {
+	switch target := v.on(move.To); {
+	case move.Staged && target == nil:
+		return []call{stageTarget{}}
+	case v.cutOffFromSource(target) != "":
+		return nil
+	}
+	return []call{addTarget{}}
+}
+
+// connecting returns the link that a diskless target waits for; nil if it waits for none.
+func (v *volume) connecting() []proof.Cut {
+	target := v.target()
+	if target == nil || started(target) || !target.Reported() {
+		return nil
+	}
+	i := slices.IndexFunc(v.verdict.Complete, func(source *linstor.Replica) bool { return !target.LinkedTo(source) })
+	if i < 0 {
+		return nil
+	}
+	return []proof.Cut{{From: v.verdict.Complete[i], To: target}}
+}
+
+// unstage removes the diskless replica of a staged target that has been given up, unless it has found a use.
+func (p *Plan) unstage(v *volume, target *linstor.Replica) *step {
+	if !v.record.Move.Staged || target == nil || !target.Votes() || target.Tiebreaker() || !target.Idle() || v.neededOn(v.hosts[target.Node]) {
+		return nil
+	}
+	if _, refused := v.record.Refused(target.Node, p.now); refused {
+		return nil
+	}
+	return v.step(removeDiskless{node: target.Node, keepTiebreaker: p.autoTiebreaker(v)})
+}
+
+type stageTarget struct{}
+
+func (stageTarget) perform(ctx context.Context, w *volumeWriter) error {
+	log.FromContext(ctx).Info("Connecting a replica before it gets its disk", "on", w.record.Move.To)
+	return w.failMove(ctx, w.plan.storage.AddDiskless(ctx, w.volume.Name, w.record.Move.To, cmp.Or(w.volume.group.DisklessPools...)))
+}
