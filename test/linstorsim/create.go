@@ -88,7 +88,12 @@ func (s *Server) createDiskless(d *definition, n *node, extra flags, props Props
 
 func (s *Server) created(r *replica) answer {
 	out := success(codeCreated, "New resource '%s' on node '%s' registered.", r.def.name, r.node.name)
-	return slices.Concat(out, s.adjustQuorum(r.def), s.handOver(r))
+	out = slices.Concat(out, s.adjustQuorum(r.def), s.handOver(r))
+	unreachable := func(peer *replica) bool { return r.node.cut || peer.node.cut }
+	if r.def.drbd() && slices.ContainsFunc(r.peers(), unreachable) {
+		out = append(out, warning(0, "Resource did not become ready on node '%s' within reasonable time, check Satellite for errors.", r.node.name)...)
+	}
+	return out
 }
 
 // makeAvailable is the only way to create on one given node under the placement rules.

@@ -69,7 +69,7 @@ var _ = Describe("A new replica", func() {
 
 	It("stays empty and UpToDate behind a closed port, so that deleting its source loses the data", func() {
 		Expect(c.CutDRBD("n2")).To(Succeed())
-		Expect(c.create("v1", "n2")).To(Succeed())
+		Expect(c.post(resource("v1", "n2"), "{}")).To(And(HaveField("Status", 201), HaveField("Body", ContainSubstring("did not become ready"))))
 		Expect(c.layout("v1")).To(Equal("n1 n2:inconsistent"))
 		Expect(c.shownState("v1", "n2")).To(Equal("UpToDate"))
 		Expect(c.raw("v1", "n1")).NotTo(ContainSubstring("replication_state"))
@@ -120,6 +120,16 @@ var _ = Describe("A replica that is cut off", func() {
 		Expect(c.CutDRBD("n2")).To(Succeed())
 		Expect(c.CutDRBD("n3")).To(Succeed())
 		Expect([]bool{c.mayPromote("v1", "n1"), c.mayPromote("v1", "n2"), c.mayPromote("v1", "n3")}).To(Equal([]bool{true, false, false}))
+	})
+
+	It("costs the other disk its quorum while a replacement has yet to connect", func() {
+		c.node("n4", nil)
+		Expect(c.CutDRBD("n2")).To(Succeed())
+		Expect(c.create("v1", "n4")).To(Succeed())
+		c.clock.Step(step)
+		Expect(c.replica("v1", "n1").Quorum).To(BeFalse())
+		c.clock.Step(connected)
+		Expect(c.replica("v1", "n1").Quorum).To(BeTrue())
 	})
 
 	It("diverges for good if both sides write", func() {
