@@ -70,10 +70,12 @@ demo: lab-programs ## Roll a pool of nodes in the lab, and show every volume bei
 lab: lab-programs ## Run the lab until it is signalled. WORLD is a world file; DIR gets lab.json and the logs.
 	@exec bin/lab up --exit-with-parent --world '$(WORLD)' $(if $(DIR),--dir '$(DIR)')
 
+$(foreach name,NODE_SHELL KILL_CONTROLLER,$(eval contract: override export $(name) := $$(value $(name))))
 contract: ## Check a real test LINSTOR, at LINSTOR_URL, for the behaviour that decant relies on.
 	$(if $(LINSTOR_URL),,$(error set LINSTOR_URL to a test LINSTOR, such as http://linstor.example.com:3370; `make test` checks the simulator))
-	go test -vet=off -count=1 -v -timeout=60m ./test/contract -ginkgo.v $(FILTER) -linstor-url='$(LINSTOR_URL)' -linstor-pool='$(LINSTOR_POOL)' \
-		-node-shell='$(NODE_SHELL)' -kill-controller='$(KILL_CONTROLLER)' $(if $(SEQUENCES),-sequences='$(SEQUENCES)')
+	go run github.com/onsi/ginkgo/v2/ginkgo -v --vet=off --procs=4 --timeout=60m --label-filter='$(LABEL)' ./test/contract -- \
+		-linstor-url='$(LINSTOR_URL)' -linstor-pool='$(LINSTOR_POOL)' -node-shell="$$NODE_SHELL" -kill-controller="$$KILL_CONTROLLER" \
+		$(if $(SEQUENCES),-sequences='$(SEQUENCES)')
 
 # Its variables reach the program as they were typed: neither make nor a shell expands them on the way.
 $(foreach name,LINSTOR_URL NODE_SHELL NODES THIN_POOL THICK_POOL FAULTS KILL_CONTROLLER CSI_DRIVER CASES TIMEOUT DIR,\

@@ -22,10 +22,12 @@ func (v volume) choosePort(ctx context.Context) int {
 	GinkgoHelper()
 	resources, err := get[[]viewedResource](ctx, api, "view/resources")
 	Expect(err).NotTo(HaveOccurred())
-	// LINSTOR hands out the low ports of its range first.
+	suite, _ := GinkgoConfiguration()
+	// LINSTOR hands out the low ports of its range first. Specs that run side by side choose from different ones.
 	for _, offset := range rand.Perm(500) {
 		port := 7999 - offset
-		if !slices.ContainsFunc(resources, func(r viewedResource) bool { return slices.Contains(r.Layer.Drbd.Ports, port) }) {
+		mine := offset%suite.ParallelTotal == GinkgoParallelProcess()-1
+		if mine && !slices.ContainsFunc(resources, func(r viewedResource) bool { return slices.Contains(r.Layer.Drbd.Ports, port) }) {
 			Expect(api.send(ctx, http.MethodPut, v.path(), fmt.Sprintf(`{"drbd_port":%d}`, port))).To(HaveField("Status", http.StatusOK))
 			return port
 		}
@@ -136,7 +138,7 @@ var _ = Describe("DRBD", func() {
 	})
 
 	Describe("under a diskless Primary that is given a disk", func() {
-		It("gets a new port before 1.34, which fails the request until the satellite reconnects", Label("disturbs"), func(ctx SpecContext) {
+		It("gets a new port before 1.34, which fails the request until the satellite reconnects", Label("disturbs"), Serial, func(ctx SpecContext) {
 			v.addDisk(ctx, b)
 			v.addDiskless(ctx, c)
 			Eventually(ctx, v.devices).Should(HaveKeyWithValue(c, And(linkedTo(a), linkedTo(b))))
@@ -169,7 +171,7 @@ var _ = Describe("DRBD", func() {
 	})
 })
 
-var _ = Describe("A delete that the controller's death cuts short", Label("disturbs"), func() {
+var _ = Describe("A delete that the controller's death cuts short", Label("disturbs"), Serial, func() {
 	It("leaves DRBD_DELETE until it is asked for again", func(ctx SpecContext) {
 		needKillController()
 		a, b := place.nodes[0], place.nodes[1]

@@ -65,6 +65,9 @@ func findPlacement(ctx context.Context) placement {
 		Fail(fmt.Sprintf("the specs need one storage pool on 3 online nodes, and found %q on %d", cmp.Or(*linstorPool, best.pool), len(best.nodes)))
 	}
 	slices.Sort(best.nodes)
+	// Specs that run side by side start on different nodes, since a satellite does one thing at a time.
+	shift := (GinkgoParallelProcess() - 1) % len(best.nodes)
+	best.nodes = slices.Concat(best.nodes[shift:], best.nodes[:shift])
 	return best
 }
 

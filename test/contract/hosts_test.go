@@ -70,6 +70,8 @@ func run(ctx context.Context, command string, args ...string) string {
 	GinkgoHelper()
 	var complaints strings.Builder
 	cmd := exec.CommandContext(ctx, "sh", append([]string{"-c", command + ` "$@"`, "sh"}, args...)...)
+	// Tests run in their own directory, but a relative path is meant from where make was called.
+	cmd.Dir = "../.."
 	cmd.Stderr, cmd.WaitDelay = &complaints, time.Second
 	out, err := cmd.Output()
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
