@@ -172,18 +172,20 @@ var _ = Describe("DRBD", func() {
 })
 
 var _ = Describe("A delete that the controller's death cuts short", Label("disturbs"), Serial, func() {
-	It("leaves DRBD_DELETE until it is asked for again", func(ctx SpecContext) {
+	It("leaves DRBD_DELETE until it is asked for again, and other links Established at one end or both", func(ctx SpecContext) {
 		needKillController()
 		a, b := place.nodes[0], place.nodes[1]
 		v := newVolume(ctx)
 		v.set(ctx, autoTiebreaker, "false")
 		v.addDisk(ctx, a)
 		v.addDisk(ctx, b)
+		bystander := newVolume(ctx, a, b)
 		hosts.interruptDelete(ctx, v, a)
 		for _, node := range place.nodes {
 			Eventually(ctx, linstor.Nodes.Get).WithArguments(node).WithTimeout(5 * time.Minute).Should(HaveField("ConnectionStatus", "ONLINE"))
 		}
 		Eventually(ctx, v.states).Should(HaveKeyWithValue(b, upToDate))
+		Eventually(ctx, bystander.devices).Should(beInSync(a, b))
 		Consistently(ctx, v.devices).WithTimeout(quietTime()).Should(HaveKeyWithValue(a, HaveField("Flags", ConsistOf("DRBD_DELETE"))))
 
 		Expect(linstor.Resources.Delete(ctx, v.name, a)).To(Succeed())

@@ -91,7 +91,12 @@ func describe(devices map[string]device, props map[string]string, rename func(st
 			links = append(links, rename(peer)+":"+state)
 		}
 		slices.Sort(links)
-		lines = append(lines, fmt.Sprintf("%s %v %s %s %v may_promote=%t", rename(node), slices.Sorted(slices.Values(d.Flags)), d.Pool, d.Disk, links, d.MayPromote))
+		line := fmt.Sprintf("%s %v %s %s %v", rename(node), slices.Sorted(slices.Values(d.Flags)), d.Pool, d.Disk, links)
+		// With quorum "all", one of two like replicas can stay without it after a third is deleted.
+		if props[quorum] != "all" {
+			line += fmt.Sprintf(" may_promote=%t", d.MayPromote)
+		}
+		lines = append(lines, line)
 	}
 	slices.Sort(lines)
 	return lines

@@ -48,8 +48,7 @@ func (s *Server) Provision(spec DefinitionSpec, preferredNodes ...string) error 
 
 // SetInUse mounts or unmounts a resource, which needs no controller. Mounting fails, as in DRBD, if the host is
 // down, no disk in reach passes for UpToDate, quorum is lost, or a node in reach is Primary without
-// PropAllowTwoPrimaries.
-// Unmounting never fails, even if the resource is gone.
+// PropAllowTwoPrimaries. Unmounting never fails, even if the resource is gone.
 func (s *Server) SetInUse(definitionName, nodeName string, inUse bool) error {
 	return s.change("SetInUse", func() error {
 		r, refusal := s.findReplica(definitionName, nodeName)

@@ -85,8 +85,8 @@ func (s *Server) StartHost(nodeName string) error {
 	})
 }
 
-// StopController takes the controller down: connections are refused, and evacuate's watchers are forgotten. So
-// is a delete that has got no further than DRBD_DELETE, until it is asked for again. DRBD is not affected.
+// StopController takes the controller down: connections are refused, and evacuate's watchers are forgotten. So is a
+// delete that has got no further than DRBD_DELETE, until it is asked for again. DRBD is not affected.
 func (s *Server) StopController() { s.apply("StopController", s.stopController) }
 
 // StartController brings the controller back. The satellites return one by one within five seconds, and have no
@@ -208,8 +208,8 @@ func (s *Server) RepairReplica(definitionName, nodeName string) error {
 }
 
 // FailPool loses all data in a pool while its node stays online. A thin pool reports an error and no capacity,
-// except in a cached view. A thick one looks as it did. A create there fails and leaves its record, and a delete there fails and leaves the record flagged DELETE.
-// An empty pool name means the node's first.
+// except in a cached view. A thick one looks as it did. A create there fails and leaves its record, and a delete
+// there fails and leaves the record flagged DELETE. An empty pool name means the node's first.
 func (s *Server) FailPool(nodeName, poolName string) error {
 	return s.changePool("FailPool", nodeName, poolName, func(p *pool) {
 		p.failed = true

@@ -52,9 +52,11 @@ const (
 )
 
 var (
-	openNamespaces = []string{"Aux/", "Autoplacer/", "BackupShipping/", "BCache/", "Cache/", "DrbdOptions/", "FileSystem/", "Linstor/Drbd/", "StorDriver/", "Writecache/"}
-	booleanProps   = []string{PropAutoplaceTarget, PropBalanceEnabled, PropAutoTiebreaker, propAllowMixing, propCopySnapshots}
-	otherProps     = []string{PropMetaPool, propBalanceGrace, propBalanceInterval, propFreeRatio, propMigrateFrom, propPool, propRatio, propTotalRatio}
+	openNamespaces = []string{
+		"Aux/", "Autoplacer/", "BackupShipping/", "BCache/", "Cache/", "DrbdOptions/", "FileSystem/", "Linstor/Drbd/", "StorDriver/", "Writecache/",
+	}
+	booleanProps = []string{PropAutoplaceTarget, PropBalanceEnabled, PropAutoTiebreaker, propAllowMixing, propCopySnapshots}
+	otherProps   = []string{PropMetaPool, propBalanceGrace, propBalanceInterval, propFreeRatio, propMigrateFrom, propPool, propRatio, propTotalRatio}
 )
 
 func (p Props) with(more Props) Props {

@@ -63,7 +63,9 @@ func (s *Server) postDefinition(_ call, body definitionCreateBody) answer {
 	if refusal := checkProps(body.Definition.Props); refusal != nil {
 		return refusal
 	}
-	d, refusal := s.newDefinition(DefinitionSpec{Name: body.Definition.Name, Group: body.Definition.Group, Props: body.Definition.Props, PeerSlots: body.PeerSlots})
+	d, refusal := s.newDefinition(DefinitionSpec{
+		Name: body.Definition.Name, Group: body.Definition.Group, Props: body.Definition.Props, PeerSlots: body.PeerSlots,
+	})
 	if d == nil {
 		return refusal
 	}
