@@ -143,7 +143,7 @@ func isLost(r *rig.Rig, v *world.Volume, name string) bool {
 // isOutOfTouch reports whether a satellite is offline although its host is up, or no other is left to witness its death.
 func isOutOfTouch(r *rig.Rig, node string) bool {
 	satellite, _ := r.Linstor.Node(node)
-	witnessed := slices.ContainsFunc(r.Linstor.Nodes(), func(other linstorsim.Node) bool { return other.Online })
+	witnessed := slices.ContainsFunc(r.Linstor.Nodes(), func(other linstorsim.Node) bool { return other.Online && !other.Hung })
 	return !satellite.Online && (satellite.Host == linstorsim.HostUp || !witnessed)
 }
 

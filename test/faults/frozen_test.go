@@ -12,7 +12,7 @@ import (
 // frozenScenario is a file in testdata. Each reaches a state that few random worlds do, and is written out because
 // a seed draws another world whenever the generator changes.
 type frozenScenario struct {
-	// Seed is the one that first drew it, and that still stands for it. A scenario that was written by hand has none.
+	// Seed is the one that first drew it, and that still stands for it. A scenario that was reduced has none.
 	Seed int `json:"seed"`
 	scenario
 

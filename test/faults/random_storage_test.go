@@ -3,6 +3,7 @@ package faults
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -24,7 +25,14 @@ var sicknesses = map[string]beginning{
 		_ = s.Linstor.HangSatellite(s.node, true)
 		return func() { _ = s.Linstor.HangSatellite(s.node, false) }
 	},
-	"SatelliteStaysHung": func(s stage) func() { _ = s.Linstor.HangSatellite(s.node, true); return nil },
+	// A satellite with thick pools answers every read, so decant cannot name it and retries until the hang is over.
+	"SatelliteStaysHung": func(s stage) func() {
+		_ = s.Linstor.HangSatellite(s.node, true)
+		if !slices.ContainsFunc(s.World.Pools, func(pool world.Pool) bool { return pool.Name == s.pool && pool.Thick }) {
+			return nil
+		}
+		return func() { _ = s.Linstor.HangSatellite(s.node, false) }
+	},
 }
 
 // churn has the CSI driver attach and detach around a move, while its cache may be stale.
