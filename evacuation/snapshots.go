@@ -151,6 +151,9 @@ func (pl *planner) planSnapshot(r *removal, t *task, s *linstor.Snapshot) snapsh
 	reason, remedy := v1alpha1.BlockerLastSnapshotCopy, "delete it, set snapshots to Move or Discard in the policy"
 	switch why := cmp.Or(pl.whyLinstorCannotShip(), whyUnshippable(r, t.volume), whyUnfit(s, r.satellite())); {
 	case r.settings.Snapshots != v1alpha1.SnapshotsMove:
+	case t.obstacle != nil && !r.dead && r.diskOf(t.volume) != nil && !r.diskOf(t.volume).Reported(): // its volume's blocker says why
+		fate.shipLater = true
+		return fate
 	case why != "":
 		remedy = why + "; delete it"
 	case t.obstacle != nil:

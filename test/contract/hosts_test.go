@@ -28,6 +28,9 @@ type machines interface {
 	sameData(ctx context.Context, v volume, a, b string) bool
 	// interruptDelete deletes a replica, and kills the controller once that has set DRBD_DELETE.
 	interruptDelete(ctx context.Context, v volume, node string)
+	// stallShipments decides whether the shipments to a node stop partway.
+	stallShipments(ctx context.Context, node string, stalled bool)
+	restartController(ctx context.Context)
 }
 
 func needNodeShell() {
@@ -177,3 +180,25 @@ func (s simulatedHosts) interruptDelete(ctx context.Context, v volume, node stri
 	Expect(<-ended).To(HaveOccurred())
 	Expect(s.HangSatellite(node, false)).To(Succeed())
 }
+
+func (realHosts) stallShipments(ctx context.Context, node string, stalled bool) {
+	GinkgoHelper()
+	const name = "inet decant_contract_shipments"
+	rules := "add table %[1]s; delete table %[1]s"
+	if stalled {
+		rules = "add table %[1]s; add chain %[1]s stalled { type filter hook input priority -10; }; " +
+			"add rule %[1]s stalled tcp dport 12000-12999 quota over 3 mbytes drop"
+	}
+	run(ctx, *nodeShell, node, "nft '"+fmt.Sprintf(rules, name)+"'")
+}
+
+func (realHosts) restartController(ctx context.Context) {
+	GinkgoHelper()
+	run(ctx, *killController)
+}
+
+func (s simulatedHosts) stallShipments(_ context.Context, node string, stalled bool) {
+	Expect(s.StallShipments(node, stalled)).To(Succeed())
+}
+
+func (s simulatedHosts) restartController(context.Context) { s.RestartController(0) }

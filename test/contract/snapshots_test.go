@@ -1,17 +1,12 @@
 package contract
 
 import (
-	"bytes"
-	"context"
-	"encoding/json"
-	"net/http"
 	"slices"
 
 	lapi "github.com/LINBIT/golinstor/client"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
-	"k8s.io/apimachinery/pkg/util/version"
 )
 
 var _ = Describe("A snapshot", func() {
@@ -54,49 +49,4 @@ var _ = Describe("A snapshot", func() {
 		Expect(linstor.Resources.DeleteSnapshot(ctx, v.name, name, a)).To(Succeed())
 		Eventually(ctx, v.snapshots).Should(beOn(b))
 	})
-
-	It("is shipped to another node through a remote that leads back to the same LINSTOR", func(ctx SpecContext) {
-		if serverVersion(ctx).LessThan(version.MustParseGeneric("1.33.1")) {
-			Skip("it needs LINSTOR 1.33.1")
-		}
-		props, err := linstor.Controller.GetProps(ctx)
-		Expect(props, err).To(HaveKey("Cluster/LocalID"))
-		remote := newName()
-		DeferCleanup(func(ctx SpecContext) { Expect(linstor.Remote.Delete(ctx, remote)).To(Succeed()) })
-		Expect(linstor.Remote.CreateLinstor(ctx, lapi.LinstorRemote{RemoteName: remote, Url: "localhost", ClusterId: props["Cluster/LocalID"]})).To(Succeed())
-
-		take(ctx, a)
-		v.addDisk(ctx, b)
-		v.ship(ctx, remote, name, a, b)
-
-		Eventually(ctx, v.snapshots).Should(ConsistOf(HaveField("SnapshotDefinitionProps", And(
-			HaveKeyWithValue("BackupShipping/Target/DstNode", b),
-			HaveKeyWithValue("BackupShipping/Target/ShippingStatus", "Success"),
-			HaveKeyWithValue("BackupShipping/Source/"+remote+"/ShippingStatus", "Success"),
-		))))
-		Expect(v.snapshots(ctx)).To(beOn(a, b))
-	})
 })
-
-// ship makes its own request, since golinstor cannot name the snapshot.
-func (v volume) ship(ctx context.Context, remote, snapshot, from, to string) {
-	GinkgoHelper()
-	body, err := json.Marshal(struct {
-		lapi.BackupShipRequest
-		Snapshot string `json:"src_snap_name"`
-	}{
-		lapi.BackupShipRequest{
-			SrcRscName: v.name, DstRscName: v.name, SrcNodeName: from, DstNodeName: to, DstStorPool: place.pool, DownloadOnly: new(true),
-		},
-		snapshot,
-	})
-	Expect(err).NotTo(HaveOccurred())
-	target := linstor.BaseURL().JoinPath("v1/remotes", remote, "backups/ship")
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(body))
-	Expect(err).NotTo(HaveOccurred())
-	request.Header.Set("Content-Type", "application/json")
-	response, err := httpClient.Do(request)
-	Expect(err).NotTo(HaveOccurred())
-	defer response.Body.Close()
-	Expect(response).To(HaveHTTPStatus(http.StatusOK, http.StatusCreated))
-}

@@ -35,6 +35,8 @@ type node struct {
 	refusals     []Refusal
 	// noThinSend is whether it lacks thin_send_recv, which no view shows.
 	noThinSend bool
+	// stallsShipments is whether those that it receives stop halfway.
+	stallsShipments bool
 
 	evacuating, evicted, deleting bool
 	gone                          bool

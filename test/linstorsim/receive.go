@@ -42,6 +42,14 @@ func (s *Server) RemoveThinSend(nodeName string, removed bool) error {
 	})
 }
 
+// StallShipments decides whether the shipments to a node stop halfway, as if their packets were dropped.
+func (s *Server) StallShipments(nodeName string, stalled bool) error {
+	return s.changeNode("StallShipments", nodeName, func(n *node) error {
+		n.stallsShipments, s.planned = stalled, false
+		return nil
+	})
+}
+
 func (snap *snapshot) inShipment() bool {
 	for key, value := range snap.props {
 		if strings.HasSuffix(key, "/ShippingStatus") && value == shippingRuns {

@@ -46,13 +46,21 @@ func (t *transfer) fault() *syncRule {
 
 // goal is how far the transfer gets before it ends or goes wrong.
 func (t *transfer) goal() float64 {
+	if t.stalled() {
+		return max(t.done, t.total/2)
+	}
 	if fault := t.fault(); fault != nil && fault.Kind != SyncEndsOutdated {
 		return max(t.done, t.total*min(fault.AtPercent, 100)/100)
 	}
 	return t.total
 }
 
+func (t *transfer) stalled() bool { return t.shipment != nil && t.to.node.stallsShipments }
+
 func (t *transfer) halted() bool {
+	if t.stalled() {
+		return t.done >= t.goal()
+	}
 	fault := t.fault()
 	return fault != nil && (fault.Kind == SyncStuck || fault.Kind == SyncPaused) && t.done >= t.goal()
 }
@@ -87,6 +95,9 @@ func (s *Server) endTransfer(t *transfer) {
 	s.planned = false
 	if !t.overflows {
 		t.progressTo(t.goal())
+	}
+	if t.stalled() && !t.overflows {
+		return
 	}
 	if t.shipment != nil {
 		s.endShipment(t.shipment, !t.overflows && !s.failShipments)

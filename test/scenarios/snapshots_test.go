@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/linstorsim"
@@ -175,6 +176,47 @@ var _ = Describe("Snapshots", func() {
 			Expect(restored.Props).NotTo(HaveKey(linstorsim.PropBalanceEnabled))
 		})
 
+		It("brings back a snapshot that LINSTOR flags as failed, since a satellite went offline as it was ordered", func() {
+			r := start(threeNodes + move + "volumes: [{name: db, replicas: [n1], diskless: [n3], snapshots: [s1]}]")
+			r.EditNode("n3", func(node *corev1.Node) { node.Spec.Unschedulable = true })
+			orders := 0
+			r.Intercept(func(q rig.Request) rig.Fault {
+				if strings.HasSuffix(q.Path, "/backups/ship") {
+					if orders++; orders == 2 {
+						Expect(r.Linstor.SetSatelliteOnline("n3", false)).To(Succeed())
+					}
+				}
+				return rig.NoFault
+			})
+			r.DeleteMachine("n1")
+			r.Run(10 * time.Minute)
+			Expect(r.Volume("db").Snapshots).To(ConsistOf(HaveField("Failed", true)))
+			Expect(r.Blockers("n1")).To(ContainElement(blocker(v1alpha1.BlockerSatelliteOffline, "default/db", "n3")))
+
+			Expect(r.Linstor.SetSatelliteOnline("n3", true)).To(Succeed())
+			finish(r)
+			Expect(r.Volume("db").Snapshots).To(ConsistOf(arrived("s1", "n2")))
+		})
+
+		DescribeTable("takes up the record of a shipment that an earlier release ordered without a guard", func(snapshot string, then func(r *rig.Rig)) {
+			r := start(twoNodes + move + "volumes: [{name: db, replicas: [n1], snapshots: [s1]}]")
+			r.StopManager()
+			Expect(r.Linstor.SetDefinitionProps("pvc-db", linstorsim.Props{"Aux/decant/volume": `{"v":1,"uuid":"` + r.Volume("db").UUID +
+				`","cluster":"default/lab","shipment":{"snapshot":"` + snapshot + `","from":"n1","to":"n2","pool":"data","since":"2026-01-01T00:00:00Z"}}`})).To(Succeed())
+			r.DeleteMachine("n1")
+			r.StartManager()
+			r.Run(10 * time.Minute)
+			then(r)
+			finish(r)
+			Expect(r.Volume("db").Snapshots).To(ConsistOf(arrived("s1", "n2")))
+		},
+			Entry("and ships what was never sent", "s1", func(*rig.Rig) {}),
+			Entry("and holds until the loss of what has vanished is acknowledged", "s0", func(r *rig.Rig) {
+				Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerShipmentFailed, "pvc-db@s0", "vanished")))
+				r.Annotate("n1", v1alpha1.AcceptDataLossAnnotation, "pvc-db@s0")
+			}),
+		)
+
 		Describe("in mid-shipment", func() {
 			var r *rig.Rig
 			BeforeEach(func() {
@@ -212,6 +254,16 @@ var _ = Describe("Snapshots", func() {
 				Entry("a reboot of the receiver, which then reads as receiving for good", func() { r.Reboot("n2", time.Minute) }),
 				Entry("a reboot of the sender, which leaves the receiver waiting", func() { r.Reboot("n1", time.Minute) }),
 			)
+
+			It("says what lifts LINSTOR's lock while the receiver is down", func() {
+				r.NodeDown("n2")
+				r.Run(10 * time.Minute)
+				Expect(r.Blockers("n1")).To(ContainElement(blocker(v1alpha1.BlockerShipmentFailed, "pvc-db@s1", "keeps pvc-db locked", "n2")))
+				r.NodeUp("n2")
+				r.Run(15 * time.Minute)
+				finish(r)
+				Expect(r.Volume("db").Snapshots).To(ConsistOf(arrived("s1", "n2"), arrived("s2", "n2")))
+			})
 
 			It("names the guard while shipments go on failing, and risks no other snapshot", func() {
 				failAgainAndAgain()
