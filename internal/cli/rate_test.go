@@ -60,7 +60,8 @@ var _ = Describe("the rate and the time left", func() {
 
 	It("stay steady in a watch, which writes to a pipe only the manager's reports", func() {
 		d, trueEnd := copying(oneCopy)
-		d.Run(2 * time.Minute)
+		// Progress is reported in whole percents, so one must be a small part of what has been copied.
+		d.Run(3 * time.Minute)
 		seen := watch(d, 4*time.Minute, time.Second)
 		Expect(seen).To(HaveEach(And(trueRate, trueEnd)))
 		Expect(len(seen)).To(BeNumerically("~", 5, 2))
