@@ -77,6 +77,7 @@ func (p *Plan) noteTarget(v *volume, target *linstor.Replica) ledger.Move {
 		move.Up, move.Proven = time.Time{}, false
 	case target.Reported():
 		move.Up, move.Proven = cmp.Or(move.Up, p.readAt), move.Proven || v.proven(target)
+		move.QuorumOff = move.QuorumOff && !move.Proven
 	}
 	return move
 }

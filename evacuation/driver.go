@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/api/v1alpha1"
-	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/paging"
 )
 
@@ -33,7 +33,7 @@ var driverPods = client.MatchingLabels{"app.kubernetes.io/component": "linstor-c
 func (o observer) readDriverCache(ctx context.Context, seen *observation) error {
 	seen.driverCache = defaultDriverCache
 	if !slices.ContainsFunc(seen.volumes, func(v *volume) bool {
-		return v.record.Wanted > 0 && (len(filter(v.replicas, (*linstor.Replica).UpToDate)) > v.record.Wanted || v.target() != nil && v.target().UpToDate())
+		return v.target() != nil && v.target().UpToDate() || slices.ContainsFunc(v.record.Departures, func(d ledger.Departure) bool { return d.SpareOn != "" })
 	}) {
 		return nil
 	}
@@ -74,11 +74,11 @@ func (p *Plan) cacheExpires(v *volume) time.Time {
 
 // exposedToDriver reports whether a detach could still delete the target of the open move.
 func (p *Plan) exposedToDriver(v *volume) bool {
-	return v.record.Move.Open() && (len(v.pvs) > 0 || v.ReplacingPV) && (p.now.Before(p.cacheExpires(v)) || v.detachingFromTarget())
+	return v.record.Move.Open() && (len(v.pvs) > 0 || v.ReplacingPV) && (p.now.Before(p.cacheExpires(v)) || v.detachingFrom(v.record.Move.To))
 }
 
-func (v *volume) detachingFromTarget() bool {
-	h := v.hosts[v.record.Move.To]
+func (v *volume) detachingFrom(node string) bool {
+	h := v.hosts[node]
 	return h != nil && h.kube != nil && slices.ContainsFunc(v.attachments, func(a *storagev1.VolumeAttachment) bool {
 		return a.Spec.NodeName == h.kube.Name && terminating(a)
 	})
@@ -90,23 +90,34 @@ func (p *Plan) awaitDriver(v *volume) outcome {
 		return waiting(expires.Sub(p.now), "copied to %s; waiting until %s, when the CSI driver's cache can no longer take that replica for diskless",
 			to, expires.Format(time.RFC3339))
 	}
-	return waiting(recheckSoon, "copied to %s; waiting for the CSI driver to finish detaching it there; if that lasts, look at its VolumeAttachment", to)
+	return awaitDetach(to)
 }
 
-// awaitOthersCopy gives the same time to a replica that somebody else has added since the node was admitted.
-// LINSTOR's auto-diskful does that to the very replica that a pod is attached to.
+// awaitOthersCopy gives the same time to the replicas that let a node's go with no move of decant's. Any of them may be new:
+// LINSTOR's auto-diskful gives a disk to the very replica that a pod is attached to.
 func (p *Plan) awaitOthersCopy(r *removal, t *task) outcome {
-	departure, _ := t.record.Departure(r.uid())
 	if t.record.Move.Open() || len(t.pvs) == 0 {
 		return finishedOutcome()
 	}
-	const message = "it has a replica to spare; waiting until the CSI driver's cache can no longer take that one for diskless"
-	if departure.Spare.IsZero() {
-		departure.Spare = p.readAt
+	var nodes []string
+	for _, replica := range t.good(r.satellite()) {
+		nodes = append(nodes, replica.Node)
+	}
+	const message = "it can do without a copy; waiting until the CSI driver's cache can no longer take another replica for diskless"
+	departure := t.departureOf(r)
+	if on := strings.Join(nodes, ","); departure.SpareOn != on {
+		departure.Spare, departure.SpareOn = p.readAt, on
 		return t.write(t.opened().WithDeparture(departure)).as(v1alpha1.VolumeWaiting, message)
 	}
 	if left := departure.Spare.Add(p.driverCache + driverCacheMargin).Sub(p.now); left > 0 {
 		return waiting(left, message)
 	}
+	if i := slices.IndexFunc(nodes, t.detachingFrom); i >= 0 {
+		return awaitDetach(nodes[i])
+	}
 	return finishedOutcome()
+}
+
+func awaitDetach(node string) outcome {
+	return waiting(recheckSoon, "waiting for the CSI driver to finish detaching it from %s; if that lasts, look at its VolumeAttachment", node)
 }

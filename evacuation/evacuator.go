@@ -40,7 +40,7 @@ type Evacuator struct {
 	LinstorTransport http.RoundTripper
 	// Clock is the only source of time. Nil means the real one.
 	Clock clock.PassiveClock
-	// ParallelCalls is how many volumes are acted on at once. 0 means 8.
+	// ParallelCalls is how many calls are waited for at once. 0 means 8.
 	ParallelCalls int
 	// Background lets the manager's slow calls outlive their pass. With nil, every call is waited for.
 	Background *background.Pass

@@ -33,9 +33,6 @@ func (p *Plan) replace(r *removal, t *task) outcome {
 	case move.Open() && move.From != r.satellite():
 		return waiting(recheckSoon, "waiting for its move from %s to end", cmp.Or(move.From, "another node"))
 	case t.spares(r.satellite(), t.wanted()):
-		if fresh := p.awaitOthersCopy(r, t); !fresh.done {
-			return fresh
-		}
 		return p.retire(r, t, 0)
 	case !move.Open() && t.floor > 0 && t.spares(r.satellite(), t.floor):
 		return p.retire(r, t, t.floor)
@@ -84,7 +81,8 @@ func (p *Plan) awaitLink(r *removal, t *task) (wait string) {
 
 func (p *Plan) openMove(v *volume, record ledger.Volume, from string, target placement.Site) *step {
 	record.Move = ledger.Move{
-		From: from, To: target.Node.Name, Pool: target.Pool.Name, Since: p.now, Blind: !v.hasCurrent(), Staged: p.needsStaging(v, target),
+		From: from, To: target.Node.Name, Pool: target.Pool.Name, Since: p.now,
+		Blind: !v.hasCurrent(), Staged: p.needsStaging(v, target), QuorumOff: v.needsQuorumOff(),
 	}
 	return v.write(record, v.orderTarget(record.Move)...)
 }
@@ -135,6 +133,9 @@ func (p *Plan) followPod(r *removal, t *task, departure ledger.Departure) (event
 
 // retire writes off the node's replica once nothing needs it. Its removal follows, on fresh proof.
 func (p *Plan) retire(r *removal, t *task, floor int) outcome {
+	if fresh := p.awaitOthersCopy(r, t); !fresh.done {
+		return fresh
+	}
 	here := r.diskOf(t.volume)
 	if inUse := awaitIdle(r, t.volume, here); !inUse.done {
 		return inUse
@@ -147,7 +148,7 @@ func (p *Plan) retire(r *removal, t *task, floor int) outcome {
 		return snapshots
 	}
 	departure, _ := t.record.Departure(r.uid())
-	departure.Retired, departure.Floor = p.now, floor
+	departure.Retired, departure.Floor, departure.Proven = p.now, floor, true
 	if r.maintenance != nil && t.record.Move.From == r.satellite() {
 		departure.Successor = t.record.Move.To
 	}

@@ -103,7 +103,7 @@ func (pl *planner) vacate(v *volume, h *host) {
 // planRefills gives missing replicas the first pick.
 func (pl *planner) planRefills() {
 	for _, v := range pl.volumes {
-		if v.record.Move.Open() || len(v.live()) >= v.wanted() || !v.hasSource() || len(v.verdict.Cuts) > 0 || v.doomed() || v.discarded {
+		if v.record.Move.Open() || len(v.live()) >= v.wanted() || !v.mayRefill() || v.doomed() || v.discarded {
 			continue
 		}
 		if offer, excluded := pl.bestOffer(v, nil); offer != nil {

@@ -69,7 +69,7 @@ func (c removeReplica) perform(ctx context.Context, w *volumeWriter) error {
 	good := filter(verdict.Proven, func(r *linstor.Replica) bool { return slices.Contains(counting, r.Node) })
 	// A dead node that reports again is no longer dead.
 	revived := here.Reported() && !w.volume.hosts[c.node].Online()
-	if !here.Stored() || here.Used() || revived || len(good) < max(c.need, 1) || len(verdict.Cuts) > 0 {
+	if !here.Stored() || here.Used() || revived || len(good) < max(c.need, 1) || w.volume.heldByCut(verdict, c.node) {
 		return nil
 	}
 	log.FromContext(ctx).Info("Removing a replica", "from", c.node, "provenElsewhere", len(good))

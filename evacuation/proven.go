@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/linstor"
 	"github.com/decant-project/decant/internal/proof"
 	"github.com/decant-project/decant/internal/text"
@@ -18,8 +19,14 @@ func (v *volume) judge(replicas []*linstor.Replica) proof.Verdict {
 	if move := v.record.Move; !move.Proven {
 		evidence.Added, evidence.Blind = move.To, move.Blind
 	}
-	for _, replica := range filter(v.replicas, v.forgone) {
-		evidence.Forgone = append(evidence.Forgone, replica.Node)
+	for _, replica := range v.replicas {
+		r := v.hosts[replica.Node].removal
+		switch {
+		case v.forgone(replica):
+			evidence.Forgone = append(evidence.Forgone, replica.Node)
+		case r != nil && (r.delegated() || !v.departureOf(r).Retired.IsZero()):
+			evidence.Doubted = append(evidence.Doubted, replica.Node)
+		}
 	}
 	return proof.Judge(evidence)
 }
@@ -30,8 +37,12 @@ func (v *volume) forgone(replica *linstor.Replica) bool {
 	if h.removal == nil {
 		return h.departed()
 	}
-	departure, _ := v.record.Departure(h.removal.uid())
-	return !departure.Retired.IsZero() || h.removal.dead && h.removal.accepted.volume(v)
+	return v.departureOf(h.removal).Proven || h.removal.dead && h.removal.accepted.volume(v)
+}
+
+func (v *volume) departureOf(r *removal) ledger.Departure {
+	departure, _ := v.record.Departure(r.uid())
+	return departure
 }
 
 // proven reports whether a replica holds the volume's current data.
@@ -62,7 +73,24 @@ func (v *volume) good(except string) []*linstor.Replica {
 // spares reports whether the volume keeps enough good replicas without a node's. While a link is cut it spares none:
 // the far side may have writes of its own, and those that stay may depend on this one to reach each other.
 func (v *volume) spares(node string, need int) bool {
-	return len(v.good(node)) >= need && len(v.verdict.Cuts) == 0
+	return len(v.good(node)) >= need && !v.heldByCut(v.verdict, node)
+}
+
+// heldByCut passes over the links of a target that is being given up, if its source has had the quorum all along.
+func (v *volume) heldByCut(verdict proof.Verdict, node string) bool {
+	move := v.record.Move
+	neverWritten := node == move.To && !move.Proven && move.Failure != "" && v.quorum() == "majority" &&
+		slices.ContainsFunc(verdict.Proven, func(r *linstor.Replica) bool { return r.MayPromote || r.Used() })
+	return slices.ContainsFunc(verdict.Cuts, func(cut proof.Cut) bool {
+		return !neverWritten || cut.From.Node != node && cut.To.Node != node
+	})
+}
+
+// mayRefill reports whether a missing replica can be copied now. A survivor that may be stale is copied only if it can
+// be written to already, since the copy would otherwise give it the quorum that keeps pods off it.
+func (v *volume) mayRefill() bool {
+	return v.hasSource() && len(v.verdict.Cuts) == 0 &&
+		(v.hasCurrent() || slices.ContainsFunc(v.verdict.Complete, func(r *linstor.Replica) bool { return r.MayPromote }))
 }
 
 // peerCutOff finds a broken link between the volume's own replicas. One to a new replica is that copy's concern.

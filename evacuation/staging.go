@@ -23,25 +23,33 @@ import (
 const quorumSetByProp = "Internal/Drbd/QuorumSetBy"
 
 func (p *Plan) needsStaging(v *volume, target placement.Site) bool {
-	disks := filter(v.replicas, (*linstor.Replica).Stored)
 	opensEmpty := target.Pool.Kind != "LVM" && !p.hasQuorumWith(v, target)
-	return v.on(target.Node.Name) == nil && (opensEmpty || 2*len(filter(disks, v.inTouch)) <= len(disks))
+	return v.on(target.Node.Name) == nil && (opensEmpty || v.halfAbsent())
+}
+
+func (v *volume) halfAbsent() bool {
+	disks := filter(v.replicas, (*linstor.Replica).Stored)
+	return 2*len(filter(disks, v.inTouch)) <= len(disks)
+}
+
+// needsQuorumOff reports whether LINSTOR would turn quorum on, with the third replica, for a survivor that cannot have it.
+// DRBD refuses that for one in use, which then does not connect to the new replica either.
+func (v *volume) needsQuorumOff() bool {
+	return v.quorum() == "off" && !v.quorumSetByUser() && v.halfAbsent()
+}
+
+func (v *volume) quorumSetByUser() bool {
+	setBy, _ := linstor.Lookup(quorumSetByProp, v.Props, v.group.Props, v.controller)
+	return strings.EqualFold(setBy, "user") || proof.QuorumOf(v.group.Props, v.controller) != ""
 }
 
 // hasQuorumWith reports whether a lone replica will lack quorum once the volume has another disk.
 func (p *Plan) hasQuorumWith(v *volume, target placement.Site) bool {
-	disks := filter(v.replicas, (*linstor.Replica).Stored)
-	setBy, _ := linstor.Lookup(quorumSetByProp, v.Props, v.group.Props, p.controller)
-	switch inherited := proof.QuorumOf(v.group.Props, p.controller); {
-	case inherited == "off" || v.quorum().CountsDisksAlone():
-		return false
-	case v.quorum() == "majority":
-		return true
-	case strings.EqualFold(setBy, "user"):
-		return false
+	if v.quorum() == "majority" || v.quorumSetByUser() {
+		return v.quorum() == "majority"
 	}
 	// LINSTOR turns quorum on together with a third vote.
-	return len(disks) > 1 || p.autoTiebreaker(v) && p.tiebreakerHost(v, target) != nil
+	return len(filter(v.replicas, (*linstor.Replica).Stored)) > 1 || p.autoTiebreaker(v) && p.tiebreakerHost(v, target) != nil
 }
 
 // orderTarget returns the next call towards the target of the open move; nil while it has yet to connect.

@@ -90,7 +90,7 @@ func (p *Plan) retireFailed(v *volume) *step {
 			continue
 		}
 		departure, _ := v.record.Departure(r.uid())
-		departure.Machine, departure.Since, departure.Retired = r.uid(), cmp.Or(departure.Since, p.now), p.now
+		departure.Machine, departure.Since, departure.Retired, departure.Proven = r.uid(), cmp.Or(departure.Since, p.now), p.now, true
 		return v.write(v.record.WithDeparture(departure))
 	}
 	return nil

@@ -75,10 +75,13 @@ type Departure struct {
 	Pod PodState `json:"pod,omitempty"`
 	// Followed says that the wait for the pod is over.
 	Followed bool `json:"followed,omitempty"`
-	// Spare is since when the volume has had a replica to spare that no move of decant's made.
-	Spare time.Time `json:"spare,omitzero"`
+	// Spare is since when the volume has had a replica to spare without a move of decant's, with those on SpareOn to rely on.
+	Spare   time.Time `json:"spare,omitzero"`
+	SpareOn string    `json:"spareOn,omitempty"`
 	// Retired is when the Machine's replica stopped counting and became due for removal.
 	Retired time.Time `json:"retired,omitzero"`
+	// Proven says that it was retired on proof. The first release went by UpToDate alone.
+	Proven bool `json:"proven,omitempty"`
 	// Successor is the node that has received its replacement, for a maintenance.
 	Successor string `json:"successor,omitempty"`
 	// Floor is how many copies are enough for that removal while no node can take another; 0 means all.
@@ -98,6 +101,8 @@ type Move struct {
 	Blind bool `json:"blind,omitempty"`
 	// Staged says that the target is made without a disk, and gets one when it is connected.
 	Staged bool `json:"staged,omitempty"`
+	// QuorumOff says that decant keeps LINSTOR from turning the volume's quorum on, until the target is proven.
+	QuorumOff bool `json:"quorumOff,omitempty"`
 	// Up is when the target was first seen running with its disk.
 	Up time.Time `json:"up,omitzero"`
 	// Proven says that the target has been seen to hold the current data, so that proof may start from it.
@@ -204,8 +209,8 @@ func (v Volume) Empty() bool {
 	return v.Wanted == 0 && v.Port == 0 && !v.Tiebreaker.Owed && !v.Shipment.Open()
 }
 
-// Change stores v on a definition in place of its present record. The balancer setting goes with it,
-// so that the two cannot disagree.
+// Change stores v on a definition in place of its present record. The balancer and quorum settings go with it,
+// so that they cannot disagree.
 func (v Volume) Change(definition *linstor.Definition) linstor.PropChange {
 	change := linstor.PropChange{Set: linstor.Props{}}
 	stored, _ := ReadVolume(definition) // a damaged record is overwritten as if there were none
@@ -218,6 +223,13 @@ func (v Volume) Change(definition *linstor.Definition) linstor.PropChange {
 		putBack(&change, definition.Props, linstor.BalancerProp, stored.Balancer)
 	default:
 		v.Balancer = stored.Balancer
+	}
+
+	switch {
+	case v.Move.QuorumOff && !stored.Move.QuorumOff:
+		change.Set[linstor.QuorumProp] = "off"
+	case !v.Move.QuorumOff && stored.Move.QuorumOff && definition.Props[linstor.QuorumProp] == "off":
+		change.Delete = append(change.Delete, linstor.QuorumProp)
 	}
 
 	if v.Empty() {

@@ -21,6 +21,8 @@ type Evidence struct {
 	Blind bool
 	// Forgone are the nodes whose disks have been given up, whatever they hold.
 	Forgone []string
+	// Doubted are the nodes whose replicas were flagged for deletion without proof, and so may still have the only data.
+	Doubted []string
 }
 
 // Verdict is what follows from the evidence.
@@ -93,16 +95,14 @@ func (e Evidence) rank(g group) int {
 
 // founded reports whether a group's data comes from the volume, and is not just that of a new, empty replica.
 func (e Evidence) founded(g group) bool {
-	older := func(r *linstor.Replica) bool { return r.Node != e.Added }
-	// With every other disk gone, the added one is all that the volume has.
-	alone := !slices.ContainsFunc(e.Replicas, func(r *linstor.Replica) bool { return older(r) && r.Diskful() })
-	return slices.ContainsFunc(g, older) || len(g) > 0 && alone
+	return slices.ContainsFunc(g, func(r *linstor.Replica) bool { return r.Node != e.Added })
 }
 
 // unheard returns the volume's own replicas, other than these, that are not known to be behind.
 func (e Evidence) unheard(heard group) []*linstor.Replica {
 	return slices.DeleteFunc(slices.Clone(e.Replicas), func(r *linstor.Replica) bool {
-		return !r.Stored() || r.Node == e.Added || r.Behind() || slices.Contains(e.Forgone, r.Node) || slices.Contains(heard, r)
+		own := r.Stored() || r.Diskful() && slices.Contains(e.Doubted, r.Node)
+		return !own || r.Node == e.Added || r.Behind() || slices.Contains(e.Forgone, r.Node) || slices.Contains(heard, r)
 	})
 }
 

@@ -91,7 +91,7 @@ var _ = DescribeTable("Proof", func(words string, evidence proof.Evidence, prove
 	Entry("does not start from an added replica in use", "a b:used", proof.Evidence{Added: "b"}, ""),
 	Entry("does not start from an added replica with quorum", "a b:promotable t:diskless b-t", proof.Evidence{Added: "b", Quorum: "majority"}, ""),
 	Entry("does not start from an added replica whose source is silent", "a:silent b", proof.Evidence{Added: "b", Forgone: []string{"a"}}, ""),
-	Entry("starts from an added replica that is all there is", "b", proof.Evidence{Added: "b"}, "b"),
+	Entry("does not start from an added replica whose source has vanished", "b", proof.Evidence{Added: "b"}, ""),
 	Entry("prefers the majority to a Primary that is cut off", "a:used b:promotable c:promotable b-c", proof.Evidence{Quorum: "majority"}, "b c"),
 	Entry("finds nothing with two Primaries apart", "a:used b:used", proof.Evidence{}, ""),
 	Entry("finds nothing if the tiebreaker sides with both", "a:promotable b:promotable t:diskless a-t b-t", proof.Evidence{Quorum: "majority"}, ""),

@@ -34,7 +34,6 @@ type definition struct {
 
 	// initialized is false until the first disks exist. Those have nothing to copy.
 	initialized  bool
-	quorumByUser bool
 	// placing is true in the middle of an autoplace.
 	placing bool
 	// writing is whether a Primary has been writing since settledAt.
@@ -98,7 +97,7 @@ func (s *Server) newDefinition(spec DefinitionSpec) (*definition, answer) {
 	}
 	d := &definition{name: spec.Name, uuid: s.newUUID(), group: g, props: maps.Clone(spec.Props), settledAt: s.now}
 	d.port, d.peerSlots, d.version = spec.Port, cmp.Or(spec.PeerSlots, defaultPeerSlots), s.version
-	_, d.quorumByUser = spec.Props[PropQuorum]
+	d.noteWhoSetQuorum()
 	switch {
 	case len(spec.Layers) > 0:
 		d.layers = mapped(spec.Layers, strings.ToUpper)
@@ -175,7 +174,7 @@ func (s *Server) modifyDefinition(d *definition, body propsBody) answer {
 		return out
 	}
 	if body.mentions(PropQuorum) {
-		_, d.quorumByUser = d.props[PropQuorum]
+		d.noteWhoSetQuorum()
 	}
 	if body.mentions(PropQuorum) || body.mentions(PropAutoTiebreaker) {
 		out = append(out, s.adjustQuorum(d)...)

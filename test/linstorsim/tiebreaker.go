@@ -22,9 +22,20 @@ func (r *replica) votes() bool {
 	return (!r.diskful() || r.becomesTiebreaker) && !r.deleting() && !r.flags.has(flagClient|flagEvicted)
 }
 
+// PropQuorumSetBy is "user" on a definition whose quorum a request has set.
+const PropQuorumSetBy = "Internal/Drbd/QuorumSetBy"
+
+func (d *definition) noteWhoSetQuorum() {
+	if _, set := d.props[PropQuorum]; set {
+		d.props = d.props.with(Props{PropQuorumSetBy: "user"})
+	} else if d.props[PropQuorumSetBy] != "" {
+		d.props = d.props.without(PropQuorumSetBy)
+	}
+}
+
 // userQuorum returns the quorum setting that a person chose, or nothing.
 func (s *Server) userQuorum(d *definition) string {
-	if d.quorumByUser {
+	if d.props[PropQuorumSetBy] == "user" {
 		return d.props[PropQuorum]
 	}
 	return lookup(PropQuorum, d.group.props, s.props)

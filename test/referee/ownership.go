@@ -147,8 +147,12 @@ func (r *Referee) judgeDefinitionProperties(before volume, change linstorsim.Cha
 	if request := change.Cause.Request; request.Method != http.MethodPut || strings.Contains(request.Path, "/resources/") {
 		return
 	}
+	// A quorum that LINSTOR has turned off may be kept off, and handed back to LINSTOR, while decant has a record.
+	keptOff := before.Props[linstorsim.PropQuorum] == "off" && hasRecord(before.Props) &&
+		(after.Props[linstorsim.PropQuorum] == "off" || after.Props[linstorsim.PropQuorumSetBy] == "")
 	r.judgeKeys("resource definition "+after.Name, changedKeys(before.Props, after.Props, func(key string) bool {
-		return isRecord(key) || key == linstorsim.PropBalanceEnabled || key == linstorsim.PropAutoTiebreaker
+		return keptOff && (key == linstorsim.PropQuorum || key == linstorsim.PropQuorumSetBy) ||
+			isRecord(key) || key == linstorsim.PropBalanceEnabled || key == linstorsim.PropAutoTiebreaker
 	}), change.Time)
 
 	balance := after.Props[linstorsim.PropBalanceEnabled]

@@ -140,8 +140,8 @@ var _ = Describe("A dead node", func() {
 		r := start(sixNodes + "volumes: [{name: db, replicas: [n1, n2, n3]}]")
 		die(r, "n1", "n2")
 		r.Settle()
-		// The two were a majority, and may have written without n3. Its copy gives n3 a quorum, which proves nothing.
-		Expect(disksAdded(r)).To(HaveLen(1))
+		// The two were a majority, and may have written without n3. A copy would help n3 to a quorum.
+		Expect(disksAdded(r)).To(BeEmpty())
 		Expect(deletes(r)).To(BeEmpty())
 		for _, node := range []string{"n1", "n2"} {
 			Expect(r.Blockers(node)).To(ConsistOf(blocker(v1alpha1.BlockerNoCurrentCopy, "default/db", "on n3", "n1", "n2")))
@@ -158,6 +158,7 @@ var _ = Describe("A dead node", func() {
 		r.Settle()
 		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerNoCurrentCopy, "default/db", v1alpha1.AcceptDataLossAnnotation+"=default/db")))
 		Expect(r.Hooks("n1").PreTerminate).To(BeTrue())
+		Expect(r.Volume("db").DiskfulNodes()).To(ContainElement("n1"))
 		r.Annotate("n1", v1alpha1.AcceptDataLossAnnotation, "default/db")
 		finish(r)
 		Expect(r.Volume("db").GoodNodes()).To(HaveLen(2))

@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -40,15 +41,47 @@ var _ = Describe("A replica that says UpToDate", func() {
 		Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n2"))
 	})
 
-	It("does not stand in for a source that dies before they have met", func() {
+	DescribeTable("is not taken for the volume, however its source goes", func(lose func(*rig.Rig), reason v1alpha1.BlockerReason) {
 		r := start(withVoter)
 		Expect(r.Linstor.CutDRBD("n2")).To(Succeed())
 		r.ScaleDown("n1")
 		r.Run(time.Minute)
-		r.NodeDown("n1")
+		lose(r)
 		r.Settle()
-		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerNoGoodCopy, "default/db")))
+		Expect(r.Blockers("n1")).To(ConsistOf(blocker(reason, "default/db")))
+		Expect(r.Hooks("n1").PreTerminate).To(BeTrue())
 		Expect(deletes(r)).To(BeEmpty())
+	},
+		Entry("by dying", func(r *rig.Rig) { r.NodeDown("n1") }, v1alpha1.BlockerNoGoodCopy),
+		Entry("by somebody's delete", func(r *rig.Rig) { Expect(r.Linstor.DeleteReplica("pvc-db", "n1")).To(Succeed()) }, v1alpha1.BlockerNoGoodCopy),
+		Entry("by dying after the first release has retired it", func(r *rig.Rig) {
+			record := fmt.Sprintf(`{"v":1,"uuid":%q,"cluster":"default/lab","wanted":1,"departures":[{"machine":%q,"since":"2026-01-01T00:00:00Z",`+
+				`"retired":"2026-01-01T00:00:30Z"}]}`, r.Volume("db").UUID, r.Machine("n1").UID)
+			Expect(r.Linstor.SetDefinitionProps("pvc-db", linstorsim.Props{"Aux/decant/volume": record})).To(Succeed())
+			r.NodeDown("n1")
+		}, v1alpha1.BlockerNoCurrentCopy),
+	)
+
+	It("is given up for another target when its own Machine is deleted", func() {
+		r := start(withVoter)
+		Expect(r.Linstor.CutDRBD("n2")).To(Succeed())
+		r.DeleteMachine("n1")
+		r.Run(5 * time.Minute)
+		r.Scale("w", 4)
+		r.Run(5 * time.Minute)
+		r.DeleteMachine("n2")
+		finish(r)
+	})
+
+	It("does not release a dead node for which the Piraeus operator's evacuation has taken it", func() {
+		r := start(twoNodes + "volumes: [{name: db, replicas: [n1, n2], usedOn: n1}]")
+		r.Annotate("n1", "pre-terminate.delete.hook.machine.cluster.x-k8s.io/linstor-wait-for-complete-evacuation", "")
+		Expect(r.Linstor.CutDRBD("n2")).To(Succeed())
+		r.Run(time.Minute)
+		die(r, "n1")
+		Expect(r.Linstor.DeleteReplica("pvc-db", "n1")).To(Succeed())
+		r.Run(time.Hour)
+		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerNoCurrentCopy, "default/db")))
 	})
 
 	DescribeTable("stops the removal before any eviction while it is cut off", func(cut string) {
@@ -128,6 +161,16 @@ var _ = Describe("A target", func() {
 		Expect(lost).To(BeFalse())
 	})
 
+	It("is filled with quorum kept off for a survivor that had none, which LINSTOR then takes over again", func() {
+		r := start(twoNodes + "volumes: [{name: db, replicas: [n1, n2], usedOn: n2}]")
+		die(r, "n1")
+		r.Scale("w", 3)
+		r.RunUntil(func() bool { return len(disksAdded(r)) > 0 })
+		Expect(r.Volume("db").Props).To(HaveKeyWithValue(linstorsim.PropQuorum, "off"))
+		finish(r)
+		Expect(r.Volume("db").Props).NotTo(HaveKey(linstorsim.PropQuorumSetBy))
+	})
+
 	It("is not taken for unfinished because its satellite has fallen silent", func() {
 		r := start(slowCopies + threeNodes + "volumes: [{name: db, replicas: [n1, n2]}]")
 		r.NodeDown("n1")
@@ -160,6 +203,17 @@ var _ = Describe("The CSI driver's cache", func() {
 			Expect(r.Volume("db").GoodNodes()).NotTo(BeEmpty(), "after %s", delay)
 			finish(r)
 		}
+	})
+
+	It("cannot cost it the replica that minReplicas leaves, if somebody has just given that one its disk", func() {
+		r := start(twoNodes + "policy: {minReplicas: 1}\nvolumes: [{name: db, size: 16Mi, replicas: [n1]}]")
+		Expect(r.Linstor.Attach("pvc-db", "n2")).To(Succeed())
+		Expect(r.Linstor.CreateReplica("pvc-db", linstorsim.ReplicaSpec{Node: "n2"})).To(Succeed())
+		r.RunUntil(goodOn(r, "db", "n2"))
+		r.ScaleDown("n1")
+		r.RunUntil(released(r, "n1"))
+		Expect(r.Linstor.Detach("pvc-db", "n2")).To(Succeed())
+		Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n2"))
 	})
 
 	DescribeTable("is waited out for as long as the driver is told to keep it", func(args []string, lasts time.Duration) {
