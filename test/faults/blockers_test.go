@@ -43,7 +43,9 @@ func isTrueOfStorage(r *rig.Rig, node string, definition linstorsim.Definition, 
 	case v1alpha1.BlockerNoCurrentCopy:
 		return mayLackWrites(definition)
 	case v1alpha1.BlockerNoGoodCopy:
-		return !slices.ContainsFunc(definition.Replicas, usable)
+		// A target that finished unseen cannot be told from an empty one once its source is gone.
+		targets := r.Referee.Targets(definition.Name)
+		return !slices.ContainsFunc(definition.Replicas, func(replica linstorsim.Replica) bool { return usable(replica) && !slices.Contains(targets, replica.Node) })
 	case v1alpha1.BlockerPeerUnhealthy:
 		return hasUnusablePeer(definition, node)
 	case v1alpha1.BlockerCopyStalled:

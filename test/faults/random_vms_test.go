@@ -20,7 +20,8 @@ const neverMigrates = 100
 func drawVMs(d dice, w *world.World) {
 	w.Policy.VirtualMachines.ForceShutdown = pick(d, nil, new(true))
 	for i := range 1 + d.below(2) {
-		disk := world.Volume{Name: fmt.Sprintf("v%d", len(w.Volumes)+1), Size: world.Gi, Access: pick(d, world.SharedBlock, world.SharedBlock, world.SharedBlock, world.Exclusive)}
+		disk := world.Volume{Name: fmt.Sprintf("v%d", len(w.Volumes)+1), Size: world.Gi}
+		disk.Access = pick(d, world.SharedBlock, world.SharedBlock, world.SharedBlock, world.Exclusive)
 		if drawReplicas(d, w, &disk); len(disk.Replicas) == 0 {
 			continue
 		}

@@ -1,12 +1,15 @@
 package faults
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/linstorsim"
@@ -133,11 +136,13 @@ func isUnreachable(node *corev1.Node) bool {
 }
 
 // cordonedFromTheStart reports whether all these nodes still have the replica and the cordon that the world gave them.
-// A maintenance leaves such a cordon on.
+// A maintenance leaves such a cordon on. While its workload is stopped, a volume has no pod to keep it off such a node.
 func cordonedFromTheStart(r *rig.Rig, v *world.Volume, nodes []string) bool {
+	var set appsv1.StatefulSet
+	wasStopped := r.Workload.Get(context.Background(), client.ObjectKey{Namespace: world.Namespace, Name: podOwner(v)}, &set) == nil && set.Generation > 1
 	return len(nodes) > 0 && !slices.ContainsFunc(nodes, func(node string) bool {
 		given := slices.ContainsFunc(r.World.Pools, func(pool world.Pool) bool { return slices.Contains(pool.Cordoned, node) })
-		return !given || !slices.Contains(v.Replicas, node) || r.Node(node) == nil || !r.Node(node).Spec.Unschedulable
+		return !given || !wasStopped && !slices.Contains(v.Replicas, node) || r.Node(node) == nil || !r.Node(node).Spec.Unschedulable
 	})
 }
 

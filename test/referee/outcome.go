@@ -139,6 +139,15 @@ func (r *Referee) volumeOutcome(described *world.Volume) (ended VolumeOutcome, e
 	return ended, true
 }
 
+// Targets returns the nodes where decant has added a replica of a resource that has not yet taken another's place.
+func (r *Referee) Targets(resource string) []string {
+	r.catchUp()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	v, _ := r.linstor.volume(resource)
+	return slices.Clone(v.targets)
+}
+
 func sortedSet[T cmp.Ordered](items []T) []T {
 	slices.Sort(items)
 	return slices.Compact(items)
