@@ -42,7 +42,7 @@ var _ = Describe("The variables", func() {
 	It("skip the cases that lack KILL_CONTROLLER, and only those", func() {
 		config, err := readConfig("FAULTS", "yes", "CASES", "delete-cut evacuate-controller-killed peer-cut")
 		Expect(err).NotTo(HaveOccurred())
-		r := &runner{config: config}
+		r := &runner{config: config, cluster: &cluster{found: &inventory{Thin: "thin"}}}
 		Expect(config.cases).To(HaveExactElements(
 			WithTransform(r.reasonToSkip, Equal("it needs KILL_CONTROLLER")),
 			WithTransform(r.reasonToSkip, Equal("it needs KILL_CONTROLLER")),

@@ -153,6 +153,8 @@ func (r *runner) reasonToSkip(s scenario) string {
 		return "it needs KILL_CONTROLLER"
 	case s.fault != nil && s.fault.needsThinLVM && !r.cluster.found.hasThinLVM():
 		return "it needs a thin LVM pool"
+	case s.fault != nil && r.cluster.found.Thin == "":
+		return "it needs a thin pool"
 	default:
 		return ""
 	}

@@ -140,7 +140,7 @@ func (i *inventory) choosePool(variable, wanted string, kinds ...lapi.ProviderKi
 		count := map[string]int{}
 		var names []string
 		for _, pool := range i.Pools {
-			if pool.ProviderKind != kind || i.node(pool.NodeName) == nil || closed(pool.Props) || cmp.Or(wanted, pool.StoragePoolName) != pool.StoragePoolName {
+			if pool.ProviderKind != kind || i.node(pool.NodeName) == nil || cmp.Or(wanted, pool.StoragePoolName) != pool.StoragePoolName {
 				continue
 			}
 			if count[pool.StoragePoolName]++; count[pool.StoragePoolName] == len(i.Nodes) {
@@ -152,7 +152,7 @@ func (i *inventory) choosePool(variable, wanted string, kinds ...lapi.ProviderKi
 		}
 	}
 	if wanted != "" {
-		return "", fmt.Errorf("%s is %q, but the four nodes do not all have such a pool, open to replicas and of one of the kinds %v", variable, wanted, kinds)
+		return "", fmt.Errorf("%s is %q, but the four nodes do not all have such a pool, of one of the kinds %v", variable, wanted, kinds)
 	}
 	return "", nil
 }

@@ -121,9 +121,9 @@ func (t *trial) roll(ctx context.Context) error {
 	return t.judge(ctx)
 }
 
-// closePool keeps new disks off a node, but neither tiebreakers nor attachments.
+// closePool keeps new disks off a node, but neither tiebreakers nor attachments, as closing the node would.
 func (t *trial) closePool(ctx context.Context, node string) error {
-	return t.api.setProps(ctx, "nodes/"+node+"/storage-pools/"+cmp.Or(t.found.Thin, t.found.Thick), map[string]string{autoplaceTarget: "false"})
+	return t.api.setProps(ctx, "nodes/"+node+"/storage-pools/"+t.found.Thin, map[string]string{"MaxFreeCapacityOversubscriptionRatio": "0"})
 }
 
 func (t *trial) prepareFault(ctx context.Context) error {
