@@ -109,9 +109,6 @@ func (t *trial) hold(ctx context.Context, culprit string) error {
 func (t *trial) closeTargetPort(ctx context.Context) error { return t.cutDRBD(ctx, t.target) }
 
 func (t *trial) holdTargetPort(ctx context.Context) error {
-	if err := t.awaitTargetDisk(ctx); err != nil {
-		return err
-	}
 	if err := t.awaitAlone(ctx, t.target); err != nil {
 		return err
 	}
@@ -368,6 +365,10 @@ func (t *trial) fillPool(ctx context.Context) error {
 		status, err := t.drbd(ctx, t.target, t.resource(), "")
 		switch {
 		case err != nil:
+			if has, err := t.hasDisk(ctx, t.target); !has && err == nil {
+				t.note("the pool on %s was filled in mid-copy, and the new replica was given up", t.target)
+				return nil
+			}
 			return err
 		case status.disk() == "UpToDate":
 			return missed("the copy ended before the pool was full")

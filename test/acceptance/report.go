@@ -19,6 +19,8 @@ type result struct {
 	took    time.Duration
 	notes   []string
 	err     error
+	// interrupted says that a signal has ended the case.
+	interrupted bool
 
 	// These describe `linstor node evacuate`, whose failures are not those of the run.
 	finding    error
@@ -29,6 +31,8 @@ func (r *result) summary() string {
 	switch {
 	case r.skipped != "":
 		return "skipped"
+	case r.interrupted:
+		return "interrupted"
 	case errors.Is(r.err, errDataLost):
 		return "FAILED, data lost"
 	case errors.Is(r.err, errMissed):
@@ -92,7 +96,7 @@ func (r *report) write(out io.Writer) {
 func (r *report) verdict() error {
 	var failed []string
 	for _, c := range r.results {
-		if c.err != nil {
+		if c.err != nil && !c.interrupted {
 			failed = append(failed, c.id())
 		}
 	}

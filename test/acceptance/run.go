@@ -67,7 +67,7 @@ func Run(ctx context.Context, config Config, checkout string, out io.Writer) err
 		if err != nil {
 			return err
 		}
-		r.attacher, report.real, report.standIns = d, report.real+", linstor-csi "+d.version, "kubelets, the affinity controller"
+		r.attacher, report.real, report.standIns = d, report.real+", linstor-csi (version "+d.version+")", "kubelets, the affinity controller"
 	}
 
 	record, err := json.Marshal(found)
@@ -126,7 +126,7 @@ func (r *runner) runCases(ctx context.Context, report *report) error {
 		r.say("=== %s", s.id())
 		began := time.Now()
 		t, err := r.runCase(ctx, i+1, outcome)
-		outcome.err, outcome.took = err, time.Since(began)
+		outcome.err, outcome.took, outcome.interrupted = err, time.Since(began), err != nil && ctx.Err() != nil
 		r.say("=== %s: %s", s.id(), outcome.summary())
 		if err != nil {
 			r.say("%v", err)
