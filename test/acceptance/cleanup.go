@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -43,9 +44,7 @@ func (c *cluster) removeVolumes(ctx context.Context) error {
 }
 
 // own tells the run's resources from any that somebody has made since it began.
-func own(d lapi.ResourceDefinition) bool {
-	return strings.HasPrefix(d.Name, resourcePrefix) || strings.HasPrefix(d.Name, guardPrefix)
-}
+var own = regexp.MustCompile(ownPattern).MatchString
 
 // deleteOwn returns an error until it finds no resource to delete.
 func (c *cluster) deleteOwn(ctx context.Context) error {
@@ -53,7 +52,7 @@ func (c *cluster) deleteOwn(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if definitions = slices.DeleteFunc(definitions, func(d lapi.ResourceDefinition) bool { return !own(d) }); len(definitions) > 0 {
+	if definitions = slices.DeleteFunc(definitions, func(d lapi.ResourceDefinition) bool { return !own(d.Name) }); len(definitions) > 0 {
 		err := onEach(definitions, func(d lapi.ResourceDefinition) error { return c.deleteDefinition(ctx, d.Name) })
 		return errors.Join(fmt.Errorf("%s is still there", definitions[0].Name), err)
 	}

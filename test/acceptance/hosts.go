@@ -87,11 +87,11 @@ func (c *cluster) openFirewall(ctx context.Context, node string) error {
 // wipe gives a host that LINSTOR has deleted the blank disks of a new one, and then lets it be reached.
 func (c *cluster) wipe(ctx context.Context, node string) error {
 	const script = `in_satellite sh -ec '
-for resource in $(drbdsetup status | grep -Eo "^($1|$2)[^ ]*"); do drbdsetup down "$resource"; done
-rm -f "/var/lib/linstor.d/$1"*.res "/var/lib/linstor.d/$2"*.res
-if command -v lvremove >/dev/null; then lvremove -qy --select "lv_name =~ ^$1 || lv_name =~ ^$2"; fi' sh "$1" "$2"
+for resource in $(drbdsetup status | grep -Eo "$1[^ ]*"); do drbdsetup down "$resource"; done
+for file in $(ls /var/lib/linstor.d | grep -E "$1"); do rm "/var/lib/linstor.d/$file"; done
+if command -v lvremove >/dev/null; then lvremove -qy --select "lv_name =~ \"$1\""; fi' sh "$1"
 `
-	_, err := c.shell.runBeside(ctx, node, script+removeRules, resourcePrefix, guardPrefix)
+	_, err := c.shell.runBeside(ctx, node, script+removeRules, ownPattern)
 	return err
 }
 

@@ -162,7 +162,7 @@ func (t *trial) judge(ctx context.Context) error {
 func (t *trial) checkTidy(ctx context.Context) error {
 	definitions, err := t.api.definitions(ctx)
 	for _, d := range definitions {
-		if own(d) && !slices.ContainsFunc(t.volumes, func(v *volume) bool { return v.ResourceName() == d.Name }) {
+		if own(d.Name) && !slices.ContainsFunc(t.volumes, func(v *volume) bool { return v.ResourceName() == d.Name }) {
 			return fmt.Errorf("the resource %s is left over", d.Name)
 		}
 		for key := range d.Props {

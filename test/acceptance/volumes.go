@@ -19,8 +19,8 @@ const (
 	namePrefix     = "acceptance-"
 	resourcePrefix = "pvc-" + namePrefix
 	groupPrefix    = "sc-" + namePrefix
-	// guardPrefix starts the name of a resource in which decant keeps a second copy of a snapshot that it ships.
-	guardPrefix = "decant-guard-"
+	// ownPattern also matches the resources that decant makes while it ships a snapshot.
+	ownPattern = "^(" + resourcePrefix + "|decant-guard-|decant-trial-)"
 	// slowRateKiB is the lowest limit that DRBD takes. A copy then lasts over half a minute.
 	slowRateKiB = 250
 )
