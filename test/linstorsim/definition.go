@@ -33,7 +33,7 @@ type definition struct {
 	watchers  []*watcher
 
 	// initialized is false until the first disks exist. Those have nothing to copy.
-	initialized  bool
+	initialized bool
 	// placing is true in the middle of an autoplace.
 	placing bool
 	// writing is whether a Primary has been writing since settledAt.

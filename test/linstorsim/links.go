@@ -1,6 +1,9 @@
 package linstorsim
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // This file works out which DRBD devices are connected, and what each of them concludes from that.
 
@@ -10,11 +13,14 @@ type peering struct {
 	serial, knowsUpTo int
 	// dialing lasts from the device's creation until its first attempt to connect is through.
 	dialing bool
-	// linked are the peers that it is connected to, members those before the latest change, and met those that it ever was.
+	// linked are the peers that it is connected to, and met those that it ever was.
+	// members are those that it was connected to before the latest change. Without quorum it forgets none.
 	linked, members, met []*replica
 	// silent are linked peers for which the controller has missed the replication state.
 	silent  []*replica
 	quorate bool
+	// quorumSetting is the one that the device runs with, which is the definition's once the satellite has applied it.
+	quorumSetting string
 }
 
 func (r *replica) linkedTo(peer *replica) bool { return slices.Contains(r.linked, peer) }
@@ -42,21 +48,24 @@ func (s *Server) connect(d *definition) {
 	if !d.drbd() {
 		return
 	}
+	setting := s.inherited(d, PropQuorum)
 	for _, r := range d.replicas {
-		if r.node.responsive() {
-			r.knowsUpTo = s.serial
+		keepsAll := votesNeeded(r.quorumSetting, 1) == 0
+		r.members = filtered(d.replicas, func(peer *replica) bool { return r.linkedTo(peer) || keepsAll && slices.Contains(r.members, peer) })
+		if r.node.responsive() && !r.refusesQuorum(setting) {
+			r.knowsUpTo, r.quorumSetting = s.serial, setting
 		}
+		// A replica that was seeded on a satellite that is away has its setting all the same.
+		r.quorumSetting = cmp.Or(r.quorumSetting, setting)
 	}
 	for _, r := range d.replicas {
-		r.members = r.linked
 		r.linked = filtered(d.replicas, func(peer *replica) bool { return reachable(r, peer) && !splitBrain(r, peer) })
 		r.met = filtered(d.replicas, func(peer *replica) bool { return r.linkedTo(peer) || slices.Contains(r.met, peer) })
 		r.silent = filtered(r.silent, r.linkedTo)
 	}
-	setting := s.inherited(d, PropQuorum)
 	for _, r := range d.replicas {
 		if r.diskful() {
-			r.quorate = r.running() && r.winsVote(setting)
+			r.quorate = r.running() && r.winsVote(r.quorumSetting)
 		}
 	}
 	for _, r := range d.replicas {
@@ -93,6 +102,12 @@ func (r *replica) winsVote(setting string) bool {
 	}
 	needed := votesNeeded(setting, voters)
 	return present >= needed || r.quorate && voters%2 == 0 && present == needed-1 && tiebreakers > 0
+}
+
+// refusesQuorum reports whether a new setting would cost a Primary its quorum. DRBD turns that down, and the
+// satellite then applies nothing else either, so the Primary learns of no new peer.
+func (r *replica) refusesQuorum(setting string) bool {
+	return r.inUse && r.diskful() && r.quorate && r.quorumSetting != "" && r.quorumSetting != setting && !r.winsVote(setting)
 }
 
 func votesNeeded(setting string, voters int) int {

@@ -132,6 +132,18 @@ var _ = Describe("A replica that is cut off", func() {
 		Expect(c.replica("v1", "n1").Quorum).To(BeTrue())
 	})
 
+	It("keeps a Primary without quorum from taking a third replica, until quorum is set off", func() {
+		noTiebreaker := sim.Props{sim.PropAutoTiebreaker: "false"}
+		Expect(c.AddDefinition(sim.DefinitionSpec{Name: "v2", Props: noTiebreaker, Volumes: tenGiB, Replicas: sim.On("n1", "n2")})).To(Succeed())
+		Expect(c.SetInUse("v2", "n1", true)).To(Succeed())
+		Expect(c.CutDRBD("n2")).To(Succeed())
+		Expect(c.post(resource("v2", "n3"), "{}").Status).To(Equal(500))
+		Expect(c.layout("v2")).To(Equal("n1 n2:outdated n3:inconsistent"))
+		Expect(c.replica("v2", "n1").Quorum).To(BeTrue())
+		Expect(c.SetDefinitionProps("v2", sim.Props{sim.PropQuorum: "off"})).To(Succeed())
+		Expect(c.layout("v2")).To(Equal("n1 n2:outdated n3"))
+	})
+
 	It("diverges for good if both sides write", func() {
 		Expect(c.SetDefinitionProps("v1", sim.Props{sim.PropQuorum: "off"})).To(Succeed())
 		Expect(c.SetInUse("v1", "n1", true)).To(Succeed())

@@ -103,5 +103,9 @@ func (s *Server) handOver(r *replica) answer {
 	if trouble := r.storageTrouble(); trouble != nil && r.node.online() && r.hasWork() {
 		return s.reported(failure(codeUnknown, "(%s) %s", r.node.name, trouble.Message), trouble.ReportID)
 	}
+	setting := s.inherited(r.def, PropQuorum)
+	if primary := first(r.def.replicas, func(peer *replica) bool { return peer.node.online() && peer.refusesQuorum(setting) }); primary != nil {
+		return s.reported(failure(codeUnknown, "(%s) Failed to adjust DRBD resource %s", primary.node.name, r.def.name), "")
+	}
 	return r.def.offlineWarnings()
 }
