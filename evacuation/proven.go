@@ -80,7 +80,7 @@ func (v *volume) spares(node string, need int) bool {
 func (v *volume) heldByCut(verdict proof.Verdict, node string) bool {
 	move := v.record.Move
 	neverWritten := node == move.To && !move.Proven && move.Failure != "" && v.quorum() == "majority" &&
-		slices.ContainsFunc(verdict.Proven, func(r *linstor.Replica) bool { return r.MayPromote || r.Used() })
+		slices.ContainsFunc(verdict.Proven, func(r *linstor.Replica) bool { return r.Quorate })
 	return slices.ContainsFunc(verdict.Cuts, func(cut proof.Cut) bool {
 		return !neverWritten || cut.From.Node != node && cut.To.Node != node
 	})
@@ -90,7 +90,7 @@ func (v *volume) heldByCut(verdict proof.Verdict, node string) bool {
 // be written to already, since the copy would otherwise give it the quorum that keeps pods off it.
 func (v *volume) mayRefill() bool {
 	return v.hasSource() && len(v.verdict.Cuts) == 0 &&
-		(v.hasCurrent() || slices.ContainsFunc(v.verdict.Complete, func(r *linstor.Replica) bool { return r.MayPromote }))
+		(v.hasCurrent() || slices.ContainsFunc(v.verdict.Complete, func(r *linstor.Replica) bool { return r.Quorate }))
 }
 
 // peerCutOff finds a broken link between the volume's own replicas. One to a new replica is that copy's concern.
@@ -151,7 +151,7 @@ func noCurrentCopy(v *volume) *finding {
 	switch {
 	case len(dead) > 0:
 		return blockedBy(v1alpha1.BlockerNoCurrentCopy, v.label(),
-			"%s on %s is not in use and has no quorum, so it may have missed writes that went to dead %s; bring a dead node back, or %s",
+			"%s on %s has no quorum to show that it is current, and may have missed writes that went to dead %s; bring a dead node back, or %s",
 			v.label(), text.List(survivors), text.List(dead), remedy)
 	case len(v.verdict.Cuts) > 0:
 		return linkDown(v, v.verdict.Cuts[0])

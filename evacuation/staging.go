@@ -52,12 +52,12 @@ func (p *Plan) hasQuorumWith(v *volume, target placement.Site) bool {
 	return len(filter(v.replicas, (*linstor.Replica).Stored)) > 1 || p.autoTiebreaker(v) && p.tiebreakerHost(v, target) != nil
 }
 
-// orderTarget returns the next call towards the target of the open move; nil while it has yet to connect.
+// orderTarget returns the next call towards the target of the open move; nil while it has no connected source.
 func (v *volume) orderTarget(move ledger.Move) []call {
 	switch target := v.on(move.To); {
 	case move.Staged && target == nil:
 		return []call{stageTarget{}}
-	case v.cutOffFromSource(target) != "":
+	case !v.hasSource() || v.cutOffFromSource(target) != "":
 		return nil
 	}
 	return []call{addTarget{}}

@@ -5,7 +5,7 @@ package linstor
 func (r *Replica) Join(peers []*Replica) {
 	volumes := 1
 	for _, peer := range peers {
-		volumes, r.MayPromote = max(volumes, len(peer.DiskStates)), r.MayPromote || peer.MayPromote
+		volumes, r.Quorate = max(volumes, len(peer.DiskStates)), r.Quorate || peer.Quorate
 		peer.ConnectedTo, r.ConnectedTo = append(peer.ConnectedTo, Key(r.Node)), append(r.ConnectedTo, Key(peer.Node))
 		for _, states := range peer.Replication {
 			delete(states, Key(r.Node))

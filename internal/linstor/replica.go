@@ -42,6 +42,8 @@ type Replica struct {
 	Client bool
 	// MayPromote says that DRBD would let the replica be written to now.
 	MayPromote bool
+	// Quorate says that it has data in reach, and quorum if the volume needs one. Unlike MayPromote, it is told of a Primary too.
+	Quorate bool
 }
 
 // Diskful reports whether the replica is meant to hold data.
@@ -158,6 +160,7 @@ type wireLayer struct {
 	DRBD     struct {
 		Flags      []string `json:"flags"`
 		MayPromote bool     `json:"may_promote"`
+		Score      int      `json:"promotion_score"`
 		Ports      []int    `json:"tcp_ports"`
 		PeerSlots  int      `json:"peer_slots"`
 		Definition struct {
@@ -214,6 +217,7 @@ func (r *Replica) addLayer(layer *wireLayer) {
 	}
 	r.Client = r.Client || hasAny(layer.DRBD.Flags, "CLIENT")
 	r.MayPromote = r.MayPromote || layer.DRBD.MayPromote
+	r.Quorate = r.Quorate || layer.DRBD.Score > 0
 	r.Port = cmp.Or(r.Port, cmp.Or(layer.DRBD.Ports...))
 	r.PeerSlots = max(r.PeerSlots, layer.DRBD.PeerSlots)
 	r.PreferredPort = max(r.PreferredPort, layer.DRBD.Definition.Port)

@@ -78,16 +78,18 @@ func (e Evidence) current(groups []group) group {
 	return best[0]
 }
 
-// rank puts quorum before use, since a Primary that is cut off stays in use while the majority goes on without it.
+// rank is zero for a group that shows no sign of being current. Use counts only where writes can succeed, since a Primary
+// that is cut off stays in use while the majority goes on without it.
 func (e Evidence) rank(g group) int {
-	used := slices.ContainsFunc(e.Replicas, func(r *linstor.Replica) bool { return r.Used() && g.serves(r) })
-	writable := used || slices.ContainsFunc(g, func(r *linstor.Replica) bool { return r.MayPromote })
+	if !slices.ContainsFunc(g, func(r *linstor.Replica) bool { return r.Quorate }) {
+		return 0
+	}
 	rank := 0
-	// A replica may be promoted with no peer at all if it has never met one, so the votes are counted as well.
-	if writable && !e.Blind && e.Quorum.exclusive(e.Replicas) && e.Quorum.Reached(e.Replicas, g.reaches) {
+	// DRBD lets a replica keep its quorum against peers that it has never met, so the votes are counted as well.
+	if !e.Blind && e.Quorum.exclusive(e.Replicas) && e.Quorum.Reached(e.Replicas, g.reaches) {
 		rank += 2
 	}
-	if used {
+	if slices.ContainsFunc(e.Replicas, func(r *linstor.Replica) bool { return r.Used() && g.serves(r) }) {
 		rank++
 	}
 	return rank

@@ -63,7 +63,7 @@ func volume(words string) []*linstor.Replica {
 		traits := strings.Split(word, ":")
 		r := &linstor.Replica{
 			Node: traits[0], DiskStates: []string{"UpToDate"}, Replication: []map[string]string{{}},
-			InUse: new(slices.Contains(traits, "used")), MayPromote: slices.Contains(traits, "promotable"),
+			InUse: new(slices.Contains(traits, "used")), Quorate: slices.Contains(traits, "promotable") || slices.Contains(traits, "used") && !slices.Contains(traits, "frozen"),
 		}
 		switch {
 		case slices.Contains(traits, "diskless"):
@@ -92,7 +92,8 @@ var _ = DescribeTable("Proof", func(words string, evidence proof.Evidence, prove
 	Entry("does not start from an added replica with quorum", "a b:promotable t:diskless b-t", proof.Evidence{Added: "b", Quorum: "majority"}, ""),
 	Entry("does not start from an added replica whose source is silent", "a:silent b", proof.Evidence{Added: "b", Forgone: []string{"a"}}, ""),
 	Entry("does not start from an added replica whose source has vanished", "b", proof.Evidence{Added: "b"}, ""),
-	Entry("prefers the majority to a Primary that is cut off", "a:used b:promotable c:promotable b-c", proof.Evidence{Quorum: "majority"}, "b c"),
+	Entry("prefers the majority to a Primary that is cut off", "a:used:frozen b:promotable c:promotable b-c", proof.Evidence{Quorum: "majority"}, "b c"),
+	Entry("does not start from a Primary that has lost its quorum", "a:used:frozen b:silent t:diskless a-t", proof.Evidence{Quorum: "majority"}, ""),
 	Entry("finds nothing with two Primaries apart", "a:used b:used", proof.Evidence{}, ""),
 	Entry("finds nothing if the tiebreaker sides with both", "a:promotable b:promotable t:diskless a-t b-t", proof.Evidence{Quorum: "majority"}, ""),
 	Entry("does not take leave to promote for quorum where that is off", "a:promotable b:silent", proof.Evidence{Quorum: "off"}, ""),

@@ -35,6 +35,7 @@ type wireDrbd struct {
 	Flags       []string                  `json:"flags,omitempty"`
 	Connections map[string]wireConnection `json:"connections,omitempty"`
 	MayPromote  *bool                     `json:"may_promote,omitempty"`
+	Score *int `json:"promotion_score,omitempty"`
 }
 
 type wireConnection struct {
@@ -91,6 +92,18 @@ func (r *replica) peers() []*replica {
 	})
 }
 
+// promotionScore is zero without quorum or data, whatever the role. Otherwise it counts the good disks, local ones first.
+func (r *replica) promotionScore() int {
+	if !r.running() || !r.hasData() || !r.hasQuorum() || len(r.def.volumes) == 0 {
+		return 0
+	}
+	score := len(r.servers(r.def.volumes[0]))
+	if r.diskful() && r.state() != Lost {
+		score += 10000 + 100*len(filtered(r.disks, (*disk).serving))
+	}
+	return score
+}
+
 func (r *replica) wireDrbd() *wireDrbd {
 	w := &wireDrbd{Definition: r.def.wireDrbd(), Ports: []int{r.port}, PeerSlots: r.peerSlots}
 	if !r.diskful() {
@@ -103,6 +116,7 @@ func (r *replica) wireDrbd() *wireDrbd {
 		return w
 	}
 	w.MayPromote = new(r.running() && r.hasData() && r.hasQuorum() && !r.inUse && r.otherPrimary() == nil)
+	w.Score = new(r.promotionScore())
 	w.Connections = map[string]wireConnection{}
 	for _, peer := range r.peers() {
 		switch {
