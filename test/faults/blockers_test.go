@@ -35,7 +35,7 @@ func isTrue(r *rig.Rig, node string, blocker v1alpha1.Blocker) bool {
 func isTrueOfStorage(r *rig.Rig, node string, definition linstorsim.Definition, reason v1alpha1.BlockerReason) bool {
 	switch reason {
 	case v1alpha1.BlockerSatelliteOffline:
-		return runsUnseen(r, definition)
+		return runsUnseen(r, definition) || cannotShip(r, definition)
 	case v1alpha1.BlockerSatelliteUnresponsive:
 		return slices.ContainsFunc(definition.Replicas, func(replica linstorsim.Replica) bool { return isHung(r, replica.Node) })
 	case v1alpha1.BlockerLinkDown:
@@ -128,6 +128,18 @@ func awaitsAbsentPeer(definition linstorsim.Definition) bool {
 func runsUnseen(r *rig.Rig, definition linstorsim.Definition) bool {
 	return !slices.ContainsFunc(definition.Replicas, usable) &&
 		slices.ContainsFunc(definition.DiskfulNodes(), func(peer string) bool { return isOutOfTouch(r, peer) })
+}
+
+// cannotShip reports whether snapshots are to be moved, while a node that has a part of their volume is offline.
+func cannotShip(r *rig.Rig, definition linstorsim.Definition) bool {
+	offline := func(node string) bool {
+		satellite, _ := r.Linstor.Node(node)
+		return !satellite.Online || satellite.Hung
+	}
+	return r.Policy().Spec.Snapshots == v1alpha1.SnapshotsMove && slices.ContainsFunc(definition.Snapshots, func(snapshot linstorsim.Snapshot) bool {
+		return slices.ContainsFunc(snapshot.Nodes, offline) ||
+			slices.ContainsFunc(definition.Replicas, func(replica linstorsim.Replica) bool { return offline(replica.Node) })
+	})
 }
 
 func isOwed(r *rig.Rig, v *world.Volume, node string) bool {

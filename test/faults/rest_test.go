@@ -61,7 +61,8 @@ func awaitsDeletion(record *v1alpha1.NodeEvacuation) bool {
 }
 
 // lossesTakeEffect allows for the two minutes in which an accepted loss waits for an offline satellite to return.
-const lossesTakeEffect = 3 * time.Minute
+// That wait starts again if the affinity controller replaces the PV meanwhile.
+const lossesTakeEffect = 6 * time.Minute
 
 // checkRemedies accepts each loss that a blocker offers as its way out, and fails the trial if that blocker stays.
 func checkRemedies(t *trial, r *rig.Rig) {
