@@ -45,7 +45,9 @@ func isTrueOfStorage(r *rig.Rig, node string, definition linstorsim.Definition, 
 	case v1alpha1.BlockerNoGoodCopy:
 		// A target that finished unseen cannot be told from an empty one once its source is gone.
 		targets := r.Referee.Targets(definition.Name)
-		return !slices.ContainsFunc(definition.Replicas, func(replica linstorsim.Replica) bool { return usable(replica) && !slices.Contains(targets, replica.Node) })
+		return !slices.ContainsFunc(definition.Replicas, func(replica linstorsim.Replica) bool {
+			return usable(replica) && !slices.Contains(targets, replica.Node)
+		})
 	case v1alpha1.BlockerPeerUnhealthy:
 		return hasUnusablePeer(definition, node)
 	case v1alpha1.BlockerCopyStalled:
@@ -244,7 +246,9 @@ func couldTake(r *rig.Rig, node string, v *world.Volume, leaving string) bool {
 	if !stays(r, node) || !isSound(r, node) || slices.Contains(definition.DiskfulNodes(), node) || r.Node(node).Spec.Unschedulable {
 		return false
 	}
-	if !slices.ContainsFunc(definition.Replicas, func(source linstorsim.Replica) bool { return source.Reported == linstorsim.UpToDate && isSound(r, source.Node) }) &&
+	if !slices.ContainsFunc(definition.Replicas, func(source linstorsim.Replica) bool {
+		return source.Reported == linstorsim.UpToDate && isSound(r, source.Node)
+	}) &&
 		isSick(r, definition) {
 		return false
 	}
