@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	storagev1 "k8s.io/api/storage/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/decant-project/decant/internal/ledger"
@@ -61,6 +62,15 @@ func (v *volume) orderTarget(move ledger.Move) []call {
 		return nil
 	}
 	return []call{addTarget{}}
+}
+
+// mayStillConnect reports whether a diskless replica is too new to count as cut off. LINSTOR dates one only when it is
+// up, and the attach that makes it can be slow.
+func (p *Plan) mayStillConnect(v *volume, replica *linstor.Replica) bool {
+	node := v.hosts[replica.Node].kube
+	return p.now.Sub(replica.Created).Abs() < connectPatience || slices.ContainsFunc(v.attachments, func(a *storagev1.VolumeAttachment) bool {
+		return node != nil && a.Spec.NodeName == node.Name && p.now.Sub(a.CreationTimestamp.Time) < troublePatience
+	})
 }
 
 // connecting returns the link that a diskless target waits for; nil if it waits for none.

@@ -109,7 +109,7 @@ func (pl *planner) offerOf(v *volume, request *placement.Request, h *host, exclu
 		excluded.add(h, "LINSTOR has not finished an earlier order for a disk")
 		excluded.refused = true
 		return nil
-	case v.cutOffFromSource(replica) != "" && pl.now.Sub(replica.Created).Abs() >= connectPatience:
+	case v.cutOffFromSource(replica) != "" && !pl.mayStillConnect(v, replica):
 		excluded.add(h, v.cutOffFromSource(replica))
 		excluded.refused, excluded.remedy = true, "let both ports through"
 		return nil

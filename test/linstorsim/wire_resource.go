@@ -14,7 +14,7 @@ type wireResource struct {
 	Layer   wireLayer    `json:"layer_object"`
 	State   *wireState   `json:"state,omitempty"`
 	UUID    string       `json:"uuid"`
-	Created int64        `json:"create_timestamp"`
+	Created int64        `json:"create_timestamp,omitempty"`
 	Volumes []wireVolume `json:"volumes,omitempty"`
 }
 
@@ -35,7 +35,7 @@ type wireDrbd struct {
 	Flags       []string                  `json:"flags,omitempty"`
 	Connections map[string]wireConnection `json:"connections,omitempty"`
 	MayPromote  *bool                     `json:"may_promote,omitempty"`
-	Score *int `json:"promotion_score,omitempty"`
+	Score       *int                      `json:"promotion_score,omitempty"`
 }
 
 type wireConnection struct {
@@ -64,7 +64,10 @@ type wireReplication struct {
 
 func (r *replica) wire() wireResource {
 	w := wireResource{
-		Name: r.def.name, Node: r.node.name, Props: r.props, Flags: r.flags.names(), UUID: r.uuid, Created: r.created.UnixMilli(),
+		Name: r.def.name, Node: r.node.name, Props: r.props, Flags: r.flags.names(), UUID: r.uuid,
+	}
+	if r.deployed {
+		w.Created = r.created.UnixMilli()
 	}
 	for _, layer := range slices.Backward(r.def.layers) {
 		below := w.Layer

@@ -171,6 +171,18 @@ var _ = Describe("A target", func() {
 		Expect(r.Volume("db").Props).NotTo(HaveKey(linstorsim.PropQuorumSetBy))
 	})
 
+	It("stays the pod's node while the attach there is slow to connect", func() {
+		r := start(threeNodes + "volumes: [{name: db, replicas: [n1], usedOn: n1, localOnly: true}]")
+		Expect(r.Linstor.CutDRBD("n1")).To(Succeed())
+		r.ScaleDown("n1")
+		r.RunUntil(func() bool { return len(r.Volume("db").Replicas) > 1 })
+		r.Run(90 * time.Second)
+		Expect(disksAdded(r)).To(BeEmpty())
+		Expect(r.Linstor.JoinDRBD("n1")).To(Succeed())
+		finish(r)
+		Expect(r.Volume("db").GoodNodes()).To(ConsistOf(r.Pod("db").Spec.NodeName))
+	})
+
 	It("is not taken for unfinished because its satellite has fallen silent", func() {
 		r := start(slowCopies + threeNodes + "volumes: [{name: db, replicas: [n1, n2]}]")
 		r.NodeDown("n1")
