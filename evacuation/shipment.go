@@ -20,7 +20,7 @@ func (p *Plan) startShipment(r *removal, t *task, fate snapshotFate) outcome {
 		target = t.on(fate.shipTo.Node.Name)
 	}
 	if p.shipping || t.busy || t.record.Shipment.Open() || target == nil || !t.proven(target) {
-		return waiting(recheckSoon, "waiting for its turn to ship snapshot %s", fate.name)
+		return p.awaitShippingTurn("ship snapshot " + fate.name)
 	}
 	if t.snapshot(fate.name).Shipping {
 		return waiting(recheckLater, "LINSTOR is shipping snapshot %s on another order; if that is not so, restart its controller", fate.name)
@@ -34,6 +34,16 @@ func (p *Plan) startShipment(r *removal, t *task, fate snapshotFate) outcome {
 		Snapshot: fate.name, From: r.satellite(), To: target.Node, Pool: fate.shipTo.Pool.Name, Since: p.now, Stage: ledger.ShipmentGuarding,
 	}
 	return t.write(record).as(v1alpha1.VolumeSyncing, "shipping snapshot "+fate.name)
+}
+
+// awaitShippingTurn names the shipment that is in the way, if there is one.
+func (p *Plan) awaitShippingTurn(purpose string) outcome {
+	if v := cmp.Or(filter(p.volumes, (*volume).holdsShippingTurn)...); v != nil {
+		shipment := v.record.Shipment
+		return waiting(recheckSoon, "waiting for its turn to %s: %s has been leaving %s since %s; if that lasts, see the blockers of that node",
+			purpose, v.snapshotName(shipment.Snapshot), shipment.From, shipment.Since.Format(time.RFC3339))
+	}
+	return waiting(recheckSoon, "waiting for its turn to %s", purpose)
 }
 
 // tendShipment sees an open shipment through.
@@ -99,18 +109,26 @@ func (p *Plan) tendGuarded(v *volume) *step {
 		return p.send(v, record)
 	}
 
-	if partial := v.partialCopy(); partial != "" {
+	if partial := v.partialCopy(); partial != "" && v.takesDeletes(partial) && (v.originalSafe() || v.guardHolds()) {
 		return v.step(removeFailedCopy{node: partial})
 	}
-	untouched := v.originalIntact() && s.Received != linstor.LegFailed
+	untouched := v.originalIntact() && s.Received != linstor.LegFailed && v.partialCopy() == ""
 	switch {
 	case untouched && calledOff, shipment.Failure == "" && !kept(s): // in the second case its owner has deleted it
 		return v.atStage(ledger.ShipmentClosing)
-	case v.guardReplica() == nil || v.shipmentLossAccepted():
+	case v.guardGone() || v.shipmentLossAccepted():
 		return v.giveUpShipment()
 	case len(v.replicas) == 0 || v.Deleting:
 		return v.leaveGuard()
-	case p.stuckShipment(v) != nil || !v.guardReplica().UpToDate():
+	}
+	return p.resend(v)
+}
+
+// resend makes an attempt from the guard as soon as LINSTOR can take one without harm.
+func (p *Plan) resend(v *volume) *step {
+	record, s := v.record, v.shipped()
+	switch {
+	case p.stuckShipment(v) != nil || !v.guardHolds() || v.partialCopy() != "":
 		return nil
 	case kept(s) && s.Broken:
 		return v.step(removeFailedCopy{})
@@ -126,9 +144,11 @@ func (p *Plan) tendGuarded(v *volume) *step {
 // send makes each attempt with a new snapshot of the guard, so that no status of an earlier one can be taken for its own.
 func (p *Plan) send(v *volume, record ledger.Volume) *step {
 	switch sent := v.sent(); {
+	case !v.guardHolds():
+		return nil
 	case kept(sent):
 		return v.step(dropGuardSnapshots{})
-	case sent != nil || !v.guardReplica().UpToDate():
+	case sent != nil:
 		return nil
 	}
 	record.Shipment.Stage, record.Shipment.Since, record.Shipment.Failure = ledger.ShipmentSent, p.now, ""
@@ -141,7 +161,7 @@ func (p *Plan) tendSent(v *volume) *step {
 		if shipment.Trial {
 			record = withTrialPassed(record, v.hosts[shipment.From])
 		}
-		record.Shipment.Stage, record.Shipment.Failure = ledger.ShipmentClosing, ""
+		record.Shipment.Stage, record.Shipment.Failure, record.Shipment.Arrived = ledger.ShipmentClosing, "", !shipment.Trial
 		record.Refusals = filter(record.Refusals, func(refusal ledger.Refusal) bool { return refusal.Node != shipmentsTo(shipment.To) })
 		return v.write(record)
 	}
@@ -173,11 +193,15 @@ func (p *Plan) tendSent(v *volume) *step {
 
 func (p *Plan) tendClosing(v *volume) *step {
 	record := v.record
-	if v.onlyCopyOutOfTouch() {
-		record.Shipment.Stage, record.Shipment.Failure = ledger.ShipmentGuarded, "its satellite went offline"
-		return v.write(record)
-	}
-	if len(v.guard.definitions) > 0 {
+	switch lost := record.Shipment.Stage == ledger.ShipmentLost; {
+	case v.guardHolds() && v.stillNeedsGuard():
+		record.Shipment.Arrived = false
+		record.Shipment.Stage, record.Shipment.Failure = ledger.ShipmentGuarded, cmp.Or(record.Shipment.Failure, "its copy there cannot be relied on")
+		return v.write(record.WithRefusal(shipmentsTo(record.Shipment.To), record.Shipment.Failure, p.now))
+	case len(v.guard.definitions) == 0:
+	case lost && !v.shipmentLossAccepted(), v.guardReplica() != nil && v.stillNeedsGuard():
+		return nil
+	default:
 		return v.dropGuard()
 	}
 	if source := v.hosts[record.Shipment.From]; record.Shipment.Stage == ledger.ShipmentLost && source != nil && source.removal != nil &&
@@ -221,7 +245,10 @@ func (v *volume) leaveGuard() *step {
 
 // dropGuard takes the next step in removing the guard; nil while LINSTOR is busy with the last.
 func (v *volume) dropGuard() *step {
+	shipment := v.record.Shipment
 	switch {
+	case !v.takesDeletes(shipment.From) || shipment.Trial && v.shipped() != nil && !v.takesDeletes(shipment.To):
+		return nil
 	case slices.ContainsFunc(v.guard.snapshots, kept):
 		return v.step(dropGuardSnapshots{})
 	case len(v.guard.snapshots) == 0 && slices.ContainsFunc(v.guard.definitions, func(d *linstor.Definition) bool { return !d.Deleting }):

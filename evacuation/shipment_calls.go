@@ -133,23 +133,46 @@ func (stopReceiving) perform(ctx context.Context, w *volumeWriter) error {
 }
 
 // removeFailedCopy deletes what a failed shipment has left on a node. With no node it deletes a snapshot that LINSTOR
-// has flagged as failed, on all nodes, if a second look still shows the guard that it will be shipped back from.
+// has flagged as failed, on all nodes. A second look must still show the guard, or else the original.
 type removeFailedCopy struct {
 	node string
 }
 
 func (c removeFailedCopy) perform(ctx context.Context, w *volumeWriter) error {
 	v, storage, shipment := w.volume, w.plan.storage, w.record.Shipment
-	if c.node != "" {
+	replicas, err := storage.ReplicasOf(ctx, v.guardName())
+	if err != nil {
+		return err
+	}
+	safe := slices.ContainsFunc(replicas, func(r *linstor.Replica) bool { return r.Node == shipment.From && r.UpToDate() })
+	if !safe && c.node != "" {
+		safe, err = w.shippedSnapshotIsOn(ctx, shipment.From)
+	}
+	switch {
+	case err != nil || !safe:
+		return err
+	case c.node != "":
 		log.FromContext(ctx).Info("Removing what a failed shipment has left", "snapshot", shipment.Snapshot, "from", c.node)
 		return storage.RemoveSnapshot(ctx, v.Name, shipment.Snapshot, c.node)
 	}
-	replicas, err := storage.ReplicasOf(ctx, v.guardName())
-	if err != nil || !slices.ContainsFunc(replicas, func(r *linstor.Replica) bool { return r.Node == shipment.From && r.UpToDate() }) {
-		return err
-	}
 	log.FromContext(ctx).Info("Deleting a snapshot that LINSTOR has spoilt, to ship it back from its guard", "snapshot", shipment.Snapshot)
 	return storage.DeleteSnapshot(ctx, v.Name, shipment.Snapshot)
+}
+
+// shippedSnapshotIsOn looks again for a complete copy on one of these nodes, whose replica must not have lost its disk.
+func (w *volumeWriter) shippedSnapshotIsOn(ctx context.Context, nodes ...string) (bool, error) {
+	replicas, err := w.plan.storage.ReplicasOf(ctx, w.volume.Name)
+	if err != nil {
+		return false, err
+	}
+	for _, failed := range filter(replicas, func(r *linstor.Replica) bool { return r.Diskful() && (r.LostDisk() || !r.Reported()) }) {
+		nodes = filter(nodes, func(node string) bool { return node != failed.Node })
+	}
+	snapshots, err := w.plan.storage.SnapshotsOf(ctx, w.volume.Name)
+	return slices.ContainsFunc(snapshots, func(s *linstor.Snapshot) bool {
+		return s.Name == w.record.Shipment.Snapshot &&
+			slices.ContainsFunc(s.Copies, func(held linstor.SnapshotCopy) bool { return held.Complete && slices.Contains(nodes, held.Node) })
+	}), err
 }
 
 type dropGuardSnapshots struct{}
@@ -163,9 +186,19 @@ func (dropGuardSnapshots) perform(ctx context.Context, w *volumeWriter) error {
 	return nil
 }
 
+// dropGuardDefinitions takes a second look at a snapshot that has arrived.
 type dropGuardDefinitions struct{}
 
 func (dropGuardDefinitions) perform(ctx context.Context, w *volumeWriter) error {
+	if shipment := w.record.Shipment; shipment.Arrived && w.volume.guardReplica() != nil && kept(w.volume.shipped()) {
+		var holders []string
+		for _, held := range w.volume.shipped().Copies {
+			holders = append(holders, held.Node)
+		}
+		if safe, err := w.shippedSnapshotIsOn(ctx, holders...); err != nil || !safe {
+			return err
+		}
+	}
 	for _, definition := range w.volume.guard.definitions {
 		log.FromContext(ctx).Info("Deleting a guard", "guard", definition.Name)
 		if err := w.plan.storage.DeleteDefinition(ctx, definition.Name); err != nil {

@@ -53,15 +53,48 @@ func (v *volume) shipping() bool {
 func (v *volume) arrived() bool {
 	s, to := v.shipped(), v.record.Shipment.To
 	return v.sender() == linstor.LegDone && s != nil && s.Received == linstor.LegDone && s.Origin == v.sent().UUID &&
-		s.On(to) != nil && s.On(to).Complete && v.hosts[to] != nil && v.hosts[to].Online()
+		s.On(to) != nil && s.On(to).Complete && v.hosts[to] != nil && v.hosts[to].Online() && (v.record.Shipment.Trial || v.soundOn(v.hosts[to]))
 }
 
-// onlyCopyOutOfTouch reports whether the snapshot has arrived, but now depends on a satellite that is offline or on the guard.
-func (v *volume) onlyCopyOutOfTouch() bool {
+// guardHolds reports whether the guard's data is there to be shipped now.
+func (v *volume) guardHolds() bool {
+	replica := v.guardReplica()
+	return replica != nil && replica.UpToDate() && v.hosts[replica.Node] != nil && v.hosts[replica.Node].Online()
+}
+
+// guardGone takes two answers that agree, or the end of its node, since one list that is cut short must not cost a snapshot.
+func (v *volume) guardGone() bool {
+	return v.guardReplica() == nil && (len(v.guard.definitions) == 0 || v.hosts[v.record.Shipment.From] == nil)
+}
+
+// stillNeedsGuard reports whether a shipment that was being closed has left its snapshot nowhere safe after all.
+// One that has arrived and is gone altogether was deleted by its owner.
+func (v *volume) stillNeedsGuard() bool {
 	shipment, s := v.record.Shipment, v.shipped()
-	receiver, replica := v.hosts[shipment.To], v.guardReplica()
-	return !shipment.Trial && shipment.Failure == "" && replica != nil && replica.UpToDate() && kept(s) && !v.originalIntact() &&
-		s.Received == linstor.LegDone && s.On(shipment.To) != nil && receiver != nil && !receiver.Online()
+	if shipment.Stage == ledger.ShipmentLost {
+		return !v.shipmentLossAccepted()
+	}
+	return shipment.Arrived && kept(s) && !v.anyCopySafe(s)
+}
+
+func (v *volume) anyCopySafe(s *linstor.Snapshot) bool {
+	return slices.ContainsFunc(s.Copies, func(held linstor.SnapshotCopy) bool {
+		h := v.hosts[held.Node]
+		return held.Complete && h != nil && h.Online() && v.soundOn(h)
+	})
+}
+
+// originalSafe reports whether the snapshot is whole at its source, and that can be reached.
+func (v *volume) originalSafe() bool {
+	source := v.hosts[v.record.Shipment.From]
+	return v.originalIntact() && source != nil && source.Online() && v.soundOn(source)
+}
+
+// takesDeletes is false for a satellite that is out of touch and may return. LINSTOR would drop its record of a snapshot
+// and leave the satellite's, and the next snapshot of that name there would fail.
+func (v *volume) takesDeletes(node string) bool {
+	h := v.hosts[node]
+	return h == nil || h.Online() || h.departed() || h.removal != nil && h.removal.dead
 }
 
 // underWay reports whether the sender is sending, or may yet begin.
@@ -71,7 +104,8 @@ func (p *Plan) underWay(v *volume) bool {
 	case linstor.LegRunning:
 		return true
 	case "", linstor.LegPreparing:
-		return shipment.Failure == "" && p.now.Sub(shipment.Since) < shipmentPatience
+		waited := p.now.Sub(shipment.Since)
+		return shipment.Failure == "" && (waited < shipmentPatience || v.receiving() && waited < receiverPatience)
 	default:
 		return false
 	}
@@ -203,6 +237,9 @@ func (p *Plan) stuckShipment(v *volume) *finding {
 			"%s cannot be deleted while the satellite on %s is offline; bring it back, or remove that node", v.trialName(), shipment.To)
 	case shipment.Stage != ledger.ShipmentGuarded || shipment.Trial:
 		return nil
+	case v.guardReplica() == nil && !v.guardGone() && shipment.Failure != "":
+		return blockedBy(v1alpha1.BlockerShipmentFailed, name, "LINSTOR lists no replica of %s, which held snapshot %s; if it was deleted, "+
+			"delete that resource definition too", v.guardName(), name)
 	case v.guardReplica() != nil && v.guardReplica().LostDisk():
 		return blockedBy(v1alpha1.BlockerShipmentFailed, name, "the disk of %s, which holds snapshot %s, has failed on %s; repair it, %s",
 			v.guardName(), name, shipment.From, orAccept(name))

@@ -46,7 +46,7 @@ func (p *Plan) tryShipping(r *removal, t *task) outcome {
 	}
 	to := t.firstToShip().shipTo
 	if p.shipping || t.busy || t.record.Shipment.Open() || !to.Node.Online() {
-		return waiting(recheckSoon, "waiting for its turn to try a shipment to %s", to.Node.Name)
+		return p.awaitShippingTurn("try a shipment to " + to.Node.Name)
 	}
 	p.shipping = true
 	record := t.record

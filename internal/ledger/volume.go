@@ -132,6 +132,8 @@ type Shipment struct {
 	Stage ShipmentStage `json:"stage,omitempty"`
 	// Trial says that the guard is an empty volume, which is sent only to see whether shipping works.
 	Trial bool `json:"trial,omitempty"`
+	// Arrived says that the guard is being removed because the snapshot has reached its receiver.
+	Arrived bool `json:"arrived,omitempty"`
 	// Balancer is the guard's own balancer setting, as it came with the snapshot.
 	Balancer string `json:"balancer,omitempty"`
 }

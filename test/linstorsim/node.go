@@ -35,6 +35,8 @@ type node struct {
 	refusals     []Refusal
 	// noThinSend is whether it lacks thin_send_recv, which no view shows.
 	noThinSend bool
+	// staleSnapshots were deleted behind its back. It cannot receive another of such a name.
+	staleSnapshots []string
 	// stallsShipments is whether those that it receives stop halfway.
 	stallsShipments bool
 

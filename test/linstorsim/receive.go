@@ -87,6 +87,12 @@ func (s *Server) receive(source *snapshotCopy, into *definition, p *pool, remote
 		sh.transfer.total += float64(v.used)
 	}
 	into.shipment = sh
+	if name := into.name + "@" + snap.name; slices.Contains(p.node.staleSnapshots, name) {
+		// The satellite drops its connection. No receiver starts, so only a restart of the controller lifts the lock.
+		p.node.staleSnapshots, sh.transfer = without(p.node.staleSnapshots, name), nil
+		snap.failure, snap.props = "FAILED_DISCONNECT", snap.props.with(Props{propTargetStatus: shippingFailed})
+		return failure(codeUnknown, "Remote '%s': Exceptions have been converted to responses", remote)
+	}
 	s.setSendStatus(sh, shippingRuns)
 	s.startTransfer(sh.transfer)
 

@@ -99,7 +99,12 @@ func (s *Server) deleteSnapshot(definitionName, name string, nodes []string) ans
 		}
 		c.deleting = true
 		if !c.node().online() {
+			// The record goes at once. A satellite that the controller is just connecting to keeps its own.
 			out = append(out, notConnected(c.node())...)
+			if n := c.node(); n.disconnected && n.host == HostUp {
+				n.staleSnapshots = append(n.staleSnapshots, d.name+"@"+snap.name)
+			}
+			s.dropSnapshotCopy(c)
 		} else if c.pool.failed {
 			out = append(out, s.reported(failure(codeUnknown, "(%s) %s", c.node().name, c.pool.failure()), "")...)
 		}

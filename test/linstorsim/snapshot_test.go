@@ -53,7 +53,7 @@ var _ = Describe("A snapshot", func() {
 		c.settle()
 		Expect(shownOn("n2")).To(HaveExactElements(HaveField("Nodes", ConsistOf("n2"))))
 		Expect(c.DeleteSnapshot("v1", "nightly", "n2")).To(Succeed())
-		Expect(shownOn("n2")).To(HaveExactElements(HaveField("Flags", ContainElement("DELETE"))))
+		Expect(shownOn("n2")).To(BeEmpty(), "LINSTOR does not wait for a satellite that is offline")
 		Expect(c.SetSatelliteOnline("n2", true)).To(Succeed())
 		Expect(c.remove("resource-definitions/v1/snapshots/nightly")).To(answer(200, 3000))
 	})

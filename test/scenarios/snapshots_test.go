@@ -255,6 +255,49 @@ var _ = Describe("Snapshots", func() {
 				Entry("a reboot of the sender, which leaves the receiver waiting", func() { r.Reboot("n1", time.Minute) }),
 			)
 
+			It("removes no partial copy until its satellite is back after a restart of the controller", func() {
+				r.Intercept(func(q rig.Request) rig.Fault {
+					if q.Method == "DELETE" && strings.Contains(q.Path, "/snapshots/") {
+						Expect(r.Linstor.Nodes()).To(HaveEach(HaveField("Online", true)), q.Path)
+					}
+					return rig.NoFault
+				})
+				r.RestartLinstor(time.Second)
+				Expect(r.Linstor.SetSatelliteOnline("n2", false)).To(Succeed())
+				r.Run(3 * time.Minute)
+				Expect(r.Volume("db").Snapshots).To(ContainElement(HaveField("Nodes", ConsistOf("n1", "n2"))))
+				Expect(r.Linstor.SetSatelliteOnline("n2", true)).To(Succeed())
+				finish(r)
+				Expect(r.Volume("db").Snapshots).To(ConsistOf(arrived("s1", "n2"), arrived("s2", "n2")))
+			})
+
+			DescribeTable("keeps the guard if the only other copy is on a pool that fails", func(until func() bool) {
+				failAgainAndAgain()
+				r.Linstor.FailShipments(false)
+				r.RunUntil(until)
+				r.StopManager()
+				r.Run(3 * time.Minute)
+				Expect(r.Linstor.FailPool("n2", "")).To(Succeed())
+				r.StartManager()
+				r.Run(time.Hour)
+				Expect(r.Machine("n1")).NotTo(BeNil())
+				Expect(r.Linstor.Definitions()).To(ContainElement(And(HaveField("Name", HavePrefix("decant-guard-")), HaveField("GoodNodes()", ConsistOf("n1")))))
+			},
+				Entry("before its arrival is seen", func() bool { return beingShipped(r, "s1")() }),
+				Entry("after that", func() bool { return strings.Contains(r.Volume("db").Props["Aux/decant/volume"], `"arrived"`) }),
+			)
+
+			It("does not take one empty list for the loss of the guard", func() {
+				failAgainAndAgain()
+				r.Linstor.FailShipments(false)
+				r.Linstor.InjectRequestFault(linstorsim.RequestFault{Kind: linstorsim.EmptyLists, Times: 1, Match: func(q linstorsim.Request) bool {
+					return strings.HasSuffix(q.Path, "view/resources") && strings.Contains(q.Query.Encode(), "decant-trial")
+				}})
+				r.Run(15 * time.Minute)
+				finish(r)
+				Expect(r.Volume("db").Snapshots).To(ConsistOf(arrived("s1", "n2"), arrived("s2", "n2")))
+			})
+
 			It("says what lifts LINSTOR's lock while the receiver is down", func() {
 				r.NodeDown("n2")
 				r.Run(10 * time.Minute)
