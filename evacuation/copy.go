@@ -241,8 +241,8 @@ func (p *Plan) describeCopy(v *volume) outcome {
 	if move.Failure != "" && started(target) && v.standsInForAbsent(target) {
 		return waiting(recheckLater, "the copy to %s is kept for its vote until a replica is back from maintenance", move.To)
 	}
-	if cuts := slices.Concat(v.connecting(), v.verdict.Cuts); len(cuts) > 0 && p.now.Sub(cmp.Or(move.Up, move.Since)) >= connectPatience {
-		return linkDown(v, cuts[0]).outcome()
+	if cut := p.overdueLink(v); cut != nil {
+		return linkDown(v, *cut).outcome()
 	}
 	if move.Failure != "" && started(target) && !target.Deleting() && !v.mayDrop(target) && !v.maySpare(target) {
 		return cmp.Or(noCurrentCopy(v), awaitPeer(v, target)).outcome()

@@ -73,9 +73,9 @@ func (p *Plan) tendShipment(v *volume) *step {
 	}
 }
 
-func (v *volume) atStage(stage ledger.ShipmentStage) *step {
+func (v *volume) endShipment() *step {
 	record := v.record
-	record.Shipment.Stage = stage
+	record.Shipment.Stage = ledger.ShipmentClosing
 	return v.write(record)
 }
 
@@ -89,7 +89,7 @@ func (p *Plan) tendGuarding(v *volume) *step {
 	shipment := v.record.Shipment
 	switch {
 	case shipment.Failure != "" || !v.shipmentWanted() || !shipment.Trial && !v.originalIntact():
-		return v.atStage(ledger.ShipmentClosing)
+		return v.endShipment()
 	case len(v.guard.definitions) > 0:
 		return v.dropGuard()
 	default:
@@ -104,7 +104,7 @@ func (p *Plan) tendGuarded(v *volume) *step {
 	calledOff := shipment.Failure != "" || !v.shipmentWanted() || !p.receives(receiver) || v.guardReplica() == nil
 	if shipment.Trial {
 		if calledOff {
-			return v.atStage(ledger.ShipmentClosing)
+			return v.endShipment()
 		}
 		return p.send(v, record)
 	}
@@ -115,7 +115,7 @@ func (p *Plan) tendGuarded(v *volume) *step {
 	untouched := v.originalIntact() && s.Received != linstor.LegFailed && v.partialCopy() == ""
 	switch {
 	case untouched && calledOff, shipment.Failure == "" && !kept(s): // in the second case its owner has deleted it
-		return v.atStage(ledger.ShipmentClosing)
+		return v.endShipment()
 	case v.guardGone() || v.shipmentLossAccepted():
 		return v.giveUpShipment()
 	case len(v.replicas) == 0 || v.Deleting:
@@ -220,7 +220,7 @@ func tendUnguarded(v *volume) *step {
 	case kept(s) && (s.Received == linstor.LegRunning || s.Received == linstor.LegDone && s.Sent == linstor.LegRunning):
 		return nil
 	case kept(s) && s.Received == linstor.LegDone && s.Sent == linstor.LegDone:
-		return v.atStage(ledger.ShipmentClosing)
+		return v.endShipment()
 	}
 	record.Shipment.Stage, record.Shipment.Failure = ledger.ShipmentGuarded, cmp.Or(record.Shipment.Failure, "it did not arrive")
 	return v.write(record)

@@ -74,7 +74,7 @@ func (p *Plan) mayStillConnect(v *volume, replica *linstor.Replica) bool {
 }
 
 // connecting returns the link that a diskless target waits for; nil if it waits for none.
-func (v *volume) connecting() []proof.Cut {
+func (v *volume) connecting() *proof.Cut {
 	target := v.target()
 	if target == nil || started(target) || !target.Reported() {
 		return nil
@@ -83,7 +83,19 @@ func (v *volume) connecting() []proof.Cut {
 	if i < 0 {
 		return nil
 	}
-	return []proof.Cut{{From: v.verdict.Complete[i], To: target}}
+	return &proof.Cut{From: v.verdict.Complete[i], To: target}
+}
+
+// overdueLink returns a link that the open move has had the time to make, and lacks; nil if there is none.
+func (p *Plan) overdueLink(v *volume) *proof.Cut {
+	move := v.record.Move
+	if len(v.verdict.Cuts) > 0 && p.now.Sub(cmp.Or(move.Up, p.now)) >= connectPatience {
+		return &v.verdict.Cuts[0]
+	}
+	if p.now.Sub(move.Since) >= connectPatience {
+		return v.connecting()
+	}
+	return nil
 }
 
 // unstage removes the diskless replica of a staged target that has been given up, unless it has found a use.

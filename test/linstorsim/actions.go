@@ -33,7 +33,7 @@ func (s *Server) Provision(spec DefinitionSpec, preferredNodes ...string) error 
 		d.initialized = false
 		for _, name := range preferredNodes {
 			if n := s.nodes.get(name); n != nil && len(d.diskful()) < d.group.rules.PlaceCount {
-				if p := s.poolOn(d, n); p != nil && !s.createReplica(d, n, p, nil).failed() {
+				if p := s.poolOn(d, n); p != nil && !s.createReplica(d, n, p).failed() {
 					break
 				}
 			}

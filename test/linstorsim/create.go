@@ -23,8 +23,8 @@ func checkCreate(d *definition, n *node) answer {
 }
 
 // createReplica is createDiskful with all volumes in one pool.
-func (s *Server) createReplica(d *definition, n *node, p *pool, props Props) answer {
-	return s.createDiskful(d, n, layout{pool: p}, props)
+func (s *Server) createReplica(d *definition, n *node, p *pool) answer {
+	return s.createDiskful(d, n, layout{pool: p}, nil)
 }
 
 // createDiskful makes a diskful resource, by toggling if the node has a diskless one.
@@ -106,7 +106,7 @@ func (s *Server) makeAvailable(d *definition, n *node, diskful bool) answer {
 		if twin := d.twinIn(p, (*replica).seenInUse); twin != nil {
 			return twin.inUseFailure()
 		}
-		out := s.createReplica(d, n, p, nil)
+		out := s.createReplica(d, n, p)
 		if out.failed() {
 			return out
 		}
@@ -118,7 +118,7 @@ func (s *Server) makeAvailable(d *definition, n *node, diskful bool) answer {
 		if p == nil {
 			return noPool
 		}
-		return s.createReplica(d, n, p, nil)
+		return s.createReplica(d, n, p)
 	}
 	if !s.takesDiskless(d, n) {
 		return noPool

@@ -104,7 +104,7 @@ func (s *Server) carryOut(plan evacuation) answer {
 	var out answer
 	if target := d.on(plan.target.node); target != nil {
 		out = s.migrateDisk(r, target, layout{pool: plan.target})
-	} else if out = s.createReplica(d, plan.target.node, plan.target, nil); !out.failed() {
+	} else if out = s.createReplica(d, plan.target.node, plan.target); !out.failed() {
 		s.watch(&watcher{source: r, target: d.on(plan.target.node)})
 	}
 	if w := first(d.watchers, func(w *watcher) bool { return w.source == r }); w != nil {

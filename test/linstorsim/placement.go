@@ -150,7 +150,7 @@ func (s *Server) autoplace(d *definition, rules Rules, additional int) answer {
 	var out answer
 	d.placing = true
 	for _, p := range pools {
-		out = append(out, s.createReplica(d, p.node, p, nil)...)
+		out = append(out, s.createReplica(d, p.node, p)...)
 	}
 	d.placing = false
 	return append(out, s.adjustQuorum(d)...)

@@ -101,9 +101,9 @@ func (r *Referee) suits(pool linstorsim.Pool, v volume, rules linstorsim.Rules) 
 		return false
 	}
 	return !slices.ContainsFunc(v.Replicas, func(replica linstorsim.Replica) bool {
-		return replica.Diskful && !slices.ContainsFunc(r.linstor.pools[replica.Node], func(other linstorsim.Pool) bool {
-			return other.Name == replica.Pool && other.Name == pool.Name && other.Provider == pool.Provider
-		})
+		return replica.Diskful && (replica.Pool != pool.Name || !slices.ContainsFunc(r.linstor.pools[replica.Node], func(other linstorsim.Pool) bool {
+			return other.Name == pool.Name && other.Provider == pool.Provider
+		}))
 	})
 }
 
