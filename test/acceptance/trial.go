@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -191,7 +193,18 @@ func (t *trial) awaitHealthy(ctx context.Context) error {
 func (t *trial) compare(ctx context.Context) (err error) {
 	t.say("comparing")
 	t.result.tally, err = t.compareVolumes(ctx, t.volumes)
+	if errors.Is(err, errDataLost) {
+		err = errors.Join(err, t.saveEvidence(ctx))
+	}
 	return err
+}
+
+// saveEvidence keeps the writers' and the kernel's logs, since the clean-up removes the former and the disks.
+func (t *trial) saveEvidence(ctx context.Context) error {
+	return onEach(t.found.names(), func(node string) error {
+		logs, err := t.shell.run(ctx, node, `dmesg | grep -e drbd -e device-mapper || true; tail -v -n +1 "$dir"/*.log 2>/dev/null || true`)
+		return errors.Join(err, os.WriteFile(filepath.Join(t.config.Dir, t.id()+"-"+node+".log"), []byte(logs), 0o644))
+	})
 }
 
 // evacuateUnderFault records what LINSTOR does. Only an error of the run itself is returned.
