@@ -70,10 +70,18 @@ func (w *volumeWriter) backOff(ctx context.Context, node string, err error) erro
 type addTarget struct{}
 
 func (addTarget) perform(ctx context.Context, w *volumeWriter) error {
-	if err := w.keepPort(ctx); err != nil {
+	move := w.record.Move
+	// The CSI driver may just have attached the volume on the target.
+	here, peers, err := w.reread(ctx, move.To)
+	if err != nil {
 		return err
 	}
-	move := w.record.Move
+	if err := w.keepPort(ctx, here, peers); err != nil {
+		return err
+	}
+	if err := w.forceFullSync(ctx, here != nil && !here.Diskful()); err != nil {
+		return err
+	}
 	log.FromContext(ctx).Info("Adding a replica", "to", move.To, "pool", move.Pool, "replaces", move.From)
 	return w.failMove(ctx, w.plan.storage.AddDisk(ctx, w.volume.Name, move.To, move.Pool))
 }

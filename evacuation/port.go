@@ -26,14 +26,9 @@ func portMayChange(here *linstor.Replica, peers []*linstor.Replica) bool {
 	return slices.ContainsFunc(peers, func(peer *linstor.Replica) bool { return peer.Port != here.Port })
 }
 
-// keepPort looks again, since the CSI driver may just have attached the volume on the target.
-func (w *volumeWriter) keepPort(ctx context.Context) error {
-	if w.plan.version.AtLeast(portKeepingLinstor) {
+func (w *volumeWriter) keepPort(ctx context.Context, here *linstor.Replica, peers []*linstor.Replica) error {
+	if w.plan.version.AtLeast(portKeepingLinstor) || !portMayChange(here, peers) {
 		return nil
-	}
-	here, peers, err := w.reread(ctx, w.record.Move.To)
-	if err != nil || !portMayChange(here, peers) {
-		return err
 	}
 	if record := w.record; record.Port == 0 && here.PreferredPort != 0 {
 		record.Port = here.PreferredPort

@@ -113,6 +113,7 @@ type wireDefinition struct {
 	Props   Props    `json:"props"`
 	Flags   []string `json:"flags"`
 	Volumes []struct {
+		Number  int   `json:"volume_number"`
 		SizeKiB int64 `json:"size_kib"`
 		Props   Props `json:"props"`
 	} `json:"volume_definitions"`
@@ -135,6 +136,9 @@ func (c *Client) Definitions(ctx context.Context, names ...string) ([]*Definitio
 		}
 		for _, volume := range wire.Volumes {
 			definition.VolumeProps = append(definition.VolumeProps, volume.Props)
+			if volume.Props[generationProp] != noGeneration {
+				definition.PartlySynced = append(definition.PartlySynced, volume.Number)
+			}
 			definition.Size += volume.SizeKiB << 10
 			definition.ReplacingPV = definition.ReplacingPV || volume.Props[savedPVProp] != ""
 		}

@@ -106,7 +106,9 @@ type Definition struct {
 	Size  int64 // bytes, all volumes together
 	// VolumeProps has the properties of each volume.
 	VolumeProps []Props
-	Deleting    bool
+	// PartlySynced has the numbers of the volumes whose new thin or ZFS disks are sent only the blocks that were written.
+	PartlySynced []int
+	Deleting     bool
 	// ReplacingPV says that the affinity controller is between deleting a PV and making it again.
 	ReplacingPV bool
 }

@@ -37,6 +37,19 @@ func (c *Client) PreferPort(ctx context.Context, resource string, port int) erro
 	return describe(err, "setting the preferred port of "+resource)
 }
 
+const (
+	// generationProp is the DRBD generation in which a volume's new thin or ZFS disks start.
+	generationProp = "DrbdCurrentGi"
+	// noGeneration is that of a disk that DRBD has just initialised.
+	noGeneration = "0000000000000004"
+)
+
+// SyncInFull has every block of a volume sent to the disks that are made from now on.
+func (c *Client) SyncInFull(ctx context.Context, resource string, number int) error {
+	change := lapi.VolumeDefinitionModify{GenericPropsModify: PropChange{Set: Props{generationProp: noGeneration}}.wire()}
+	return describe(c.api.ResourceDefinitions.ModifyVolumeDefinition(ctx, resource, number, change), "asking for full syncs of "+resource)
+}
+
 // Reconnect has the controller connect to a satellite anew, upon which it resumes the orders that are pending there.
 func (c *Client) Reconnect(ctx context.Context, node string) error {
 	return describe(c.api.Nodes.Reconnect(ctx, node), "reconnecting node "+node)

@@ -2,6 +2,7 @@ package linstorsim
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -126,6 +127,7 @@ func (s *Server) addVolume(d *definition, spec VolumeSpec) *volume {
 		number: len(d.volumes), uuid: s.newUUID(), props: maps.Clone(spec.Props),
 		size: spec.Size, used: min(cmp.Or(spec.Used, spec.Size), spec.Size), history: newHistory(),
 	}
+	v.props = Props{PropFirstGeneration: fmt.Sprintf("DA70%012X", 2*s.serial)}.with(v.props)
 	d.volumes = append(d.volumes, v)
 	return v
 }

@@ -25,6 +25,7 @@ const (
 	PropMinThinFree       = "Autoplacer/MinThinFreeSpace"
 	PropWritecachePool    = "Writecache/PoolName"
 	PropForceSync         = "DrbdOptions/ForceInitialSync"
+	PropFirstGeneration = "DrbdCurrentGi"
 	PropMaxRate           = "DrbdOptions/PeerDevice/c-max-rate"
 	PropQuorum            = "DrbdOptions/Resource/quorum"
 

@@ -231,6 +231,8 @@ type disk struct {
 	blank bool
 	// inflated is whether a copy has allocated all of it, since the zeros and discards of one do not pass through LUKS.
 	inflated bool
+	// holed is whether it lacks writes that DRBD believes it has.
+	holed bool
 	// away is whether it has been cut off from its peers since the definition last settled.
 	away bool
 	// held keeps it Outdated.
@@ -266,11 +268,20 @@ func (k *disk) receive(g *generation) { k.state, k.holds, k.missing, k.blank = U
 // wipe leaves a new, empty disk. Where that reads as zeros, LINSTOR marks it UpToDate to spare the first copy.
 func (k *disk) wipe() {
 	r, d := k.replica, k.replica.def
-	k.inflated = d.has(LayerLUKS)
+	k.inflated, k.holed = d.has(LayerLUKS), k.missesOwnWrites()
 	k.state, k.holds, k.missing, k.blank = Inconsistent, nil, float64(k.fullSize()), true
 	if k.pool.provider.zeroed() && d.drbd() && !r.inUse && d.version != onlyFirstUpToDate && !isTrue(d.props[propForceSync]) {
 		k.state = UpToDate
 	}
+}
+
+// justCreated is the generation for which DRBD sends every block.
+const justCreated = "0000000000000004"
+
+// missesOwnWrites reports whether a new disk is sent only marked blocks while its replica writes. The last writes are not among them.
+func (k *disk) missesOwnWrites() bool {
+	r := k.replica
+	return r.inUse && k.pool.provider.zeroed() && !isTrue(r.def.props[propForceSync]) && k.volume.props[PropFirstGeneration] != justCreated
 }
 
 // mirror is for two records of one disk on shared storage.

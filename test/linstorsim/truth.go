@@ -117,6 +117,8 @@ type Replica struct {
 	Reported DiskState
 	// Empty is whether it has never received the volume's data.
 	Empty bool
+	// Holed is whether it got its disk while it was in use, without a full sync. It then lacks writes, whatever its State.
+	Holed bool
 	// Linked are the nodes that DRBD is connected to, sorted.
 	Linked []string
 	// Quorum is whether it is running and has quorum, or needs none.

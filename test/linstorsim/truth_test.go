@@ -45,7 +45,7 @@ var _ = Describe("The Go methods", func() {
 		Expect(c.DeleteReplica("v1", "n1")).To(Succeed())
 		Expect(before.Volumes[0].Props).To(HaveKey("Aux/saved"))
 		Expect(before.GoodNodes()).To(ConsistOf("n1"))
-		Expect(c.truth("v1").Volumes[0].Props).To(BeEmpty())
+		Expect(c.truth("v1").Volumes[0].Props).NotTo(HaveKey("Aux/saved"))
 	})
 
 	It("count a revision for a change, but not for reads or progress", func() {

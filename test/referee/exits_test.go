@@ -265,6 +265,10 @@ var _ = Describe("The CSI driver's stale detach", func() {
 	)
 })
 
+func (g *game) askForFullSync() {
+	g.request(http.MethodPut, dbDefinition+"/volume-definitions/0", `{"override_props":{"DrbdCurrentGi":"0000000000000004"}}`)
+}
+
 var _ = Describe("Giving a disk to a replica in use", func() {
 	DescribeTable("when its port changes",
 		func(version, replicas string, verdict OmegaMatcher) {
@@ -277,6 +281,7 @@ var _ = Describe("Giving a disk to a replica in use", func() {
 			g.run(3 * time.Second)
 			Expect(g.linstor.SetInUse("pvc-db", "n4", true)).To(Succeed())
 			Expect(g.linstor.DeleteDefinition("pvc-first")).To(Succeed())
+			g.askForFullSync()
 			g.send(http.MethodPut, dbDefinition+"/resources/n4/toggle-disk/diskful/data", "")
 			Expect(g.Verdict()).To(verdict)
 		},
@@ -284,6 +289,16 @@ var _ = Describe("Giving a disk to a replica in use", func() {
 		Entry("risks none with two", "1.33.3", "[n1, n2]", BeEmpty()),
 		Entry("risks none where LINSTOR keeps the port", "1.34.0", "[n1]", BeEmpty()),
 	)
+
+	It("breaks P1 on a thin pool without a full sync", func() {
+		g := play(fourNodes + "volumes: [{name: db, replicas: [n1]}]")
+		g.deleteMachines("n1")
+		Expect(g.linstor.Attach("pvc-db", "n4")).To(Succeed())
+		g.run(3 * time.Second)
+		Expect(g.linstor.SetInUse("pvc-db", "n4", true)).To(Succeed())
+		g.send(http.MethodPut, dbDefinition+"/resources/n4/toggle-disk/diskful/data", "")
+		Expect(g.Verdict()).To(broken(referee.P1, "without a full sync"))
+	})
 
 	It("breaks P1 if the empty disk is then written to", func() {
 		g := play("pools: [{name: workers, nodes: [n1, n2]}]\nvolumes: [{name: db, replicas: [n1]}]")

@@ -39,6 +39,15 @@ func (r *Referee) judgePortChanges(before, after volume, change linstorsim.Chang
 	}
 }
 
+// judgeHoles checks that a request gives no replica in use a disk that will lack its last writes.
+func (r *Referee) judgeHoles(before, after volume, change linstorsim.Change) {
+	for _, replica := range after.Replicas {
+		if was, _ := before.Replica(replica.Node); replica.Holed && !was.Holed {
+			r.convict(P1, change.Time, "%s got a disk on %s while it was in use there, without a full sync", r.kube.describe(after.Name), replica.Node)
+		}
+	}
+}
+
 // judgeEmptyWrite checks that a pod was not served by a disk that decant added and that never received the data.
 func (r *Referee) judgeEmptyWrite(before, after volume, change linstorsim.Change) {
 	if before.Diverged || !after.Diverged {

@@ -185,6 +185,7 @@ func (r *Referee) definitionChanged(change linstorsim.Change) {
 			r.judgeRebuild(before, change.Time)
 		}
 		r.judgePortChanges(before, after, change)
+		r.judgeHoles(before, after, change)
 		r.judgeReserve(before.Definition, after.Definition, change.Time)
 		r.judgeSnapshotRemovals(before, after, change.Time)
 		r.judgeDefinitionProperties(before, change)

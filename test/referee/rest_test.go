@@ -98,6 +98,7 @@ var _ = Describe("A rollout", func() {
 		g.run(time.Minute)
 		Expect(g.RemotePods()).To(ConsistOf(ContainSubstring("pod default/db-0 runs on workers-2")))
 
+		g.askForFullSync()
 		g.moveDB("n1", "workers-2")
 		g.release("n1", preTerminate)
 		g.run(time.Minute)
