@@ -57,7 +57,7 @@ var (
 		"Aux/", "Autoplacer/", "BackupShipping/", "BCache/", "Cache/", "DrbdOptions/", "FileSystem/", "Linstor/Drbd/", "StorDriver/", "Writecache/",
 	}
 	booleanProps = []string{PropAutoplaceTarget, PropBalanceEnabled, PropAutoTiebreaker, propAllowMixing, propCopySnapshots}
-	otherProps   = []string{PropMetaPool, propBalanceGrace, propBalanceInterval, propFreeRatio, propMigrateFrom, propPool, propRatio, propTotalRatio}
+	otherProps   = []string{PropFirstGeneration, PropMetaPool, propBalanceGrace, propBalanceInterval, propFreeRatio, propMigrateFrom, propPool, propRatio, propTotalRatio}
 )
 
 func (p Props) with(more Props) Props {
