@@ -13,7 +13,9 @@ import (
 const (
 	blockSize  = 4096
 	fillBlocks = 2048
-	allBlocks  = 8192
+	allBlocks  = 14336
+	// writePeriod is a little less than a writer's pause, which is short enough for a loss of one second to show.
+	writePeriod = time.Second / 2
 )
 
 // The programs are in Perl, which starts no process for a write, and use only modules that its smallest package has.
@@ -30,7 +32,7 @@ open my $ticket, ">", "$name.ticket" or die "$name.ticket: $!\n";
 defined(my $child = fork) or die "fork: $!\n";
 exit if $child;
 open $_, ">", "/dev/null" for *STDOUT, *STDERR;
-while (select(undef, undef, undef, 1.1), -e "$name.ticket") {
+while (select(undef, undef, undef, 0.55), -e "$name.ticket") {
 	my $data = pack "N*", map { rand 2**32 } 1 .. 1024;
 	$! = 28;
 	my $synced = $block < $end && sysseek($device, $block * 4096, 0) && syswrite($device, $data) == 4096;
@@ -44,8 +46,8 @@ print $block++, " ", checksum($data), "\n" while read(STDIN, $data, 4096) == 409
 
 // startWriter returns once the device is open, which makes DRBD Primary. It does nothing if the writer runs already.
 func (s shell) startWriter(ctx context.Context, node string, v *volume) error {
-	// No writer makes more than a write a second, so this is past all that the earlier ones have written.
-	first := fillBlocks + int(time.Since(v.created)/time.Second) + 1
+	// No writer makes more than one write in a period, so this is past all that the earlier ones have written.
+	first := fillBlocks + int(time.Since(v.created)/writePeriod) + 1
 	_, err := s.run(ctx, node, `mkdir -p "$dir"; setsid -w perl -e "$1" "$2" "$dir/$3" "$4" "$5" </dev/null`,
 		writerProgram, v.device, v.ResourceName(), strconv.Itoa(first), strconv.Itoa(allBlocks))
 	return err
