@@ -340,7 +340,7 @@ spec:
                   rule: 'type(self) == int ? (self >= 0 && self <= 2147483647) : self.matches(''^(100|[1-9]?[0-9])%$'')'
               minReplicas:
                 description: |-
-                  minReplicas lets a node go although no other node can take a replica, as long as this many UpToDate
+                  minReplicas lets a node go although no other node can take a replica, as long as this many proven
                   copies remain (or all of them, for a volume that has fewer). The replica is then owed, and placed as soon
                   as a node can take it. Left out, such a removal is blocked.
                 format: int32

@@ -259,7 +259,7 @@ spec:
               storage:
                 default: Keep
                 description: |-
-                  storage is Keep, the default, which copies nothing and waits until every volume keeps an UpToDate replica and
+                  storage is Keep, the default, which copies nothing and waits until every volume keeps a proven replica and
                   its quorum without the node; or Evacuate, which empties the node as a removal does but deletes no claim.
                 enum:
                 - Keep
