@@ -150,9 +150,15 @@ func (p *Plan) restoreAffinity(r *removal, t *task) outcome {
 	if len(calls) > 0 {
 		return t.step(calls...).removing("restoring its affinity")
 	}
-	_, moved := t.record.Departure(r.uid())
+	departure, moved := t.record.Departure(r.uid())
 	if stranded := p.stranded(r, t.volume); moved && len(stranded) > 0 && !t.doomed() && !t.waived {
 		return p.awaitAffinity(r, t, stranded[0])
+	}
+	// A stopped VM starts when the node is let go, and would land anywhere while the affinity is still lifted.
+	lifted := slices.IndexFunc(t.pvs, func(pv *corev1.PersistentVolume) bool { return !hasAffinity(pv) })
+	stopped := slices.ContainsFunc(t.pods, func(pod *corev1.Pod) bool { return slices.Contains(p.request.Dormant, pod) })
+	if lifted >= 0 && stopped && t.localOnly() && p.now.Sub(departure.Retired) < affinityPatience {
+		return waiting(recheckSoon, "waiting for the affinity controller to update PV %s", t.pvs[lifted].Name)
 	}
 	return finishedOutcome()
 }
