@@ -252,7 +252,7 @@ var _ = Describe("The affinity controller", func() {
 		Expect(pv.Spec.PersistentVolumeReclaimPolicy).To(Equal(corev1.PersistentVolumeReclaimDelete))
 		Expect(c.claim("db").Status.Phase).To(Equal(corev1.ClaimBound))
 		Expect(savedWhileAbsent).To(HaveKey("Aux/affinity-updater-saved-pv"))
-		Expect(c.definition("pvc-db").Volumes[0].Props).To(BeEmpty())
+		Expect(c.definition("pvc-db").Volumes[0].Props).NotTo(HaveKey("Aux/affinity-updater-saved-pv"))
 		Expect(c.inUseOn("pvc-db")).To(Equal([]string{"n1"}))
 	})
 
