@@ -137,7 +137,7 @@ func (r *replica) truth() Replica {
 		Client: r.flags.has(flagClient), InUse: r.inUse, State: r.worst((*disk).trueState), Online: r.node.online(), Host: r.node.host,
 		Syncing:  slices.ContainsFunc(r.disks, func(k *disk) bool { return k.sync != nil }),
 		Reported: r.shownState(), Empty: slices.ContainsFunc(r.disks, (*disk).empty), Port: r.port,
-		Holed: slices.ContainsFunc(r.disks, func(k *disk) bool { return k.holed }),
+		Holed:  slices.ContainsFunc(r.disks, func(k *disk) bool { return k.holed }),
 		Linked: mapped(r.linked, func(peer *replica) string { return peer.node.name }), Quorum: r.running() && r.hasQuorum(),
 	}
 	if r.pool != nil {

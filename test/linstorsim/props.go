@@ -25,7 +25,7 @@ const (
 	PropMinThinFree       = "Autoplacer/MinThinFreeSpace"
 	PropWritecachePool    = "Writecache/PoolName"
 	PropForceSync         = "DrbdOptions/ForceInitialSync"
-	PropFirstGeneration = "DrbdCurrentGi"
+	PropFirstGeneration   = "DrbdCurrentGi"
 	PropMaxRate           = "DrbdOptions/PeerDevice/c-max-rate"
 	PropQuorum            = "DrbdOptions/Resource/quorum"
 

@@ -80,7 +80,8 @@ var _ = Describe("The rig", func() {
 		r.RunUntil(func() bool {
 			return slices.ContainsFunc(r.Writes(), func(q rig.Request) bool { return q.Fault == fault })
 		})
-		Expect(slices.Contains(r.Volume("db").DiskfulNodes(), "n2")).To(Equal(applied))
+		_, made := r.Volume("db").Replica("n2")
+		Expect(made).To(Equal(applied))
 		Expect(r.Trace()).To(ContainSubstring("[%s] linstor POST", fault))
 		if fault == rig.Crash {
 			requests := r.Requests()

@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -257,7 +258,7 @@ var _ = Describe("Snapshots", func() {
 
 			It("removes no partial copy until its satellite is back after a restart of the controller", func() {
 				r.Intercept(func(q rig.Request) rig.Fault {
-					if q.Method == "DELETE" && strings.Contains(q.Path, "/snapshots/") {
+					if q.Method == http.MethodDelete && strings.Contains(q.Path, "/snapshots/") {
 						Expect(r.Linstor.Nodes()).To(HaveEach(HaveField("Online", true)), q.Path)
 					}
 					return rig.NoFault
