@@ -56,7 +56,7 @@ func (p *Plan) tendMove(v *volume) *step {
 
 	var calls []call
 	if record.Move.Failure == "" && !started(target) {
-		calls = v.orderTarget(record.Move)
+		calls = p.resumeMove(v)
 	}
 	switch {
 	case record.Move != v.record.Move:
@@ -130,7 +130,7 @@ func (p *Plan) troubleOnline(v *volume, h *host, target *linstor.Replica) (troub
 		return "its disk failed", troublePatience
 	case started(target) && v.allocated() > 0 && remaining(v, pool) > pool.Free:
 		return fmt.Sprintf("pool %s filled up", pool.Name), recheckLater
-	case v.connecting() != nil:
+	case v.connecting() != nil || p.awaitPlace(v) != "":
 	case !started(target) || !target.Diskful() || !target.Reported():
 		if age > troublePatience/2 {
 			return "LINSTOR did not bring the replica up", troublePatience
@@ -249,6 +249,9 @@ func (p *Plan) describeCopy(v *volume) outcome {
 	}
 	if move.Failure != "" {
 		return waiting(recheckLater, "giving up the copy to %s: %s", move.To, move.Failure)
+	}
+	if wait := p.awaitPlace(v); wait != "" {
+		return waiting(recheckLater, "%s", wait)
 	}
 	if trouble, _ := p.troubleOf(v, target); trouble != "" {
 		return waiting(recheckLater, "the copy to %s is given up unless this passes: %s", move.To, trouble)

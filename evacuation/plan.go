@@ -51,9 +51,9 @@ func newPlan(seen *observation, storage *linstor.Client) *Plan {
 	}
 	for _, v := range p.volumes {
 		p.awaitJob(v)
-		v.lockedBy = cmp.Or(v.lockedBy, onHungSatellite(v))
+		v.lockedBy = cmp.Or(v.lockedBy, onHungSatellite(v), p.stuckNegotiating(v))
 		v.verdict, v.exposed = v.judge(v.replicas), p.exposedToDriver(v)
-		if v.copying() {
+		if v.parked = p.parked(v); v.copying() && !v.parked {
 			p.syncs.add(v, v.record.Move.To)
 		}
 		p.shipping = p.shipping || v.holdsShippingTurn()

@@ -56,6 +56,33 @@ func (a *syncAllowance) waitFor(limit string) string {
 	return wait
 }
 
+// parked reports whether a move's target has been without a disk for so long that it gives up its place. Nothing is
+// copied to it, and a link that stays cut would otherwise hold up every other volume.
+func (p *Plan) parked(v *volume) bool {
+	target := v.target()
+	return !v.busy && target != nil && !started(target) && p.now.Sub(v.record.Move.Since) >= connectPatience
+}
+
+// awaitPlace says what a parked move waits for; empty if it could go on, or is not parked.
+func (p *Plan) awaitPlace(v *volume) string {
+	if !v.parked {
+		return ""
+	}
+	return p.syncs.wait(v.record.Move.To, p.settings)
+}
+
+// resumeMove returns the next call towards a target that has no disk yet. A parked move takes a place again first.
+func (p *Plan) resumeMove(v *volume) []call {
+	calls := v.orderTarget(v.record.Move)
+	if len(calls) > 0 && v.parked {
+		if p.syncs.take(v, v.record.Move.To, p.settings) != "" {
+			return nil
+		}
+		v.parked = false
+	}
+	return calls
+}
+
 // keepsLastFree reports whether a volume must leave the last place to the node's replicated volumes.
 // Should the node die, copies of sole replicas would otherwise hold every place, and nothing could be rebuilt.
 func (a *syncAllowance) keepsLastFree(r *removal, v *volume) bool {

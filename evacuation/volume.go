@@ -33,12 +33,14 @@ type volume struct {
 	record ledger.Volume
 	// strayRecord says why a stored record is to be dropped.
 	strayRecord error
-	// lockedBy is set while another cluster's record, a newer decant's or a hung satellite forbids any change.
+	// lockedBy is set while another cluster's record, a newer decant's, a hung satellite or a hung DRBD forbids any change.
 	lockedBy *finding
 
 	// verdict says which replicas hold the data. exposed says that the CSI driver could still delete the move's target.
 	verdict proof.Verdict
 	exposed bool
+	// parked says that the open move does not count against the limits on copies.
+	parked bool
 
 	pvs         []*corev1.PersistentVolume
 	claims      []*corev1.PersistentVolumeClaim

@@ -80,6 +80,14 @@ func (r *Replica) Behind() bool {
 	})
 }
 
+// Negotiating reports whether DRBD is finding out how a disk that has just been attached compares with its peers'.
+func (r *Replica) Negotiating() bool { return hasAny(r.DiskStates, "Negotiating") }
+
+// AwaitsBitmapOf reports whether the replica has offered a copy to its peer on a node, and has had no answer.
+func (r *Replica) AwaitsBitmapOf(node string) bool {
+	return slices.ContainsFunc(r.Replication, func(states map[string]string) bool { return states[Key(node)] == "WFBitMapS" })
+}
+
 // Sees reports whether the replica says that it is connected to its peer on a node.
 func (r *Replica) Sees(node string) bool { return slices.Contains(r.ConnectedTo, Key(node)) }
 

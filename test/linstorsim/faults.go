@@ -158,6 +158,8 @@ const (
 	SyncStuck SyncFaultKind = iota
 	// SyncPaused makes no more progress and reads PausedSyncT.
 	SyncPaused
+	// SyncNeverBegins is DRBD's hang as a connected replica gets a disk: that reads Negotiating, and its source WFBitMapS.
+	SyncNeverBegins
 	// SyncEndsOutdated runs to its end, whatever AtPercent says, and leaves the target Outdated.
 	SyncEndsOutdated
 	// SyncFailsDisk ends as FailDisk on the target does.

@@ -2,6 +2,7 @@ package linstorsim
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"time"
 )
@@ -62,7 +63,7 @@ func (t *transfer) halted() bool {
 		return t.done >= t.goal()
 	}
 	fault := t.fault()
-	return fault != nil && (fault.Kind == SyncStuck || fault.Kind == SyncPaused) && t.done >= t.goal()
+	return fault != nil && slices.Contains([]SyncFaultKind{SyncStuck, SyncPaused, SyncNeverBegins}, fault.Kind) && t.done >= t.goal()
 }
 
 func (t *transfer) allocates() bool {

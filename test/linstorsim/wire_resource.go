@@ -160,6 +160,8 @@ func (s *Server) wireVolumeState(r *replica, v *volume) *wireVolumeState {
 		w.DiskState = k.state
 		switch t := k.sync; {
 		case t == nil || t.paused():
+		case t.hung():
+			w.DiskState = "Negotiating"
 		case t.percent() >= firstProgress:
 			w.DiskState = DiskState(fmt.Sprintf("SyncTarget(%.2f%%)", t.percent()))
 		case k.blank && !k.pool.provider.thin():
@@ -191,10 +193,10 @@ func syncOf(source, target *replica, v *volume) *transfer {
 
 func replication(r, peer *replica, v *volume) wireReplication {
 	if t := syncOf(peer, r, v); t != nil {
-		return t.wire("SyncTarget", "PausedSyncT")
+		return t.wire("SyncTarget", "PausedSyncT", "Established")
 	}
 	if t := syncOf(r, peer, v); t != nil {
-		return t.wire("SyncSource", "PausedSyncS")
+		return t.wire("SyncSource", "PausedSyncS", "WFBitMapS")
 	}
 	switch {
 	case awaitsCopy(peer, r, v):
@@ -220,8 +222,12 @@ const firstProgress = 1
 
 func (t *transfer) percent() float64 { return math.Floor(t.done/max(t.total, 1)*10000+1e-6) / 100 }
 func (t *transfer) paused() bool     { return t.halted() && t.fault().Kind == SyncPaused }
+func (t *transfer) hung() bool       { return t.halted() && t.fault().Kind == SyncNeverBegins }
 
-func (t *transfer) wire(running, paused string) wireReplication {
+func (t *transfer) wire(running, paused, hung string) wireReplication {
+	if t.hung() {
+		return wireReplication{State: hung}
+	}
 	if t.paused() {
 		running = paused
 	}

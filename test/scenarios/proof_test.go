@@ -115,6 +115,21 @@ var _ = Describe("A replica that says UpToDate", func() {
 })
 
 var _ = Describe("A target", func() {
+	It("that cannot connect gives its place to another copy, and waits for one when it can", func() {
+		r := start("syncRate: 1Mi\npolicy: {maxConcurrentSyncs: 1}\n" + twoNodes +
+			"volumes: [{name: db, replicas: [n1], size: 4Gi}, {name: logs, replicas: [n1], size: 1Gi}]")
+		Expect(r.Linstor.CutDRBD("n2")).To(Succeed())
+		r.ScaleDown("n1")
+		r.Run(5 * time.Minute)
+		Expect(r.Blockers("n1")).To(ConsistOf(blocker(v1alpha1.BlockerLinkDown, "default/db"), blocker(v1alpha1.BlockerLinkDown, "default/logs")))
+		Expect(r.Linstor.JoinDRBD("n2")).To(Succeed())
+		r.Run(10 * time.Minute)
+		Expect(r.Linstor.Copies()).To(HaveLen(1))
+		Expect(r.Evacuation("n1").Status.Volumes).To(ContainElement(HaveField("Message", ContainSubstring("maxConcurrentSyncs"))))
+		finish(r)
+		Expect(disksAdded(r)).To(HaveLen(2))
+	})
+
 	It("is not chosen where a tiebreaker shows that it could not connect", func() {
 		r := start(threeNodes + "volumes: [{name: db, replicas: [n1, n2], usedOn: n1}]")
 		Expect(r.Linstor.CutDRBD("n3")).To(Succeed())

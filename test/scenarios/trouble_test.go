@@ -98,6 +98,26 @@ var _ = Describe("Trouble in mid-move", func() {
 		finish(r)
 	})
 
+	DescribeTable("a target that hangs in Negotiating is left alone, with a remedy after which the move ends", func(volume string) {
+		r := start(threeNodes + "volumes: [" + volume + "]")
+		remedy := r.Linstor.InjectSyncFault(linstorsim.SyncFault{Kind: linstorsim.SyncNeverBegins})
+		r.DeleteMachine("n1")
+		r.Run(2 * time.Minute)
+		hung := ConsistOf(And(HaveField("Reason", v1alpha1.BlockerCopyStalled),
+			HaveField("Message", MatchRegexp("on n3 run: drbdadm disconnect --force pvc-db:n[12] && drbdadm connect pvc-db:n[12]$"))))
+		Expect(r.Blockers("n1")).To(hung)
+		r.ClearRequests()
+		r.Run(2 * time.Hour)
+		Expect(r.Blockers("n1")).To(hung)
+		Expect(r.Writes()).To(BeEmpty())
+		remedy()
+		r.RunUntil(released(r, "n1"))
+		Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n2", "n3"))
+	},
+		Entry("as a tiebreaker", "{name: db, replicas: [n1, n2]}"),
+		Entry("while it is in use", "{name: db, replicas: [n1, n2], usedOn: n3}"),
+	)
+
 	It("a slow copy is not taken for a stalled one", func() {
 		r := start("syncRate: 100Ki\n" + twoNodes + single)
 		r.DeleteMachine("n1")
