@@ -35,6 +35,8 @@ type definition struct {
 
 	// initialized is false until the first disks exist. Those have nothing to copy.
 	initialized bool
+	// startedAfresh is whether a disk was made after the last replica had gone. What is written to that one counts from then on.
+	startedAfresh bool
 	// placing is true in the middle of an autoplace.
 	placing bool
 	// writing is whether a Primary has been writing since settledAt.

@@ -82,5 +82,5 @@ func (d *definition) dataLost() bool {
 			return true
 		}
 	}
-	return false
+	return d.startedAfresh
 }

@@ -137,7 +137,8 @@ func (r *replica) giveDisks(l layout) {
 			k.fill()
 		case len(r.def.replicas) == 0:
 			// With the last replica gone, LINSTOR starts the volume afresh.
-			k.state = UpToDate
+			r.def.startedAfresh, v.history = true, newHistory()
+			k.fill()
 		}
 		return k
 	})
