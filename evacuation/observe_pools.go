@@ -22,6 +22,8 @@ const (
 	viewPatience = 10 * time.Second
 	// answerPatience is how long one has on its own.
 	answerPatience = 20 * time.Second
+	// probePatience outlasts LINSTOR's own timeouts, after which even a hung satellite answers.
+	probePatience = 5 * time.Minute
 )
 
 type poolsByNode = map[string][]*linstor.Pool
@@ -99,9 +101,14 @@ func (o observer) askOne(ctx context.Context, node string) (poolsByNode, error) 
 	return o.storage.PoolsOn(ctx, node)
 }
 
+// awaitAnswer returns when a satellite answers in good time again. It asks one question at a time, since a satellite
+// works off even those that have been given up, and would never catch up with a new one every few seconds.
 func (o observer) awaitAnswer(ctx context.Context, node string) {
-	for {
-		if _, err := o.askOne(ctx, node); !timedOut(ctx, err) {
+	ctx = linstor.WithRequestTimeout(ctx, probePatience)
+	for ctx.Err() == nil {
+		asked := time.Now()
+		_, _ = o.storage.PoolsOn(ctx, node) // The next pass meets any error itself.
+		if time.Since(asked) < answerPatience {
 			return
 		}
 	}

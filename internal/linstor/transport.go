@@ -40,6 +40,13 @@ func Refusal(err error) (string, bool) {
 	return "", false
 }
 
+type timeoutKey struct{}
+
+// WithRequestTimeout gives each request that is made with the context this timeout, in place of the usual one.
+func WithRequestTimeout(ctx context.Context, timeout time.Duration) context.Context {
+	return context.WithValue(ctx, timeoutKey{}, timeout)
+}
+
 // strictTransport turns everything but a 2xx into an error. golinstor would follow a redirect with a GET
 // and call it success, and would drop the body of a 404 and the status of a proxy's error page.
 type strictTransport struct {
@@ -50,6 +57,9 @@ func (t strictTransport) RoundTrip(req *http.Request) (_ *http.Response, err err
 	timeout := writeTimeout
 	if req.Method == http.MethodGet {
 		timeout = readTimeout
+	}
+	if own, ok := req.Context().Value(timeoutKey{}).(time.Duration); ok {
+		timeout = own
 	}
 	ctx, cancel := context.WithTimeout(req.Context(), timeout)
 	defer cancel()
