@@ -76,6 +76,11 @@ func (addTarget) perform(ctx context.Context, w *volumeWriter) error {
 	if err != nil {
 		return err
 	}
+	if here != nil && here.SkipsDisk && !started(here) {
+		if err := (unskipTarget{}).perform(ctx, w); err != nil {
+			return err
+		}
+	}
 	if err := w.keepPort(ctx, here, peers); err != nil {
 		return err
 	}
@@ -84,6 +89,15 @@ func (addTarget) perform(ctx context.Context, w *volumeWriter) error {
 	}
 	log.FromContext(ctx).Info("Adding a replica", "to", move.To, "pool", move.Pool, "replaces", move.From)
 	return w.failMove(ctx, w.plan.storage.AddDisk(ctx, w.volume.Name, move.To, move.Pool))
+}
+
+// unskipTarget clears the mark that a failed disk has left on the target. It outlasts that disk, and LINSTOR would
+// neither make the next one nor attach it after a reboot.
+type unskipTarget struct{}
+
+func (unskipTarget) perform(ctx context.Context, w *volumeWriter) error {
+	log.FromContext(ctx).Info("Clearing the mark of an earlier disk's failure", "on", w.record.Move.To)
+	return w.plan.storage.UnskipDisk(ctx, w.volume.Name, w.record.Move.To)
 }
 
 func (w *volumeWriter) failMove(ctx context.Context, err error) error {

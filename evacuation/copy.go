@@ -32,6 +32,8 @@ func (p *Plan) tendMove(v *volume) *step {
 	switch record.Move = p.noteTarget(v, target); {
 	case record.Move != v.record.Move:
 		return v.write(record)
+	case target != nil && target.SkipsDisk && target.UpToDate():
+		return v.step(unskipTarget{})
 	case !v.copying() && (v.exposed || !v.proven(target)) && !v.doomed():
 		return nil
 	case !v.copying():
@@ -253,7 +255,8 @@ func (p *Plan) describeCopy(v *volume) outcome {
 	if wait := p.awaitPlace(v); wait != "" {
 		return waiting(recheckLater, "%s", wait)
 	}
-	if trouble, _ := p.troubleOf(v, target); trouble != "" {
+	// While LINSTOR is giving a replica its disk, that reads for a time as one that has failed.
+	if trouble, _ := p.troubleOf(v, target); trouble != "" && v.calledAt.IsZero() {
 		return waiting(recheckLater, "the copy to %s is given up unless this passes: %s", move.To, trouble)
 	}
 	if target != nil && v.copied() == move.Percent && p.now.Sub(lastAdvance(move)) >= stallReported {

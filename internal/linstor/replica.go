@@ -11,6 +11,8 @@ import (
 // established is the replication state of a link on which nothing is left to copy.
 const established = "Established"
 
+const skipDiskProp = "DrbdOptions/SkipDisk"
+
 // Replica is one resource definition on one node, with or without a disk.
 type Replica struct {
 	Resource string
@@ -40,6 +42,8 @@ type Replica struct {
 	PreferredPort int
 	// Client says that a diskless replica has no vote in the quorum.
 	Client bool
+	// SkipsDisk says that LINSTOR leaves its disk alone, as it does from the time that one has failed.
+	SkipsDisk bool
 	// MayPromote says that DRBD would let the replica be written to now.
 	MayPromote bool
 	// Quorate says that it has data in reach, and quorum if the volume needs one. Unlike MayPromote, it is told of a Primary too.
@@ -194,6 +198,7 @@ type wireVolume struct {
 
 func (w *wireReplica) replica() *Replica {
 	r := &Replica{Resource: w.Name, Node: w.Node, Pool: w.Props["StorPoolName"], Flags: w.Flags, InUse: w.State.InUse}
+	r.SkipsDisk = Enabled(skipDiskProp, false, w.Props)
 	if w.Created > 0 {
 		r.Created = time.UnixMilli(w.Created)
 	}

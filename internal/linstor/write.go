@@ -100,3 +100,9 @@ func (c *Client) DeleteNode(ctx context.Context, node string) error {
 func (c *Client) ForgetNode(ctx context.Context, node string) error {
 	return describe(c.api.Nodes.Lost(ctx, node), "declaring node "+node+" lost")
 }
+
+// UnskipDisk has LINSTOR see to a replica's disk again.
+func (c *Client) UnskipDisk(ctx context.Context, resource, node string) error {
+	err := c.api.Resources.Modify(ctx, resource, node, PropChange{Delete: []string{skipDiskProp}}.wire())
+	return describe(err, fmt.Sprintf("clearing SkipDisk of %s on %s", resource, node))
+}

@@ -32,6 +32,17 @@ var _ = Describe("A replica", func() {
 		Expect(v.states(ctx)).To(And(HaveKeyWithValue(a, upToDate), HaveKeyWithValue(b, upToDate)))
 	})
 
+	It("that is marked with SkipDisk keeps the mark, and gets no disk from that request", func(ctx SpecContext) {
+		const skipDisk = "DrbdOptions/SkipDisk"
+		v := newVolume(ctx, a)
+		v.addDiskless(ctx, b)
+		Expect(linstor.Resources.Modify(ctx, v.name, b, lapi.GenericPropsModify{OverrideProps: lapi.OverrideProps{skipDisk: "True"}})).To(Succeed())
+		_, err := v.requestDisk(ctx, b)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(linstor.Resources.Get(ctx, v.name, b)).To(HaveField("Props", HaveKey(skipDisk)))
+		Consistently(ctx, v.devices).WithTimeout(quietTime()).Should(HaveKeyWithValue(b, HaveField("Disk", "Diskless")))
+	})
+
 	It("can give up its disk and stay", func(ctx SpecContext) {
 		v := newVolume(ctx, a, b, c)
 		Expect(linstor.Resources.Diskless(ctx, v.name, a, "")).To(Succeed())

@@ -216,6 +216,13 @@ func (s *Server) SetDefinitionProps(name string, set Props, remove ...string) er
 	})
 }
 
+// SetReplicaProps sets and removes properties of a resource on one node.
+func (s *Server) SetReplicaProps(definitionName, nodeName string, set Props, remove ...string) error {
+	return s.call("SetReplicaProps", func() answer {
+		return s.withReplica(definitionName, nodeName, func(r *replica) answer { return s.modifyReplica(r, propsBody{Set: set, Remove: remove}) })
+	})
+}
+
 // SetVolumeProps sets and removes properties of a volume definition.
 func (s *Server) SetVolumeProps(definitionName string, volumeNumber int, set Props, remove ...string) error {
 	return s.call("SetVolumeProps", func() answer {

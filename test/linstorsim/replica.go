@@ -133,6 +133,8 @@ func (r *replica) giveDisks(l layout) {
 		}
 		k.wipe()
 		switch {
+		case isTrue(r.props[propSkipDisk]):
+			k.state = Lost
 		case !r.def.initialized:
 			k.fill()
 		case len(r.def.replicas) == 0:

@@ -93,7 +93,7 @@ func (s *Server) step(r *replica) {
 func (s *Server) takeDisks(r *replica) {
 	s.stopSyncs(r)
 	r.pool, r.disks, r.becomesTiebreaker = nil, nil, false
-	r.props = r.props.without(propSkipDisk).with(Props{propPool: DisklessPool})
+	r.props = r.props.with(Props{propPool: DisklessPool})
 }
 
 // handOver is what the controller hears when it sends a change to the replica's satellite.

@@ -262,10 +262,19 @@ func (s *Server) postResource(c call, body resourceCreateBody) answer {
 }
 
 func (s *Server) putResource(c call, body propsBody) answer {
-	return s.withReplica(c.arg(0), c.arg(1), func(r *replica) answer {
-		s.touch(r.def)
-		return body.applyTo(&r.props)
-	})
+	return s.withReplica(c.arg(0), c.arg(1), func(r *replica) answer { return s.modifyReplica(r, body) })
+}
+
+func (s *Server) modifyReplica(r *replica, body propsBody) answer {
+	s.touch(r.def)
+	skipped := isTrue(r.props[propSkipDisk])
+	out := body.applyTo(&r.props)
+	if skipped && !isTrue(r.props[propSkipDisk]) {
+		for _, k := range filtered(r.disks, func(k *disk) bool { return k.state == Lost }) {
+			k.repair()
+		}
+	}
+	return out
 }
 
 func (s *Server) deleteResource(c call, _ noBody) answer {

@@ -118,6 +118,23 @@ var _ = Describe("Trouble in mid-move", func() {
 		Entry("while it is in use", "{name: db, replicas: [n1, n2], usedOn: n3}"),
 	)
 
+	It("a tiebreaker whose new disk has failed takes another", func() {
+		r := start(threeNodes + "volumes: [{name: db, replicas: [n1, n2]}]")
+		r.Linstor.InjectSyncFault(linstorsim.SyncFault{Kind: linstorsim.SyncFailsDisk, AtPercent: 50, Times: 1})
+		r.ScaleDown("n1")
+		finish(r)
+		Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n2", "n3"))
+		Expect(disksAdded(r)).To(HaveLen(2))
+	})
+
+	It("a target that DRBD has attached again after a failure will be attached after a reboot too", func() {
+		r := start(slowCopies + twoNodes + single)
+		r.ScaleDown("n1")
+		Expect(r.Linstor.SetReplicaProps("pvc-db", copyUnderWay(r).To, linstorsim.Props{"DrbdOptions/SkipDisk": "True"})).To(Succeed())
+		finish(r)
+		Expect(r.Volume("db").Replicas).To(ConsistOf(HaveField("Props", Not(HaveKey("DrbdOptions/SkipDisk")))))
+	})
+
 	It("a slow copy is not taken for a stalled one", func() {
 		r := start("syncRate: 100Ki\n" + twoNodes + single)
 		r.DeleteMachine("n1")
