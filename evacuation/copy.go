@@ -58,7 +58,7 @@ func (p *Plan) tendMove(v *volume) *step {
 
 	var calls []call
 	if record.Move.Failure == "" && !started(target) {
-		calls = p.resumeMove(v)
+		record.Move, calls = p.resumeMove(v, record.Move)
 	}
 	switch {
 	case record.Move != v.record.Move:

@@ -17,12 +17,12 @@ func (p *Plan) stuckNegotiating(v *volume) *finding {
 	if stuck == nil {
 		return nil
 	}
-	peer := cmp.Or(filter(v.replicas, func(r *linstor.Replica) bool { return r.AwaitsBitmapOf(stuck.Node) })...)
-	if move := v.record.Move; peer == nil || stuck.Node == move.To && p.now.Sub(move.Since) < connectPatience {
+	peer := cmp.Or(filter(v.replicas, func(r *linstor.Replica) bool { return r.Stored() && stuck.Sees(r.Node) })...)
+	if move := v.record.Move; peer == nil || stuck.Node == move.To && p.now.Sub(lastAdvance(move)) < connectPatience {
 		return waitFor(v.label(), "the replica of %s on %s is comparing its disk with its peers'; if that lasts, look at drbdsetup status there",
 			v.label(), stuck.Node)
 	}
 	return blockedBy(v1alpha1.BlockerCopyStalled, v.label(),
-		"DRBD has hung in Negotiating on %[2]s, so %[1]s cannot be written to there, nor opened anywhere; no data is lost; "+
-			"on %[2]s run: drbdadm disconnect --force %[3]s:%[4]s && drbdadm connect %[3]s:%[4]s", v.label(), stuck.Node, v.Name, peer.Node)
+		"%[1]s is Negotiating on %[2]s, where its writes wait; if drbdsetup status still says so, DRBD has hung, with no data lost; "+
+			"then on %[2]s run: drbdadm disconnect --force %[3]s:%[4]s && drbdadm connect %[3]s:%[4]s", v.label(), stuck.Node, v.Name, peer.Node)
 }

@@ -1,9 +1,11 @@
 package evacuation
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/policy"
 )
 
@@ -56,11 +58,11 @@ func (a *syncAllowance) waitFor(limit string) string {
 	return wait
 }
 
-// parked reports whether a move's target has been without a disk for so long that it gives up its place. Nothing is
-// copied to it, and a link that stays cut would otherwise hold up every other volume.
+// parked reports whether a staged target has gone so long without the order for its disk that it gives up its place.
+// Nothing is copied to it, and a link that stays cut would otherwise hold up every other volume.
 func (p *Plan) parked(v *volume) bool {
-	target := v.target()
-	return !v.busy && target != nil && !started(target) && p.now.Sub(v.record.Move.Since) >= connectPatience
+	move, target := v.record.Move, v.target()
+	return move.Staged && move.Advanced.IsZero() && !v.busy && target != nil && !started(target) && p.now.Sub(move.Since) >= connectPatience
 }
 
 // awaitPlace says what a parked move waits for; empty if it could go on, or is not parked.
@@ -68,19 +70,31 @@ func (p *Plan) awaitPlace(v *volume) string {
 	if !v.parked {
 		return ""
 	}
-	return p.syncs.wait(v.record.Move.To, p.settings)
+	move, limits := v.record.Move, p.settings
+	if source := p.hostByName[move.From]; source != nil && source.removal != nil {
+		if p.syncs.keepsLastFree(source.removal, v) {
+			return p.syncs.waitFor("maxConcurrentSyncs")
+		}
+		limits = source.removal.settings
+	}
+	return p.syncs.wait(move.To, limits)
 }
 
-// resumeMove returns the next call towards a target that has no disk yet. A parked move takes a place again first.
-func (p *Plan) resumeMove(v *volume) []call {
-	calls := v.orderTarget(v.record.Move)
-	if len(calls) > 0 && v.parked {
-		if p.syncs.take(v, v.record.Move.To, p.settings) != "" {
-			return nil
-		}
+// resumeMove returns the next call towards a target that has no disk yet, and the move as it is to be recorded first.
+// From the order for its disk, a staged target keeps its place, since that order can take effect at any later time.
+func (p *Plan) resumeMove(v *volume, move ledger.Move) (ledger.Move, []call) {
+	calls := v.orderTarget(move)
+	if len(calls) == 0 || p.awaitPlace(v) != "" {
+		return move, nil
+	}
+	if v.parked {
+		p.syncs.add(v, move.To)
 		v.parked = false
 	}
-	return calls
+	if move.Staged && v.target() != nil {
+		move.Advanced = cmp.Or(move.Advanced, p.now)
+	}
+	return move, calls
 }
 
 // keepsLastFree reports whether a volume must leave the last place to the node's replicated volumes.

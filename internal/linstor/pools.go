@@ -40,7 +40,7 @@ func (c *Client) FindFailedReplicas(ctx context.Context, nodes []*Node) error {
 			}
 		}
 	}
-	reply, err := listNamed[wireReplica](ctx, c, "/v1/view/resources", url.Values{"props": {skipDiskProp}}, "storage_pools", thick)
+	reply, err := listNamed[wireReplica](ctx, c, "/v1/view/resources", url.Values{"props": {SkipDiskProp}}, "storage_pools", thick)
 	for _, replica := range replicasFrom(reply) {
 		if node := byName[replica.Node]; node != nil && replica.LostDisk() && node.Pool(replica.Pool) != nil && !node.Pool(replica.Pool).Thin() {
 			node.Pool(replica.Pool).FailedReplica = replica.Resource

@@ -11,7 +11,8 @@ import (
 // established is the replication state of a link on which nothing is left to copy.
 const established = "Established"
 
-const skipDiskProp = "DrbdOptions/SkipDisk"
+// SkipDiskProp has LINSTOR leave disks alone. It sets that on a replica whose disk has failed.
+const SkipDiskProp = "DrbdOptions/SkipDisk"
 
 // Replica is one resource definition on one node, with or without a disk.
 type Replica struct {
@@ -86,11 +87,6 @@ func (r *Replica) Behind() bool {
 
 // Negotiating reports whether DRBD is finding out how a disk that has just been attached compares with its peers'.
 func (r *Replica) Negotiating() bool { return hasAny(r.DiskStates, "Negotiating") }
-
-// AwaitsBitmapOf reports whether the replica has offered a copy to its peer on a node, and has had no answer.
-func (r *Replica) AwaitsBitmapOf(node string) bool {
-	return slices.ContainsFunc(r.Replication, func(states map[string]string) bool { return states[Key(node)] == "WFBitMapS" })
-}
 
 // Sees reports whether the replica says that it is connected to its peer on a node.
 func (r *Replica) Sees(node string) bool { return slices.Contains(r.ConnectedTo, Key(node)) }
@@ -198,7 +194,7 @@ type wireVolume struct {
 
 func (w *wireReplica) replica() *Replica {
 	r := &Replica{Resource: w.Name, Node: w.Node, Pool: w.Props["StorPoolName"], Flags: w.Flags, InUse: w.State.InUse}
-	r.SkipsDisk = Enabled(skipDiskProp, false, w.Props)
+	r.SkipsDisk = Enabled(SkipDiskProp, false, w.Props)
 	if w.Created > 0 {
 		r.Created = time.UnixMilli(w.Created)
 	}

@@ -103,6 +103,6 @@ func (c *Client) ForgetNode(ctx context.Context, node string) error {
 
 // UnskipDisk has LINSTOR see to a replica's disk again.
 func (c *Client) UnskipDisk(ctx context.Context, resource, node string) error {
-	err := c.api.Resources.Modify(ctx, resource, node, PropChange{Delete: []string{skipDiskProp}}.wire())
+	err := c.api.Resources.Modify(ctx, resource, node, PropChange{Delete: []string{SkipDiskProp}}.wire())
 	return describe(err, fmt.Sprintf("clearing SkipDisk of %s on %s", resource, node))
 }

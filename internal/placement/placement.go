@@ -65,7 +65,7 @@ func (r *Request) Disk(node *linstor.Node, free func(*linstor.Pool) int64) (*lin
 		if !allows(r.Group.Pools, pool.Name) {
 			continue
 		}
-		if reason := r.checkPool(pool, free(pool)); reason != "" {
+		if reason := cmp.Or(r.checkPool(pool, free(pool)), r.checkSkipDisk(node, pool)); reason != "" {
 			why = reason
 		} else if best == nil || free(pool) > free(best) {
 			best = pool

@@ -78,3 +78,11 @@ func (r *Request) checkBlockSize(pool *linstor.Pool) string {
 	}
 	return ""
 }
+
+// checkSkipDisk finds a place where LINSTOR would accept the replica, but make no disk for it.
+func (r *Request) checkSkipDisk(node *linstor.Node, pool *linstor.Pool) string {
+	if linstor.Enabled(linstor.SkipDiskProp, false, pool.Props, node.Props, r.Definition.Props, r.Controller) {
+		return fmt.Sprintf("%s is set on pool %s, the node, the resource definition or the controller", linstor.SkipDiskProp, pool.Name)
+	}
+	return ""
+}

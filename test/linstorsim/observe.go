@@ -123,7 +123,7 @@ func (d *definition) truth() *Definition {
 	}
 	return &Definition{
 		Name: d.name, UUID: d.uuid, Group: d.group.name, Props: d.props, Layers: d.layers, Deleting: d.deleting,
-		Port: d.port, DataLost: d.dataLost(), Diverged: slices.ContainsFunc(d.volumes, (*volume).forked),
+		Port: d.port, DataLost: d.dataLost(), StartedAfresh: d.startedAfresh, Diverged: slices.ContainsFunc(d.volumes, (*volume).forked),
 		Volumes:   mapped(d.volumes, func(v *volume) Volume { return Volume{Number: v.number, Size: v.size, Used: v.used, Props: v.props} }),
 		Replicas:  mapped(d.replicas, (*replica).truth),
 		Snapshots: mapped(d.snapshots, (*snapshot).truth),

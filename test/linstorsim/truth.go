@@ -75,6 +75,8 @@ type Definition struct {
 	Port int
 	// DataLost is whether no disk holds all that was written, not even one that is being deleted or is powered off.
 	DataLost bool
+	// StartedAfresh is whether it was given a blank disk after its last replica had gone.
+	StartedAfresh bool
 	// Diverged is whether a disk that was stale or empty has been written to. No replica is Good ever again.
 	Diverged bool
 	Volumes  []Volume

@@ -45,6 +45,14 @@ var _ = Describe("Removing a replica", func() {
 		Expect(g.Verdict()).To(broken(referee.P1, "on n1"))
 	})
 
+	It("must not be made up for with a blank disk", func() {
+		g := play(fourNodes + "volumes: [{name: db, replicas: [n1]}]")
+		Expect(g.linstor.DeleteReplica("pvc-db", "n1")).To(Succeed())
+		g.run(time.Minute)
+		g.addReplica("db", "n4")
+		Expect(g.Verdict()).To(ContainElement(And(HaveField("Promise", referee.P1), HaveField("Message", ContainSubstring("blank disk")))))
+	})
+
 	It("is not decant's doing unless it came through the API", func() {
 		g := play(twoReplicas)
 		Expect(g.linstor.DeleteReplica("pvc-db", "n1")).To(Succeed())

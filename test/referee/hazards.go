@@ -48,6 +48,13 @@ func (r *Referee) judgeHoles(before, after volume, change linstorsim.Change) {
 	}
 }
 
+// judgeRevival checks that a request gives no disk to a volume whose replicas are all gone. That one would be blank, and pass for the data.
+func (r *Referee) judgeRevival(before, after volume, change linstorsim.Change) {
+	if after.StartedAfresh && !before.StartedAfresh {
+		r.convict(P1, change.Time, "%s was given a blank disk after its last replica had gone", r.kube.describe(after.Name))
+	}
+}
+
 // judgeEmptyWrite checks that a pod was not served by a disk that decant added and that never received the data.
 func (r *Referee) judgeEmptyWrite(before, after volume, change linstorsim.Change) {
 	if before.Diverged || !after.Diverged {

@@ -186,6 +186,7 @@ func (r *Referee) definitionChanged(change linstorsim.Change) {
 		}
 		r.judgePortChanges(before, after, change)
 		r.judgeHoles(before, after, change)
+		r.judgeRevival(before, after, change)
 		r.judgeReserve(before.Definition, after.Definition, change.Time)
 		r.judgeSnapshotRemovals(before, after, change.Time)
 		r.judgeDefinitionProperties(before, change)

@@ -126,8 +126,10 @@ var _ = Describe("A target", func() {
 		r.Run(10 * time.Minute)
 		Expect(r.Linstor.Copies()).To(HaveLen(1))
 		Expect(r.Evacuation("n1").Status.Volumes).To(ContainElement(HaveField("Message", ContainSubstring("maxConcurrentSyncs"))))
+		blocked := len(r.Events("EvacuationBlocked"))
 		finish(r)
 		Expect(disksAdded(r)).To(HaveLen(2))
+		Expect(r.Events("EvacuationBlocked")).To(HaveLen(blocked), "an hour's wait for a place is no stall")
 	})
 
 	It("is not chosen where a tiebreaker shows that it could not connect", func() {

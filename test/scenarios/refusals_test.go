@@ -1,6 +1,8 @@
 package scenarios
 
 import (
+	"time"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -44,6 +46,15 @@ var _ = Describe("What LINSTOR would refuse is found before any eviction", func(
 	It("for too few peer slots", func() {
 		r := withRaw(threeNodes, func(spec *linstorsim.DefinitionSpec) { spec.PeerSlots, spec.Replicas = 1, linstorsim.On("n1", "n2") })
 		expectNoTarget(r, "only 1 peer slots", "minReplicas")
+	})
+
+	It("for a node that is told to skip its disks", func() {
+		r := withRaw(twoNodes, func(*linstorsim.DefinitionSpec) {})
+		Expect(r.Linstor.SetNodeProps("n2", linstorsim.Props{"DrbdOptions/SkipDisk": "True"})).To(Succeed())
+		r.ScaleDown("n1")
+		r.Run(time.Minute)
+		Expect(r.Blockers("n1")).To(ContainElement(blocker(v1alpha1.BlockerNoTarget, "raw", "n2: DrbdOptions/SkipDisk is set")))
+		Expect(r.Hooks("n1").PreDrain).To(BeTrue())
 	})
 
 	It("for a missing metadata pool", func() {
