@@ -132,11 +132,15 @@ func (p *Plan) awaitAffinity(r *removal, t *task, pv *corev1.PersistentVolume) o
 	departure, _ := t.record.Departure(r.uid())
 	since := slices.MaxFunc([]time.Time{departure.Since, departure.Retired, t.record.Move.Since}, time.Time.Compare)
 	if p.now.Sub(since) < affinityPatience {
-		return waiting(recheckSoon, "waiting for the affinity controller to update PV %s", pv.Name)
+		return awaitingAffinityOf(pv)
 	}
 	return blockedBy(v1alpha1.BlockerAffinityNotUpdated, t.label(),
 		"%s: the affinity of PV %s matches no remaining node, and nothing is updating it; "+
 			"install linstor-affinity-controller 1.3 or later, or read its log", t.label(), pv.Name).outcome()
+}
+
+func awaitingAffinityOf(pv *corev1.PersistentVolume) outcome {
+	return waiting(recheckSoon, "waiting for the affinity controller to update PV %s", pv.Name)
 }
 
 // restoreAffinity takes the overrides off a volume that has moved, and sees that its PVs can still be used.
@@ -156,9 +160,9 @@ func (p *Plan) restoreAffinity(r *removal, t *task) outcome {
 	}
 	// A stopped VM starts when the node is let go, and would land anywhere while the affinity is still lifted.
 	lifted := slices.IndexFunc(t.pvs, func(pv *corev1.PersistentVolume) bool { return !hasAffinity(pv) })
-	stopped := slices.ContainsFunc(t.pods, func(pod *corev1.Pod) bool { return slices.Contains(p.request.Dormant, pod) })
+	stopped := slices.ContainsFunc(t.pods, p.dormant)
 	if lifted >= 0 && stopped && t.localOnly() && p.now.Sub(departure.Retired) < affinityPatience {
-		return waiting(recheckSoon, "waiting for the affinity controller to update PV %s", t.pvs[lifted].Name)
+		return awaitingAffinityOf(t.pvs[lifted])
 	}
 	return finishedOutcome()
 }

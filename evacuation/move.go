@@ -120,7 +120,7 @@ func (p *Plan) followPod(r *removal, t *task, departure ledger.Departure) (event
 	stays := r.subject.DrainOver() && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return r.host.runs(pod) })
 	// Without an override such a pod cannot move before its data has.
 	pinned := t.action == PVEvacuationActionNone && len(pods) > 0 && !slices.ContainsFunc(pods, p.hasSomewhereToGo)
-	dormant := len(pods) > 0 && !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !slices.Contains(p.request.Dormant, pod) })
+	dormant := len(pods) > 0 && len(filter(pods, p.dormant)) == len(pods)
 	switch released := r.progress.DrainReleased; {
 	case stays || pinned || dormant || timeout == 0:
 	case released.IsZero():

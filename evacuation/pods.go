@@ -1,6 +1,8 @@
 package evacuation
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/ephemeral"
@@ -31,6 +33,8 @@ func finished(pod *corev1.Pod) bool {
 }
 
 func unscheduled(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" && !terminating(pod) }
+
+func (p *Plan) dormant(pod *corev1.Pod) bool { return slices.Contains(p.request.Dormant, pod) }
 
 // survivesDrain reports whether a pod belongs to its node, so that no drain evicts it.
 func survivesDrain(pod *corev1.Pod) bool {
