@@ -93,6 +93,13 @@ func (v *volume) mayRefill() bool {
 		(v.hasCurrent() || slices.ContainsFunc(v.verdict.Complete, func(r *linstor.Replica) bool { return r.Quorate }))
 }
 
+// mayStartEmpty reports whether all that is left of a volume is a target that was never proven, and that only the
+// vote of its absent source keeps pods off. It may as well have finished unseen, so it is not removed either.
+func (v *volume) mayStartEmpty() bool {
+	target := v.target()
+	return target != nil && target.UpToDate() && !target.Quorate && !v.hasSource()
+}
+
 // peerCutOff finds a broken link between the volume's own replicas. One to a new replica is that copy's concern.
 func peerCutOff(v *volume) *finding {
 	for _, cut := range v.verdict.Cuts {

@@ -47,7 +47,7 @@ func (a actor) deleteSatellite(ctx context.Context, h *host) error {
 		return nil
 	}
 	stored := filter(a.plan.volumes, func(v *volume) bool { return v.on(h.Name) != nil || hasSnapshotOn(v, h) })
-	if slices.ContainsFunc(stored, func(v *volume) bool { return v.busy || !h.closure.Proved && dependsOn(v, h) }) {
+	if slices.ContainsFunc(stored, func(v *volume) bool { return v.busy || v.mayStartEmpty() || !h.closure.Proved && dependsOn(v, h) }) {
 		return nil
 	}
 

@@ -217,7 +217,8 @@ func hasTarget(r *rig.Rig, v *world.Volume, leaving string) bool {
 		}
 	}
 	if leaving != "" {
-		spare -= len(v.Replicas) - 1
+		// A replica that LINSTOR's balancer has added before the removal began raises the wanted count.
+		spare -= max(len(v.Replicas), r.Referee.Wanted(v.ResourceName())) - 1
 		for _, holder := range definitionOf(r, v).DiskfulNodes() {
 			if stays(r, holder) {
 				spare++

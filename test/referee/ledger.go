@@ -47,6 +47,13 @@ func newLedger(d *linstorsim.Definition) ledger {
 	return ledger{wanted: count, wantedAtMost: count, balance: d.Props[linstorsim.PropBalanceEnabled], balanceKnown: !hasRecord(d.Props)}
 }
 
+// Wanted is the lowest wanted count that decant may rightly hold for a resource.
+func (r *Referee) Wanted(resource string) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.linstor.volumes[strings.ToLower(resource)].wanted
+}
+
 func isRecord(key string) bool {
 	return strings.HasPrefix(key, recordPrefix)
 }
