@@ -76,9 +76,10 @@ func (p *Plan) noteTarget(v *volume, target *linstor.Replica) ledger.Move {
 	move := v.record.Move
 	switch {
 	case target == nil || !target.Stored() || target.GainingDisk():
-		move.Up, move.Proven = time.Time{}, false
+		move.Up, move.Proven, move.Used = time.Time{}, false, false
 	case target.Reported():
 		move.Up, move.Proven = cmp.Or(move.Up, p.readAt), move.Proven || v.proven(target)
+		move.Used = move.Used || v.neededOn(v.hosts[move.To])
 		move.QuorumOff = move.QuorumOff && !move.Proven
 	}
 	return move
@@ -105,7 +106,7 @@ func (p *Plan) troubleOf(v *volume, target *linstor.Replica) (trouble string, pa
 	h, source := p.hostByName[move.To], p.hostByName[move.From]
 	switch {
 	case h == nil || h.leaving():
-		return "is leaving", 0
+		return "its node is leaving", 0
 	case v.doomed() || source != nil && !p.movesOff(v, source.Name):
 		return "the copy was no longer needed", 0
 	case !slices.ContainsFunc(v.replicas, (*linstor.Replica).Stored):

@@ -100,7 +100,7 @@ func (p *Plan) advance(r *removal, t *task) outcome {
 		disk = finishedWith("%s was not moved, and its loss was accepted", t.label())
 		if t.mayStartEmpty() {
 			disk.warnings = append(disk.warnings, fmt.Sprintf(
-				"the copy of %s on %s may be empty, so %s stays in LINSTOR to keep pods off it; delete the volume, or to use that copy run: linstor node lost %s",
+				"the copy of %s on %s may be empty, so %s stays in LINSTOR to keep pods off it; to use that copy anyway, run: linstor node lost %s",
 				t.label(), t.record.Move.To, r.satellite(), r.satellite()))
 		}
 	}

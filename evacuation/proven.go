@@ -17,7 +17,7 @@ import (
 func (v *volume) judge(replicas []*linstor.Replica) proof.Verdict {
 	evidence := proof.Evidence{Replicas: replicas, Quorum: v.quorum()}
 	if move := v.record.Move; !move.Proven {
-		evidence.Added, evidence.Blind = move.To, move.Blind
+		evidence.Added, evidence.AddedUsed, evidence.Blind = move.To, v.targetUsed(), move.Blind
 	}
 	for _, replica := range v.replicas {
 		r := v.hosts[replica.Node].removal
@@ -29,6 +29,12 @@ func (v *volume) judge(replicas []*linstor.Replica) proof.Verdict {
 		}
 	}
 	return proof.Judge(evidence)
+}
+
+// targetUsed reports whether a pod may have written to the disk of a move's target.
+func (v *volume) targetUsed() bool {
+	move, h := v.record.Move, v.hosts[v.record.Move.To]
+	return move.Used || !move.Up.IsZero() && h != nil && v.neededOn(h)
 }
 
 // forgone reports whether a replica has been given up: on proof, with its Machine, or by a person for a dead node.
@@ -93,11 +99,11 @@ func (v *volume) mayRefill() bool {
 		(v.hasCurrent() || slices.ContainsFunc(v.verdict.Complete, func(r *linstor.Replica) bool { return r.Quorate }))
 }
 
-// mayStartEmpty reports whether all that is left of a volume is a target that was never proven, and that only the
-// vote of its absent source keeps pods off. It may as well have finished unseen, so it is not removed either.
+// mayStartEmpty reports whether a target calls itself whole without having been seen in sync, and only the votes of
+// absent replicas keep pods off it. It may as well have finished unseen, so it is not removed either.
 func (v *volume) mayStartEmpty() bool {
 	target := v.target()
-	return target != nil && target.UpToDate() && !target.Quorate && !v.hasSource()
+	return target != nil && target.UpToDate() && !target.Quorate && !v.complete(target)
 }
 
 // peerCutOff finds a broken link between the volume's own replicas. One to a new replica is that copy's concern.
@@ -111,14 +117,16 @@ func peerCutOff(v *volume) *finding {
 }
 
 func linkDown(v *volume, cut proof.Cut) *finding {
+	remedy := fmt.Sprintf("let both ports through, and look at \"drbdsetup status %s\" there", v.Name)
 	for _, end := range []*linstor.Replica{cut.From, cut.To} {
-		if v.hosts[end.Node].justBack {
+		switch h := v.hosts[end.Node]; {
+		case h.justBack:
 			return waitFor(v.label(), "%s: %s yet, as %s is just back from maintenance", v.label(), noLink(cut), end.Node)
+		case !h.Online():
+			remedy = "bring back the satellite on " + end.Node
 		}
 	}
-	return blockedBy(v1alpha1.BlockerLinkDown, v.label(),
-		"%s: %s, so one of them may be empty or stale; let both ports through, and look at \"drbdsetup status %s\" there",
-		v.label(), noLink(cut), v.Name)
+	return blockedBy(v1alpha1.BlockerLinkDown, v.label(), "%s: %s, so one of them may be empty or stale; %s", v.label(), noLink(cut), remedy)
 }
 
 func noLink(cut proof.Cut) string {

@@ -107,6 +107,8 @@ type Move struct {
 	Up time.Time `json:"up,omitzero"`
 	// Proven says that the target has been seen to hold the current data, so that proof may start from it.
 	Proven bool `json:"proven,omitempty"`
+	// Used says that a pod has had the volume on the target since that was up.
+	Used bool `json:"used,omitempty"`
 	// Percent was reached at Advanced. A staged target's first advance is the order for its disk.
 	Percent  float64   `json:"percent,omitempty"`
 	Advanced time.Time `json:"advanced,omitzero"`

@@ -17,6 +17,8 @@ type Evidence struct {
 	Quorum   Quorum
 	// Added is the node of a replica that decant has added and has not yet seen proven. Proof never starts there.
 	Added string
+	// AddedUsed says that a pod may have written to it, so that it can be ahead of its source.
+	AddedUsed bool
 	// Blind says that it was added while nothing was known to be current. The quorum that it gives its source proves nothing.
 	Blind bool
 	// Forgone are the nodes whose disks have been given up, whatever they hold.
@@ -100,11 +102,11 @@ func (e Evidence) founded(g group) bool {
 	return slices.ContainsFunc(g, func(r *linstor.Replica) bool { return r.Node != e.Added })
 }
 
-// unheard returns the volume's own replicas, other than these, that are not known to be behind.
+// unheard returns the replicas, other than these, that may have taken writes and are not known to be behind.
 func (e Evidence) unheard(heard group) []*linstor.Replica {
 	return slices.DeleteFunc(slices.Clone(e.Replicas), func(r *linstor.Replica) bool {
 		own := r.Stored() || r.Diskful() && slices.Contains(e.Doubted, r.Node)
-		return !own || r.Node == e.Added || r.Behind() || slices.Contains(e.Forgone, r.Node) || slices.Contains(heard, r)
+		return !own || r.Node == e.Added && !e.AddedUsed || r.Behind() || slices.Contains(e.Forgone, r.Node) || slices.Contains(heard, r)
 	})
 }
 
@@ -137,13 +139,18 @@ func (g group) reaches(r *linstor.Replica) bool {
 	return slices.Contains(g, r) || slices.ContainsFunc(g, func(member *linstor.Replica) bool { return member.Sees(r.Node) })
 }
 
-// cuts looks at the links that carry data: between two disks, and between a disk and a replica in use.
+// cuts looks at the links that carry data: between two disks, and between a disk and a replica that may be in use.
 func cuts(replicas []*linstor.Replica) []Cut {
 	disk := func(r *linstor.Replica) bool { return r.Stored() && r.Reported() && !r.LostDisk() }
+	// DRBD runs on while its satellite is offline, but learns of no new disk, which then misses what is written there.
+	missesUnseenUser := func(r, user *linstor.Replica) bool {
+		return disk(r) && !user.Reported() && !user.Tiebreaker() && !user.Deleting() && !r.Sees(user.Node) &&
+			slices.ContainsFunc(replicas, func(peer *linstor.Replica) bool { return peer.Sees(user.Node) })
+	}
 	var found []Cut
 	for i, a := range replicas {
 		for _, b := range replicas[i+1:] {
-			if (disk(a) && (disk(b) || b.Used()) || a.Used() && disk(b)) && !a.LinkedTo(b) {
+			if (disk(a) && (disk(b) || b.Used()) || a.Used() && disk(b)) && !a.LinkedTo(b) || missesUnseenUser(a, b) || missesUnseenUser(b, a) {
 				found = append(found, Cut{From: a, To: b})
 			}
 		}

@@ -103,6 +103,16 @@ var _ = DescribeTable("Proof", func(words string, evidence proof.Evidence, prove
 	Entry("does not go by the quorum that a blind refill makes", "a:promotable b:silent c a-c", proof.Evidence{Quorum: "majority", Added: "c", Blind: true}, ""),
 	Entry("does without a silent replica that has been given up", "a b:silent", proof.Evidence{Forgone: []string{"b"}}, "a"),
 	Entry("does without a replica that knows it is behind", "a b:outdated", proof.Evidence{}, "a"),
+	Entry("does without a silent added replica that no pod has had", "a b:silent", proof.Evidence{Added: "b"}, "a"),
+	Entry("does not do without a silent added replica that a pod has had", "a b:silent", proof.Evidence{Added: "b", AddedUsed: true}, ""),
+)
+
+var _ = DescribeTable("A replica whose satellite is silent", func(words string, cuts int) {
+	Expect(proof.Judge(proof.Evidence{Replicas: volume(words)}).Cuts).To(HaveLen(cuts))
+},
+	Entry("is cut off from a disk if only another sees it", "a b s:silent a-b a-s", 1),
+	Entry("is not cut off if every disk sees it", "a b s:silent a-b a-s b-s", 0),
+	Entry("is down if no disk sees it", "a b s:silent a-b", 0),
 )
 
 var _ = DescribeTable("Two UpToDate replicas are in sync", func(here, there []string, inSync bool) {
