@@ -52,7 +52,8 @@ func voteNeeded(r *removal, v *volume) *finding {
 		return waitFor(v.label(), "%s must first get back its missing replica", v.label())
 	}
 	remains := func(peer *linstor.Replica) bool { return peer != here && v.inTouch(peer) && !v.hosts[peer.Node].away() }
-	absent := filter(v.live(), func(peer *linstor.Replica) bool { return !remains(peer) })
+	// A replica that has been written off has its vote until it is removed.
+	absent := filter(v.replicas, func(peer *linstor.Replica) bool { return peer.Stored() && !remains(peer) })
 	if len(absent) == 0 || v.hasQuorum(remains) {
 		return nil
 	}

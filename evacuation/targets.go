@@ -82,6 +82,9 @@ func (pl *planner) offerOf(v *volume, request *placement.Request, h *host, exclu
 	case pl.holds(v, h):
 		excluded.add(h, "has a replica")
 		return nil
+	case h.returning && h.closure != nil:
+		excluded.add(h, "not yet back from maintenance")
+		return nil
 	case pl.refusesAnywhere(v, h, excluded):
 		return nil
 	}

@@ -88,6 +88,8 @@ func (r *Request) Tiebreaker(node *linstor.Node) string {
 
 func (r *Request) checkNode(node *linstor.Node) string {
 	switch {
+	case node.Hung:
+		return "satellite does not answer"
 	case !node.Online():
 		return "satellite not online"
 	case node.Retiring():

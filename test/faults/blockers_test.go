@@ -68,7 +68,8 @@ func isTrueOfVolume(r *rig.Rig, node string, v *world.Volume, snapshotName strin
 	case v1alpha1.BlockerReplicaOwed:
 		return isOwed(r, v, node)
 	case v1alpha1.BlockerDeletionStuck:
-		return definition.Deleting || r.Claim(v.Name) != nil && r.Claim(v.Name).DeletionTimestamp != nil
+		// A pod may have been given a new claim, and so another definition.
+		return definition.Deleting || r.Volume(v.Name).Deleting || r.Claim(v.Name) != nil && r.Claim(v.Name).DeletionTimestamp != nil
 	case v1alpha1.BlockerAffinityNotUpdated:
 		return v.LocalOnly && r.World.NoAffinityController
 	case v1alpha1.BlockerNotReplicable:
@@ -245,6 +246,10 @@ func hasCommonNode(r *rig.Rig, of *world.Volume, leaving string) bool {
 func couldTake(r *rig.Rig, node string, v *world.Volume, leaving string) bool {
 	definition := definitionOf(r, v)
 	if !stays(r, node) || !isSound(r, node) || slices.Contains(definition.DiskfulNodes(), node) || r.Node(node).Spec.Unschedulable {
+		return false
+	}
+	// A node stays closed while its return from a maintenance is blocked. That blocker is checked by itself.
+	if satellite, _ := r.Linstor.Node(node); satellite.Props[linstorsim.PropAutoplaceTarget] == "false" && len(r.Blockers(node)) > 0 {
 		return false
 	}
 	if !slices.ContainsFunc(definition.Replicas, func(source linstorsim.Replica) bool {
