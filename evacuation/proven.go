@@ -152,6 +152,9 @@ func noCurrentCopy(v *volume) *finding {
 	remedy := fmt.Sprintf("accept that with the annotation %s=%s on each dead node's Machine", v1alpha1.AcceptDataLossAnnotation, v.label())
 	for _, unheard := range v.verdict.Unheard {
 		r := v.hosts[unheard.Node].removal
+		if unheard.Reported() && len(v.verdict.Cuts) > 0 {
+			return linkDown(v, v.verdict.Cuts[0])
+		}
 		if r == nil || !r.dead || r.keeps() {
 			return awaitPeer(v, unheard)
 		}

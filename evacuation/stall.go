@@ -14,7 +14,8 @@ import (
 
 // LINSTOR carries out an order in steps, and does not always take up one that was interrupted. A delete that its
 // controller did not survive stays flagged until it is repeated. Before 1.34 an order for a disk that has failed can be
-// neither repeated nor reversed, and goes on only when its satellite connects again.
+// neither repeated nor reversed, and goes on only when its satellite connects again. So does the removal of a disk,
+// which is how LINSTOR deletes a replica that it keeps as the tiebreaker.
 
 const (
 	// stallPatience is the wait before the first retry. Each later one waits four times as long.
@@ -31,8 +32,8 @@ func (p *Plan) stalled(v *volume) *linstor.Replica {
 	return cmp.Or(filter(v.replicas, func(r *linstor.Replica) bool {
 		h := v.hosts[r.Node]
 		pool := h.Pool(r.Pool)
-		ordered := r == v.target() && r.GainingDisk() && allOnline && p.version.LessThan(portKeepingLinstor)
-		return (ordered || r.Deleting() && !r.Used()) && h.Online() && (pool == nil || pool.Problem == "")
+		ordered := r == v.target() && r.GainingDisk() && p.version.LessThan(portKeepingLinstor) || r.LosingDisk() && !v.proven(r)
+		return (ordered && allOnline || r.Deleting() && !r.Used()) && h.Online() && (pool == nil || pool.Problem == "")
 	})...)
 }
 
@@ -42,7 +43,9 @@ func (p *Plan) resuming(v *volume) bool {
 	return replica != nil && (replica.Node != stall.Node || stall.Retries < stallRetries)
 }
 
-func pending(r *linstor.Replica) bool { return r != nil && (r.Deleting() || r.GainingDisk()) }
+func pending(r *linstor.Replica) bool {
+	return r != nil && (r.Deleting() || r.GainingDisk() || r.LosingDisk())
+}
 
 // resumeStalled sets an order going again that has made no progress.
 func (p *Plan) resumeStalled(v *volume) *step {
@@ -67,7 +70,9 @@ func (p *Plan) resumeStalled(v *volume) *step {
 	if replica.Deleting() {
 		return v.write(record, finishDelete{node: replica.Node, keepTiebreaker: replica.Tiebreaker() && p.autoTiebreaker(v)})
 	}
-	record.Move.Failure, record.Move.Troubled = "", time.Time{}
+	if replica.GainingDisk() {
+		record.Move.Failure, record.Move.Troubled = "", time.Time{}
+	}
 	return v.write(record, reconnect{node: replica.Node})
 }
 
@@ -91,6 +96,6 @@ type reconnect struct {
 }
 
 func (c reconnect) perform(ctx context.Context, w *volumeWriter) error {
-	log.FromContext(ctx).Info("Reconnecting a satellite, so that LINSTOR resumes the order for a disk", "satellite", c.node)
+	log.FromContext(ctx).Info("Reconnecting a satellite, so that LINSTOR resumes the change of a disk", "satellite", c.node)
 	return w.plan.storage.Reconnect(ctx, c.node)
 }

@@ -101,7 +101,7 @@ func (pl *planner) offerOf(v *volume, request *placement.Request, h *host, exclu
 	}
 	switch replica := v.on(h.Name); {
 	case replica == nil:
-	case replica.Diskful() || replica.Deleting():
+	case replica.Diskful() || replica.Deleting() || replica.LosingDisk():
 		excluded.add(h, "an earlier replica is still being removed")
 		// A deletion waits for every peer, so a dead one must not wait for it in turn.
 		if !slices.ContainsFunc(v.replicas, func(peer *linstor.Replica) bool { return v.hosts[peer.Node].writtenOff() }) {
@@ -114,7 +114,10 @@ func (pl *planner) offerOf(v *volume, request *placement.Request, h *host, exclu
 		return nil
 	case v.cutOffFromSource(replica) != "" && !pl.mayStillConnect(v, replica):
 		excluded.add(h, v.cutOffFromSource(replica))
-		excluded.refused, excluded.remedy = true, "let both ports through"
+		excluded.refused = true
+		if replica.Reported() {
+			excluded.remedy = "let both ports through"
+		}
 		return nil
 	}
 	pods := v.movablePods()

@@ -192,6 +192,10 @@ func (t *trial) killHost(ctx context.Context, node string, reset func() error) e
 	if err := t.awaitMidCopy(ctx); err != nil {
 		return err
 	}
+	// A satellite does not sync a new resource file, and brings nothing up while one is empty.
+	if _, err := t.shell.runBeside(ctx, node, `in_satellite sh -c 'sync /var/lib/linstor.d/*.res'`); err != nil {
+		return err
+	}
 	if err := errors.Join(reset(), t.lab.NodeDown(node)); err != nil {
 		return err
 	}
