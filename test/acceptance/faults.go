@@ -163,7 +163,14 @@ func (t *trial) killSource(ctx context.Context) error {
 			return err
 		}
 		// The source has the only replica, so a copy that has stopped short shows that it is down.
-		if err := t.awaitAlone(ctx, t.target); err != nil {
+		err := await(ctx, t.target+" to lose its source", func() error {
+			status, err := t.drbd(ctx, t.target, t.resource(), "")
+			if err == nil && status.toReceiveKiB() > 0 {
+				return errors.New("the copy goes on")
+			}
+			return err
+		})
+		if err != nil {
 			return err
 		}
 		return t.confirmMidCopy(ctx, t.source+" was reset")
