@@ -76,6 +76,20 @@ func (t *trial) confirmMidCopy(ctx context.Context, blow string) error {
 	return nil
 }
 
+// awaitConnected waits for the copy of every volume to begin. Until then a new replica is a missing vote, and
+// a volume that loses a second one refuses writes.
+func (t *trial) awaitConnected(ctx context.Context) error {
+	return onEach(t.volumes, func(v *volume) error {
+		return await(ctx, "the new replica of "+v.label+" to connect", func() error {
+			status, err := t.drbd(ctx, t.target, v.ResourceName(), "")
+			if err == nil && status.toReceiveKiB() == 0 {
+				return errors.New("it is not receiving")
+			}
+			return err
+		})
+	})
+}
+
 func (t *trial) awaitAlone(ctx context.Context, node string) error {
 	return await(ctx, node+" to be cut off", func() error {
 		status, err := t.drbd(ctx, node, t.resource(), "")
@@ -197,6 +211,9 @@ func (t *trial) killHost(ctx context.Context, node string, reset func() error) e
 		return err
 	}
 	if err := t.awaitMidCopy(ctx); err != nil {
+		return err
+	}
+	if err := t.awaitConnected(ctx); err != nil {
 		return err
 	}
 	// A satellite does not sync a new resource file, and brings nothing up while one is empty.
