@@ -21,6 +21,8 @@ const (
 
 	// resetHost syncs nothing, as in a power cut. The delay lets the line return.
 	resetHost = `setsid sh -c 'sleep 1; echo b >/proc/sysrq-trigger' </dev/null >/dev/null 2>&1 &`
+	// resetDelay outlasts that delay.
+	resetDelay = 2 * time.Second
 )
 
 var errMissed = errors.New("the fault missed its moment")
@@ -74,20 +76,6 @@ func (t *trial) confirmMidCopy(ctx context.Context, blow string) error {
 	}
 	t.note("%s while %s was Inconsistent", blow, t.target)
 	return nil
-}
-
-// awaitConnected waits for the copy of every volume to begin. Until then a new replica is a missing vote, and
-// a volume that loses a second one refuses writes.
-func (t *trial) awaitConnected(ctx context.Context) error {
-	return onEach(t.volumes, func(v *volume) error {
-		return await(ctx, "the new replica of "+v.label+" to connect", func() error {
-			status, err := t.drbd(ctx, t.target, v.ResourceName(), "")
-			if err == nil && status.toReceiveKiB() == 0 {
-				return errors.New("it is not receiving")
-			}
-			return err
-		})
-	})
 }
 
 func (t *trial) awaitAlone(ctx context.Context, node string) error {
@@ -176,6 +164,18 @@ func (t *trial) killSource(ctx context.Context) error {
 		if _, err := t.shell.run(ctx, t.source, resetHost); err != nil {
 			return err
 		}
+		if err := pause(ctx, resetDelay); err != nil {
+			return err
+		}
+		return t.confirmMidCopy(ctx, t.source+" was reset")
+	})
+}
+
+func (t *trial) killSoleSource(ctx context.Context) error {
+	return t.killHost(ctx, t.source, func() error {
+		if _, err := t.shell.run(ctx, t.source, resetHost); err != nil {
+			return err
+		}
 		// The source has the only replica, so a copy that has stopped short shows that it is down.
 		err := await(ctx, t.target+" to lose its source", func() error {
 			status, err := t.drbd(ctx, t.target, t.resource(), "")
@@ -211,9 +211,6 @@ func (t *trial) killHost(ctx context.Context, node string, reset func() error) e
 		return err
 	}
 	if err := t.awaitMidCopy(ctx); err != nil {
-		return err
-	}
-	if err := t.awaitConnected(ctx); err != nil {
 		return err
 	}
 	// A satellite does not sync a new resource file, and brings nothing up while one is empty.

@@ -49,7 +49,8 @@ func scenarios() []scenario {
 		{name: "controller-killed", volumes: usedOnPeer, fault: controllerKilled},
 		{name: "controller-killed", volumes: usedOnPeer, fault: controllerKilled, evacuate: true},
 		{name: "manager-killed", volumes: usedOnPeer, fault: &fault{strike: (*trial).killManager}},
-		{name: "source-killed", volumes: idleAndUsed, fault: &fault{strike: (*trial).killSource}},
+		{name: "source-killed", volumes: usedOnPeer, fault: &fault{strike: (*trial).killSource}},
+		{name: "sole-source-killed", volumes: idleSole, fault: &fault{strike: (*trial).killSoleSource}},
 		{name: "target-killed", volumes: usedOnPeer, fault: &fault{strike: (*trial).killTarget}},
 		{name: "delete-cut", volumes: usedOnPeer, fault: &fault{needsKill: true, strike: (*trial).killControllerInDelete}},
 		{name: "shipment-cut", volumes: withSnapshot, fault: &fault{
@@ -90,9 +91,9 @@ func usedOnThird(r roles) []*volume {
 	return volumes
 }
 
-// idleAndUsed has no writer on the sole replica, whose writes would have to fail while its host is down.
-func idleAndUsed(r roles) []*volume {
-	return append([]*volume{{label: "sole", slow: true, Volume: world.Volume{Replicas: on(r.source)}}}, usedOnPeer(r)...)
+// idleSole has no writer, whose writes would have to fail while the replica's host is down.
+func idleSole(r roles) []*volume {
+	return []*volume{{label: "sole", slow: true, Volume: world.Volume{Replicas: on(r.source)}}}
 }
 
 func withSnapshot(r roles) []*volume {
