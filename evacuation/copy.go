@@ -81,6 +81,8 @@ func (p *Plan) noteTarget(v *volume, target *linstor.Replica) ledger.Move {
 		move.Up, move.Proven = cmp.Or(move.Up, p.readAt), move.Proven || v.proven(target)
 		move.Used = move.Used || v.neededOn(v.hosts[move.To])
 		move.QuorumOff = move.QuorumOff && !move.Proven
+	default:
+		move.Used = v.targetUsed()
 	}
 	return move
 }

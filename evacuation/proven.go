@@ -99,11 +99,14 @@ func (v *volume) mayRefill() bool {
 		(v.hasCurrent() || slices.ContainsFunc(v.verdict.Complete, func(r *linstor.Replica) bool { return r.Quorate }))
 }
 
-// mayStartEmpty reports whether a target calls itself whole without having been seen in sync, and only the votes of
+// mayStartEmpty reports whether a target may call itself whole without having been seen in sync, and only the votes of
 // absent replicas keep pods off it. It may as well have finished unseen, so it is not removed either.
 func (v *volume) mayStartEmpty() bool {
 	target := v.target()
-	return target != nil && target.UpToDate() && !target.Quorate && !v.complete(target)
+	if target == nil || !target.Stored() || v.complete(target) || v.record.Move.Proven || v.hosts[target.Node].departed() {
+		return false
+	}
+	return !target.Reported() || target.UpToDate() && !target.Quorate
 }
 
 // peerCutOff finds a broken link between the volume's own replicas. One to a new replica is that copy's concern.

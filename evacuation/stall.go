@@ -32,7 +32,7 @@ func (p *Plan) stalled(v *volume) *linstor.Replica {
 	return cmp.Or(filter(v.replicas, func(r *linstor.Replica) bool {
 		h := v.hosts[r.Node]
 		pool := h.Pool(r.Pool)
-		ordered := r == v.target() && r.GainingDisk() && p.version.LessThan(portKeepingLinstor) || r.LosingDisk() && !v.proven(r)
+		ordered := r == v.target() && r.GainingDisk() && p.version.LessThan(portKeepingLinstor) || r.LosingDisk()
 		return (ordered && allOnline || r.Deleting() && !r.Used()) && h.Online() && (pool == nil || pool.Problem == "")
 	})...)
 }
@@ -91,11 +91,16 @@ func lastOrder(record ledger.Volume) time.Time {
 	return slices.MaxFunc(times, time.Time.Compare)
 }
 
+// reconnect has LINSTOR take up an order again, as long as that is still unfinished and another replica is proven.
 type reconnect struct {
 	node string
 }
 
 func (c reconnect) perform(ctx context.Context, w *volumeWriter) error {
+	here, others, err := w.reread(ctx, c.node)
+	if err != nil || !pending(here) || len(w.volume.judge(append(others, here)).Proven) == 0 {
+		return err
+	}
 	log.FromContext(ctx).Info("Reconnecting a satellite, so that LINSTOR resumes the change of a disk", "satellite", c.node)
 	return w.plan.storage.Reconnect(ctx, c.node)
 }

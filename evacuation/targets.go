@@ -101,6 +101,10 @@ func (pl *planner) offerOf(v *volume, request *placement.Request, h *host, exclu
 	}
 	switch replica := v.on(h.Name); {
 	case replica == nil:
+	case replica.LosingDisk() && v.record.Stall.Node == h.Name && !pl.resuming(v):
+		excluded.add(h, "LINSTOR has not finished removing an earlier disk")
+		excluded.refused, excluded.remedy = true, "mend the cause, which is in LINSTOR's error reports, and run: linstor node reconnect "+h.Name
+		return nil
 	case replica.Diskful() || replica.Deleting() || replica.LosingDisk():
 		excluded.add(h, "an earlier replica is still being removed")
 		// A deletion waits for every peer, so a dead one must not wait for it in turn.

@@ -47,7 +47,12 @@ func (a actor) deleteSatellite(ctx context.Context, h *host) error {
 		return nil
 	}
 	stored := filter(a.plan.volumes, func(v *volume) bool { return v.on(h.Name) != nil || hasSnapshotOn(v, h) })
-	if slices.ContainsFunc(stored, func(v *volume) bool { return v.busy || v.mayStartEmpty() || !h.closure.Proved && dependsOn(v, h) }) {
+	if slices.ContainsFunc(stored, func(v *volume) bool { return v.busy || !h.closure.Proved && dependsOn(v, h) }) {
+		return nil
+	}
+	if i := slices.IndexFunc(stored, (*volume).mayStartEmpty); i >= 0 {
+		log.FromContext(ctx).Info("Keeping a satellite, to keep pods off a copy that may be empty",
+			"satellite", h.Name, "resource", stored[i].Name, "copyOn", stored[i].record.Move.To)
 		return nil
 	}
 

@@ -248,7 +248,7 @@ func couldTake(r *rig.Rig, node string, v *world.Volume, leaving string) bool {
 	if !stays(r, node) || !isSound(r, node) || slices.Contains(definition.DiskfulNodes(), node) || r.Node(node).Spec.Unschedulable {
 		return false
 	}
-	// A node stays closed while its return from a maintenance is blocked. That blocker is checked by itself.
+	// A node that stays is closed only for a maintenance, which lasts while it is blocked. That blocker is checked by itself.
 	if satellite, _ := r.Linstor.Node(node); satellite.Props[linstorsim.PropAutoplaceTarget] == "false" && len(r.Blockers(node)) > 0 {
 		return false
 	}
