@@ -106,7 +106,7 @@ func (v *volume) mayStartEmpty() bool {
 	if target == nil || !target.Stored() || v.complete(target) || v.record.Move.Proven || v.hosts[target.Node].departed() {
 		return false
 	}
-	return !target.Reported() || target.UpToDate() && !target.Quorate
+	return !target.Reported() && !v.hasSource() || target.UpToDate() && !target.Quorate
 }
 
 // peerCutOff finds a broken link between the volume's own replicas. One to a new replica is that copy's concern.
