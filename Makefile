@@ -26,7 +26,7 @@ PACKAGES = $(if $(LABEL),$(SUITES),$(shell go list ./...))
 FILTER = $(if $(LABEL),-ginkgo.label-filter='$(LABEL)')
 
 .DELETE_ON_ERROR:
-.PHONY: help build tools generate lint test soak bench scale demo lab lab-programs release release-manifests contract acceptance e2e-capd
+.PHONY: help build tools generate lint check test soak bench scale demo lab lab-programs release release-manifests contract acceptance e2e-capd
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -45,6 +45,10 @@ lint: bin/golangci-lint ## Run golangci-lint and go vet on all code.
 	bin/golangci-lint run --allow-serial-runners ./...
 	go vet ./...
 	cd hack/release && ../../bin/golangci-lint run --allow-serial-runners ./... && go vet ./...
+
+check: ## The quick loop before a commit: go vet, and the specs beside the product's packages that play no whole worlds.
+	go vet ./...
+	go test -vet=off $(filter-out $(shell go list ./test/... ./internal/cli ./internal/metrics),$(shell go list ./...))
 
 # The lab runs in real time, so its suite runs alone, after those that use every core. It runs LABS labs at once.
 test: ## Run the specs, all but the sweeps under the race detector. LABEL filters them: 'lab', '!lab'.

@@ -3,12 +3,11 @@
 package clusterapi
 
 import (
-	"strings"
-
 	"k8s.io/apimachinery/pkg/api/meta"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/text"
 )
 
 // deleteForMoveAnnotation is on an object that clusterctl move is about to delete from the source cluster.
@@ -31,9 +30,12 @@ func (m Machine) Paused() bool {
 }
 
 // Skipped reports whether a person has asked for the hooks to stay off.
-func (m Machine) Skipped() bool {
-	value, ok := m.Annotations[v1alpha1.SkipAnnotation]
-	return ok && !strings.EqualFold(strings.TrimSpace(value), "false")
+func (m Machine) Skipped() bool { return text.True(m.Annotations[v1alpha1.SkipAnnotation]) }
+
+// Unprotected reports whether the Machine's Node could go without decant's consent, which nobody has given yet.
+func (m Machine) Unprotected() bool {
+	letGo := m.Deleting() && (m.Skipped() || meta.FindStatusCondition(m.Status.Conditions, v1alpha1.SatelliteEvacuatedCondition) != nil)
+	return m.NodeName() != "" && (m.Skipped() || !m.HoldsTermination()) && !letGo
 }
 
 // HoldsDrain reports whether decant's pre-drain hook is on the Machine.
@@ -45,6 +47,9 @@ func (m Machine) HoldsTermination() bool { return m.has(v1alpha1.PreTerminateHoo
 // Held reports whether either hook is on the Machine.
 func (m Machine) Held() bool { return m.HoldsDrain() || m.HoldsTermination() }
 
+// Leaving reports whether the Machine has been deleted, and decant holds it.
+func (m Machine) Leaving() bool { return m.Deleting() && m.Held() && !m.Skipped() }
+
 // DrainOver reports whether Cluster API will evict no more pods. The drain may have been skipped or have timed out,
 // and this can be true while the pre-drain hook is still on.
 func (m Machine) DrainOver() bool {
@@ -54,8 +59,13 @@ func (m Machine) DrainOver() bool {
 
 // Outgoing reports whether a rollout or a scale-down is going to delete the Machine.
 func (m Machine) Outgoing() bool {
-	return m.has(clusterv1.DeleteMachineAnnotation) ||
-		meta.IsStatusConditionFalse(m.Status.Conditions, clusterv1.MachineUpToDateCondition)
+	return m.Marked() || meta.IsStatusConditionFalse(m.Status.Conditions, clusterv1.MachineUpToDateCondition)
+}
+
+// Marked reports whether a person, an autoscaler or a health check has singled the Machine out for deletion.
+func (m Machine) Marked() bool {
+	return m.has(clusterv1.DeleteMachineAnnotation) || m.has(clusterv1.RemediateMachineAnnotation) ||
+		meta.IsStatusConditionFalse(m.Status.Conditions, clusterv1.MachineOwnerRemediatedCondition)
 }
 
 func (m Machine) has(annotation string) bool {

@@ -1,6 +1,7 @@
 package clusterapi_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,7 +44,7 @@ var _ = DescribeTable("A Machine",
 	Entry("with pre-terminate alone", machineWith(annotations{preTerminate: "decant"}), "held", "holds termination"),
 	Entry("that is paused", machineWith(annotations{clusterv1.PausedAnnotation: ""}), "paused"),
 	Entry("that clusterctl move is deleting", machineWith(annotations{deleteForMove: ""}), "paused"),
-	Entry("skipped without a value", machineWith(annotations{skip: ""}), "skipped"),
+	Entry("with skip but no value", machineWith(annotations{skip: ""})),
 	Entry("not skipped, in so many words", machineWith(annotations{skip: " False\n"})),
 	Entry("marked for the next scale-down", machineWith(annotations{clusterv1.DeleteMachineAnnotation: ""}), "outgoing"),
 	Entry("that is outdated", machineWith(nil, metav1.Condition{Type: "UpToDate", Status: metav1.ConditionFalse}), "outgoing"),
@@ -113,9 +114,9 @@ var _ = Describe("A Cluster", func() {
 })
 
 func FuzzSkipAnnotation(f *testing.F) {
-	fuzz.Strings(f, []string{"", "true", "false", "LINSTOR is gone"}, func(g Gomega, value string) {
+	fuzz.Strings(f, []string{"", "true", "false", "no", "off", "0", "Yes", "LINSTOR is gone"}, func(g Gomega, value string) {
 		skipped := machineWith(annotations{skip: value}).Skipped()
 		g.Expect(machineWith(annotations{skip: fuzz.Retyped(value)}).Skipped()).To(Equal(skipped))
-		g.Expect(skipped).To(Equal(strings.ToUpper(strings.TrimSpace(value)) != "FALSE"))
+		g.Expect(skipped).To(Equal(slices.Contains([]string{"TRUE", "YES", "ON", "1"}, strings.ToUpper(strings.TrimSpace(value)))))
 	})
 }

@@ -19,10 +19,14 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/automation"
 	"github.com/decant-project/decant/internal/background"
+	"github.com/decant-project/decant/internal/failover"
 	"github.com/decant-project/decant/internal/metrics"
-	"github.com/decant-project/decant/internal/pass"
 	"github.com/decant-project/decant/internal/policy"
+	"github.com/decant-project/decant/internal/promotion"
+	"github.com/decant-project/decant/internal/reconcile"
+	"github.com/decant-project/decant/internal/trigger"
 )
 
 const (
@@ -33,6 +37,9 @@ const (
 	firstRetry = time.Second
 	lastRetry  = 30 * time.Second
 )
+
+// plugins go by the state of a cluster's Nodes, and run in this order in each pass.
+var plugins = automation.Plugins{trigger.Plugin{}, failover.Plugin{}, promotion.Plugin{}}
 
 // Workloads gives access to workload clusters, the local one among them.
 type Workloads interface {
@@ -77,16 +84,21 @@ func (r *ClusterReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ct
 		return ctrl.Result{}, nil
 	}
 
-	runner := pass.Runner{
+	runner := reconcile.Runner{
 		Client: r.Client, APIReader: r.APIReader, Clock: r.Clock, LocalNamespace: r.LocalNamespace,
-		Workload: r.Workloads.GetUncachedClient, WatchNodes: r.Workloads.WatchNodes,
-		Linstor: r.Linstor, LinstorTransport: r.LinstorTransport, ParallelCalls: r.ParallelCalls, Jobs: r.Jobs,
+		Connect: r.Workloads.GetUncachedClient, WatchNodes: r.Workloads.WatchNodes,
+		Linstor: r.Linstor, LinstorTransport: r.LinstorTransport, ParallelCalls: r.ParallelCalls, Jobs: r.Jobs, Plugins: plugins,
 	}
 	recheck, err := runner.Run(ctx, req.NamespacedName)
-	if err != nil {
+	switch {
+	case err == nil:
+		return ctrl.Result{RequeueAfter: recheck}, nil
+	case recheck == 0 || recheck >= lastRetry:
 		return ctrl.Result{}, err
 	}
-	return ctrl.Result{RequeueAfter: recheck}, nil
+	// Backing off would hold up all the work that has not failed.
+	ctrl.LoggerFrom(ctx).Error(err, "Part of a pass has failed")
+	return ctrl.Result{RequeueAfter: max(recheck, firstRetry)}, nil
 }
 
 func (r *ClusterReconciler) clusters() policy.Clusters {

@@ -88,7 +88,7 @@ func (r *MachineReconciler) decide(ctx context.Context, reader client.Reader, ke
 
 func hookChangeFor(machine clusterapi.Machine, cluster *clusterv1.Cluster, policies policy.Set) *hookChange {
 	hookedUnder, ours := machine.Annotations[ledger.PolicyAnnotation]
-	last, governing := policies.Named(hookedUnder), policies.Governing(cluster)
+	last, protecting := policies.Named(hookedUnder), policies.Protecting(cluster, machine.Machine)
 	switch {
 	case clusterapi.ClusterPaused(cluster) || machine.Paused():
 		return nil
@@ -98,19 +98,19 @@ func hookChangeFor(machine clusterapi.Machine, cluster *clusterv1.Cluster, polic
 		return nil
 	case policy.Mistyped(last):
 		return nil // a mistyped selector is no request to drop the protection
-	case governing == nil || governing.Spec.ObserveOnly || !policy.SelectsMachine(governing, machine.Machine):
+	case protecting == nil:
 		if ours { // other hooks of our name come from a template, which would put them back
 			return &hookChange{machine: machine}
 		}
 		return nil
-	case !controllerutil.ContainsFinalizer(governing, policy.Finalizer):
+	case !controllerutil.ContainsFinalizer(protecting, policy.Finalizer):
 		return nil // the policy could still vanish from under a removal
 	case founds(machine, cluster):
 		return nil // if it fails to, there is no cluster that could vouch for its release
-	case machine.HoldsDrain() && machine.HoldsTermination() && hookedUnder == governing.Name:
+	case machine.HoldsDrain() && machine.HoldsTermination() && hookedUnder == protecting.Name:
 		return nil
 	}
-	return &hookChange{machine: machine, under: governing.Name}
+	return &hookChange{machine: machine, under: protecting.Name}
 }
 
 // founds reports whether a Machine is to start a control plane that has yet to come up.

@@ -1,12 +1,10 @@
 package controllers
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,10 +22,8 @@ import (
 	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/internal/connect"
 	"github.com/decant-project/decant/internal/ledger"
-	"github.com/decant-project/decant/internal/pass"
+	"github.com/decant-project/decant/internal/metrics"
 	"github.com/decant-project/decant/internal/policy"
-	"github.com/decant-project/decant/internal/promotion"
-	"github.com/decant-project/decant/internal/text"
 )
 
 // PolicyReconciler reports which clusters each EvacuationPolicy governs and whether their LINSTOR is reachable,
@@ -55,6 +51,7 @@ func (r *PolicyReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 	}
 	this := policies.Named(req.Name)
 	if this == nil {
+		metrics.ForgetPolicy(req.NamespacedName)
 		return ctrl.Result{}, nil
 	}
 
@@ -79,14 +76,15 @@ func (r *PolicyReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 	}
 
 	now := metav1.NewTime(r.Clock.Now())
-	status := policyStatus(this, policies, clusters, slices.Concat(machines, leftovers), now)
+	var all clusterv1.MachineList
+	if err := r.Client.List(ctx, &all, client.InNamespace(req.Namespace)); err != nil && !meta.IsNoMatchError(err) {
+		return ctrl.Result{}, fmt.Errorf("listing Machines: %w", err)
+	}
+	status := policyStatus(this, reachOf(this, policies, clusters, all.Items), slices.Concat(machines, leftovers), now)
 	r.reportReachability(this, &status, now)
 	reportPromotion(this, &status, clusters, now)
-	if equality.Semantic.DeepEqual(this.Status, status) {
-		return ctrl.Result{}, nil
-	}
-	this.Status = status
-	return ctrl.Result{}, ignoreStale(r.Client.Status().Update(ctx, this))
+	reportProtection(this, &status, policies, clusters, now)
+	return ctrl.Result{}, ignoreStale(r.publish(ctx, this, status))
 }
 
 func (r *PolicyReconciler) clusters() policy.Clusters {
@@ -145,70 +143,13 @@ func (r *PolicyReconciler) setFinalizer(ctx context.Context, this *v1alpha1.Evac
 	return nil
 }
 
-func policyStatus(
-	this *v1alpha1.EvacuationPolicy, policies policy.Set, clusters []clusterv1.Cluster, users []string, now metav1.Time,
-) v1alpha1.EvacuationPolicyStatus {
-	status := v1alpha1.EvacuationPolicyStatus{Conditions: slices.Clone(this.Status.Conditions)}
-	slices.SortFunc(clusters, func(a, b clusterv1.Cluster) int { return cmp.Compare(a.Name, b.Name) })
-	var governed, overruled []string
-	for i := range clusters {
-		switch cluster, governing := &clusters[i], policies.Governing(&clusters[i]); {
-		case governing == this:
-			governed = append(governed, cluster.Name)
-			status.Clusters = append(status.Clusters, v1alpha1.GovernedCluster{Name: cluster.Name})
-		case governing != nil && policy.SelectsCluster(this, cluster):
-			overruled = append(overruled, fmt.Sprintf("%s (by %s)", cluster.Name, governing.Name))
-		}
-	}
-
-	active := metav1.Condition{Type: v1alpha1.ActiveCondition, Status: metav1.ConditionFalse, ObservedGeneration: this.Generation, LastTransitionTime: now}
-	switch invalid, flaw := policy.CheckSelectors(this), pass.CheckSpec(&this.Spec); {
-	case !this.DeletionTimestamp.IsZero():
-		active.Reason, active.Message = v1alpha1.DeletingReason, "still in use by "+text.List(users)
-	case invalid != nil:
-		active.Reason, active.Message = v1alpha1.InvalidSelectorReason, text.Line(invalid.Error(), 1000)
-	case flaw != nil:
-		active.Reason, active.Message = v1alpha1.InvalidSpecReason, text.Line(flaw.Error(), 1000)+"; nothing starts under that field, and Machines stay protected"
-	case len(overruled) > 0:
-		active.Reason, active.Message = v1alpha1.OverruledReason, "an older policy governs "+text.List(overruled)
-	case len(governed) == 0 && this.Spec.Local:
-		active.Reason, active.Message = v1alpha1.WrongNamespaceReason, "spec.local is honoured only in the namespace that decant runs in"
-	case len(governed) == 0:
-		active.Reason, active.Message = v1alpha1.NoClusterSelectedReason, "spec.clusterSelector matches no Cluster in this namespace"
-	default:
-		active.Status, active.Reason, active.Message = metav1.ConditionTrue, v1alpha1.ActiveReason, "governs "+text.List(governed)
-	}
-	meta.SetStatusCondition(&status.Conditions, active)
-	return status
-}
-
-// reportPromotion says for each governed cluster whether the policy's promotion applies to it.
-func reportPromotion(this *v1alpha1.EvacuationPolicy, status *v1alpha1.EvacuationPolicyStatus, clusters []clusterv1.Cluster, now metav1.Time) {
-	for i := range status.Clusters {
-		governed := &status.Clusters[i]
-		if this.Spec.Promotion == nil {
-			meta.RemoveStatusCondition(&governed.Conditions, v1alpha1.PromotionAllowedCondition)
-			continue
-		}
-		allowed := metav1.Condition{
-			Type: v1alpha1.PromotionAllowedCondition, Status: metav1.ConditionTrue, Reason: v1alpha1.AllowedReason,
-			ObservedGeneration: this.Generation, LastTransitionTime: now,
-		}
-		cluster := &clusters[slices.IndexFunc(clusters, func(c clusterv1.Cluster) bool { return c.Name == governed.Name })]
-		if allowed.Message = promotion.Refusal(cluster); allowed.Message != "" {
-			allowed.Status, allowed.Reason = metav1.ConditionFalse, v1alpha1.ControlPlaneProviderReason
-		}
-		meta.SetStatusCondition(&governed.Conditions, allowed)
-	}
-}
-
 // SetupWithManager starts the watches and the probes. Each further source must yield the keys of Clusters to probe.
 func (r *PolicyReconciler) SetupWithManager(mgr ctrl.Manager, sources ...source.Source) error {
 	all := inNamespace(r.Client, &v1alpha1.EvacuationPolicyList{})
 	b := ctrl.NewControllerManagedBy(mgr).
 		Named("policy").
 		For(&v1alpha1.EvacuationPolicy{}).
-		Watches(&v1alpha1.EvacuationPolicy{}, all, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.EvacuationPolicy{}, all).
 		Watches(&v1alpha1.NodeEvacuation{}, all)
 	withClusterAPI, err := clusterapi.Installed(mgr.GetRESTMapper())
 	if err != nil {
@@ -216,7 +157,7 @@ func (r *PolicyReconciler) SetupWithManager(mgr ctrl.Manager, sources ...source.
 	}
 	if withClusterAPI {
 		b = b.Watches(&clusterv1.Cluster{}, all, builder.WithPredicates(clusterChanged())).
-			Watches(&clusterv1.Machine{}, all, builder.WithPredicates(predicate.AnnotationChangedPredicate{}))
+			Watches(&clusterv1.Machine{}, all, builder.WithPredicates(predicate.Or[client.Object](predicate.AnnotationChangedPredicate{}, predicate.LabelChangedPredicate{})))
 	}
 	if r.Linstor != nil {
 		findings, err := r.newProbes().setupWithManager(mgr, withClusterAPI, sources)

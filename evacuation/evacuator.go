@@ -1,26 +1,32 @@
-// Package evacuation moves LINSTOR volumes off nodes that are removed or maintained, and proves that it is safe to let them go.
+// Package evacuation moves LINSTOR volumes off the nodes of deleted Machines, and proves that it is safe to let them go.
+// It is decant's engine for a controller of your own, without its queue, status or handling of VMs.
 //
 // The work is done in passes. A pass makes one [Plan] with [Evacuator.Plan], calls [Evacuator.Settle], and then
 // calls [Evacuator.EvacuateSatellite] for each node that it admits. No call waits for data and none remembers
-// anything: what must survive is stored on the Machines, on the Nodes and in LINSTOR.
+// anything: what must survive is stored on the Machines and in LINSTOR.
 package evacuation
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
-	"github.com/decant-project/decant/internal/background"
-	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/budget"
+	"github.com/decant-project/decant/internal/decide"
+	"github.com/decant-project/decant/internal/observe"
+	"github.com/decant-project/decant/internal/outage"
+	"github.com/decant-project/decant/internal/seq"
+	"github.com/decant-project/decant/internal/state"
+	"github.com/decant-project/decant/internal/storage/apply"
+	"github.com/decant-project/decant/internal/storage/move"
 )
 
 // SatelliteEvacuatedCondition is the condition to set, once EvacuateSatellite returns true, before the Machine is released.
@@ -34,172 +40,97 @@ type Evacuator struct {
 	Recorder events.EventRecorder
 	// MachineClient is for the management cluster.
 	MachineClient *clusterapi.Client
-	// LinstorURL is the address of the cluster's LINSTOR controller. It is not used if the policy has linstor.disabled.
-	LinstorURL string
-	// LinstorTransport carries the requests to LINSTOR. Nil means the default transport.
+	// LinstorURL is the address of the cluster's LINSTOR controller, and LinstorTransport carries the requests to it, if not nil.
+	LinstorURL       string
 	LinstorTransport http.RoundTripper
 	// Clock is the only source of time. Nil means the real one.
 	Clock clock.PassiveClock
 	// ParallelCalls is how many calls are waited for at once. 0 means 8.
 	ParallelCalls int
-	// Background lets the manager's slow calls outlive their pass. With nil, every call is waited for.
-	Background *background.Pass
 }
-
-func (e *Evacuator) parallelCalls() int { return cmp.Or(e.ParallelCalls, defaultParallelCalls) }
 
 // Request says what to plan.
 type Request struct {
-	// Cluster names the Cluster. With the name v1alpha1.LocalCluster, there is none, and there are no Machines.
 	Cluster client.ObjectKey
 	// Policy says whether there is a LINSTOR, and limits the copies that belong to no removal.
 	Policy v1alpha1.EvacuationPolicySpec
-	// Machines are all of the Cluster's, freshly read.
+	// Machines are all of the Cluster's, freshly read, and Removals those of them that leave. These must have a Node.
 	Machines []clusterapi.Machine
-	// Removals are those of them that leave. They must have a Node.
 	Removals []Removal
-	// Maintenances are the nodes that are wanted for maintenance, are in it, or are returning from it.
-	Maintenances []Maintenance
-	// Dormant are pods that will be made only once a node has left, such as those of stopped VMs. Their volumes go
-	// where they can run, and do not wait for them.
-	Dormant []*corev1.Pod
-
-	// survey has LINSTOR judged although no node is wanted: whether it is the cluster's own, and new enough.
-	survey bool
 }
 
 // Removal is a Machine that leaves, and the policy that it leaves under.
 type Removal struct {
 	Machine clusterapi.Machine
 	Policy  v1alpha1.EvacuationPolicySpec
-	// HoldDrain keeps the pre-drain hook on for a reason of the caller's, such as a VM that has yet to leave.
-	HoldDrain bool
+}
+
+// Plan serves one pass. All its removals share one allowance of copies and space.
+type Plan struct {
+	decision *decide.Decision
+	writer   *apply.Writer
+	runs     []*outage.Run
+}
+
+// Report says where one removal stands. Before the node is admitted, that is its preflight.
+type Report struct {
+	Machine clusterapi.Machine
+	// NeedsSlot is false for a node that is dead, has no satellite, or is evacuated by the Piraeus operator.
+	// HoldsSlot says that it has been admitted.
+	NeedsSlot, HoldsSlot bool
+	move.Report
 }
 
 // Plan observes the cluster, and works out where each volume goes and what stands in the way. It changes nothing.
 func (e *Evacuator) Plan(ctx context.Context, request Request) (*Plan, error) {
-	var storage *linstor.Client
-	if !request.Policy.Linstor.Disabled {
-		var err error
-		transport := e.Background.Transport(e.LinstorTransport)
-		if storage, err = linstor.New(e.LinstorURL, transport); err != nil {
-			return nil, err
-		}
+	reader := observe.Reader{
+		Kube: e.Client, CAPI: e.MachineClient, Clock: cmp.Or[clock.PassiveClock](e.Clock, clock.RealClock{}),
+		LinstorURL: e.LinstorURL, LinstorTransport: e.LinstorTransport, ParallelCalls: e.ParallelCalls,
 	}
-
-	now := clock.PassiveClock(clock.RealClock{})
-	if e.Clock != nil {
-		now = e.Clock
-	}
-	seen, err := observer{kube: e.Client, storage: storage, background: e.Background, parallel: e.parallelCalls()}.observe(ctx, request, now.Now())
+	outages := seq.Map(request.Removals, func(r Removal) *state.Outage { return state.Removal(r.Machine, &r.Policy) })
+	snapshot, err := reader.Take(ctx, state.Input{Cluster: request.Cluster, Policy: request.Policy, Machines: request.Machines, Outages: outages, Upkeep: true})
 	if err != nil {
 		return nil, err
 	}
-	seen.readAt = now.Now().UTC()
-	return newPlan(seen, storage), nil
+	plan := &Plan{decision: decide.Preflight(snapshot)}
+	plan.writer, err = apply.New(reader, snapshot, e.Recorder)
+	for _, o := range plan.decision.Outcomes {
+		plan.decision.Serve(o, budget.Grant{}, false)
+		gate := callersGate{outage.Hooks{Client: e.MachineClient, Machine: o.Machine}}
+		plan.runs = append(plan.runs, &outage.Run{Outcome: o, Gate: gate, Writer: plan.writer, Kube: e.Client, Now: snapshot.Now})
+	}
+	return plan, err
+}
+
+// callersGate leaves the pre-terminate hook to the caller.
+type callersGate struct{ outage.Hooks }
+
+func (callersGate) Release(context.Context) error { return nil }
+
+// Settle does the work that belongs to no admitted node: it sees copies through, places what is owed,
+// and tidies up after Machines that are gone.
+func (e *Evacuator) Settle(ctx context.Context, plan *Plan) error {
+	return outage.Upkeep(ctx, plan.decision, plan.writer, plan.runs)
 }
 
 // EvacuateSatellite takes the removal of an admitted Machine one step further, and releases its pre-drain hook
 // when the time has come. It is called with each new plan, and returns true once a second look has proved that
 // nothing depends on the node's disks. The caller then records that, and releases the Machine.
 func (e *Evacuator) EvacuateSatellite(ctx context.Context, plan *Plan, machine clusterapi.Machine) (bool, error) {
-	r, err := plan.removalOf(machine.UID)
-	if err != nil {
-		return false, err
+	run := seq.Find(plan.runs, func(run *outage.Run) bool { return run.ID == machine.UID })
+	if run == nil {
+		return false, fmt.Errorf("the plan has no removal of Machine %s", machine.Name)
 	}
-	return actor{Evacuator: e, plan: plan}.serve(ctx, r)
+	plan.decision.Serve(run.Outcome, budget.Grant{Admitted: true}, true)
+	return run.Advance(ctx)
 }
 
-func (a actor) serve(ctx context.Context, r *removal) (bool, error) {
-	if !r.mayProceed() {
-		return false, nil
-	}
-	if err := a.admit(ctx, r); err != nil {
-		return false, err
-	}
-	if closed, err := a.closeNode(ctx, r); !closed {
-		return false, err
-	}
-
-	next := a.plan.evacuate(r)
-	err := a.apply(ctx, next.steps)
-	if r.drainable = next.drainable; r.drainable && !r.holdDrain {
-		err = errors.Join(err, a.releaseDrain(ctx, r))
-	}
-	if err != nil || !next.done || r.holdDrain || r.at(MaintenanceAdmitted) {
-		return false, err
-	}
-	return a.prove(ctx, r)
+// Reports returns one report for each Machine, in the order in which they are to be served.
+func (p *Plan) Reports() []Report {
+	return seq.Map(p.runs, func(run *outage.Run) Report {
+		return Report{Machine: run.Machine, NeedsSlot: run.NeedsSlot(), HoldsSlot: !run.Stored().Admitted.IsZero(), Report: run.Storage}
+	})
 }
 
-// PrepareSatellite closes a node that was drained before its turn, and lets its Pending pods run elsewhere.
-// It takes no slot and copies nothing.
-func (e *Evacuator) PrepareSatellite(ctx context.Context, plan *Plan, machine clusterapi.Machine) error {
-	r, err := plan.removalOf(machine.UID)
-	if err != nil || !r.mayProceed() {
-		return err
-	}
-	act := actor{Evacuator: e, plan: plan}
-	if closed, err := act.closeNode(ctx, r); !closed {
-		return err
-	}
-	return act.apply(ctx, plan.prepareAll(r))
-}
-
-// Settle does the work that belongs to no admitted node: it sees copies through, places what is owed,
-// and tidies up after Machines that are gone.
-func (e *Evacuator) Settle(ctx context.Context, plan *Plan) error {
-	act := actor{Evacuator: e, plan: plan}
-	var errs []error
-	for _, r := range plan.removals {
-		errs = append(errs, act.track(ctx, r))
-	}
-	if plan.obstacle == nil {
-		errs = append(errs, act.apply(ctx, plan.upkeepAll(plan.volumes)), act.tidy(ctx))
-	}
-	return errors.Join(errs...)
-}
-
-// prove looks at everything again, since releasing a Machine cannot be undone.
-func (a actor) prove(ctx context.Context, r *removal) (bool, error) {
-	request, err := a.reread(ctx, a.plan.request)
-	if err != nil {
-		return false, err
-	}
-	fresh, err := a.Plan(ctx, request)
-	if err != nil {
-		return false, fmt.Errorf("proving that %s may go: %w", r.nodeName(), err)
-	}
-	again, err := fresh.removalOf(r.uid())
-	if err != nil {
-		return false, err
-	}
-	if !again.mayProceed() || !fresh.evacuate(again).done {
-		a.plan.recheckIn(recheckSoon)
-		return false, nil
-	}
-	if noted, err := a.noteProof(ctx, again); !noted {
-		return false, err
-	}
-	r.acceptedLosses = again.acceptedLosses
-	return true, nil
-}
-
-func (a actor) reread(ctx context.Context, request Request) (Request, error) {
-	if request.Cluster.Name == v1alpha1.LocalCluster {
-		return request, nil
-	}
-	machines, err := a.MachineClient.List(ctx, request.Cluster)
-	if err != nil {
-		return Request{}, err
-	}
-	fresh := Request{Cluster: request.Cluster, Policy: request.Policy, Machines: machines, Maintenances: request.Maintenances}
-	for _, removal := range request.Removals {
-		for _, machine := range machines {
-			if machine.UID == removal.Machine.UID && machine.Held() {
-				fresh.Removals = append(fresh.Removals, Removal{Machine: machine, Policy: removal.Policy})
-			}
-		}
-	}
-	return fresh, nil
-}
+// Recheck returns how soon the next plan should be made; 0 if nothing is under way and nothing is owed.
+func (p *Plan) Recheck() time.Duration { return p.decision.NextPass(p.writer.Recheck) }

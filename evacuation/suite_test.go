@@ -1,13 +1,13 @@
-package evacuation
+package evacuation_test
 
 import (
 	"testing"
 
-	"github.com/onsi/ginkgo/v2" // not dot-imported: it has a Report too
+	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 )
 
 func TestEvacuation(t *testing.T) {
-	RegisterFailHandler(ginkgo.Fail)
-	ginkgo.RunSpecs(t, "Evacuation")
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Evacuation")
 }

@@ -8,7 +8,7 @@ const (
 	// PreTerminateHookAnnotation holds a deleted Machine until nothing depends on its disks.
 	PreTerminateHookAnnotation = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/decant"
 
-	// SkipAnnotation removes both hooks with no proof, and keeps them off. Any value but "false" counts.
+	// SkipAnnotation removes both hooks with no proof, and keeps them off. Its value must be true.
 	SkipAnnotation = "decant.cluster.x-k8s.io/skip"
 
 	// AcceptDataLossAnnotation is a comma-separated list of NAMESPACE/CLAIM, RESOURCE or RESOURCE@SNAPSHOT
@@ -21,7 +21,7 @@ const (
 	// DrainRetryAnnotation starts a failed drain again. decant takes it off when it does.
 	DrainRetryAnnotation = "decant.cluster.x-k8s.io/drain-retry"
 
-	// IgnoreTriggersAnnotation keeps every trigger away from the Node. Any value but "false" counts.
+	// IgnoreTriggersAnnotation keeps every trigger away from the Node. Its value must be true.
 	IgnoreTriggersAnnotation = "decant.cluster.x-k8s.io/ignore-triggers"
 
 	// MaintainStatusAnnotation is "running" from the admission of a maintenance, and "completed" once no VM is left.

@@ -15,6 +15,8 @@ const (
 	BlockerPolicyMissing BlockerReason = "PolicyMissing"
 	// BlockerSatelliteOffline: the node's satellite is not online, and the node is not provably dead.
 	BlockerSatelliteOffline BlockerReason = "SatelliteOffline"
+	// BlockerSatelliteUnknown: the node has no satellite of its name, and one that has storage belongs to no known node.
+	BlockerSatelliteUnknown BlockerReason = "SatelliteUnknown"
 	// BlockerNodeReplaced: the Node of the Machine's name belongs to a host that no Machine claims.
 	BlockerNodeReplaced BlockerReason = "NodeReplaced"
 	// BlockerCompetingEvacuation: the Piraeus operator is set to evacuate this node too.
@@ -33,6 +35,8 @@ const (
 	BlockerInvalidRule BlockerReason = "InvalidRule"
 	// BlockerNotReplicable: the volume has no DRBD layer.
 	BlockerNotReplicable BlockerReason = "NotReplicable"
+	// BlockerLocalVolume: a volume that is not LINSTOR's has its data on the node.
+	BlockerLocalVolume BlockerReason = "LocalVolume"
 	// BlockerNoGoodCopy: no reachable replica is complete.
 	BlockerNoGoodCopy BlockerReason = "NoGoodCopy"
 	// BlockerNoCurrentCopy: a dead node may have newer data than the survivors.
@@ -77,6 +81,10 @@ const (
 	BlockerLastReplica BlockerReason = "LastReplica"
 	// BlockerNoQuorum: a volume would lose its quorum without the node.
 	BlockerNoQuorum BlockerReason = "NoQuorum"
+	// BlockerVolumeInUse: a volume stays attached or open on the node.
+	BlockerVolumeInUse BlockerReason = "VolumeInUse"
+	// BlockerNotBack: the node has been down for too long.
+	BlockerNotBack BlockerReason = "NotBack"
 	// BlockerPodNotEvictable: the drain's rules say that a pod blocks it.
 	BlockerPodNotEvictable BlockerReason = "PodNotEvictable"
 	// BlockerDrainFailed: a pod has not gone in time.

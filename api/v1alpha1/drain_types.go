@@ -26,7 +26,7 @@ const (
 	DrainStop DrainFailurePolicy = "Stop"
 )
 
-// DrainSpec says which pods are evicted, and how. Mirror pods are always skipped.
+// DrainSpec says which pods are evicted, and how. Mirror pods, and pods labelled cluster.x-k8s.io/drain=skip, are always skipped.
 type DrainSpec struct {
 	// force evicts pods that have no controller. pods.unreplicated overrides it.
 	//
@@ -107,7 +107,7 @@ type PodRules struct {
 	// +optional
 	DaemonSet PodHandling `json:"daemonSet,omitempty"`
 
-	// statefulSet is for the pods of a StatefulSet. The default is Evict; under a trigger, Skip.
+	// statefulSet is for the pods of a StatefulSet. The default is Evict.
 	//
 	// +optional
 	StatefulSet PodHandling `json:"statefulSet,omitempty"`

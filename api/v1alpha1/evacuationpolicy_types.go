@@ -5,18 +5,32 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// ActiveCondition is true on a policy that governs every cluster it selects.
+// ActiveCondition is true on a policy that is valid, and has a say in every cluster that it selects.
 const ActiveCondition = "Active"
 
 // Reasons of the Active condition.
 const (
 	ActiveReason            = "Active"
 	NoClusterSelectedReason = "NoClusterSelected"
+	NoMachineSelectedReason = "NoMachineSelected"
+	FieldsIgnoredReason     = "FieldsIgnored"
 	OverruledReason         = "Overruled"
 	InvalidSelectorReason   = "InvalidSelector"
 	InvalidSpecReason       = "InvalidSpec"
 	WrongNamespaceReason    = "WrongNamespace"
 	DeletingReason          = "Deleting"
+)
+
+// ProtectedCondition is true on a governed Cluster in which every Machine with LINSTOR replicas has decant's hooks.
+// On the policy itself it sums up those of the Clusters that it selects.
+const ProtectedCondition = "Protected"
+
+// Reasons of the Protected condition. It also takes those of an Active condition that selects nothing.
+const (
+	ProtectedReason        = "Protected"
+	MachinesUnhookedReason = "MachinesUnhooked"
+	ObserveOnlyReason      = "ObserveOnly"
+	NotVerifiedReason      = "NotVerified"
 )
 
 // LinstorReachableCondition is true on a governed cluster whose LINSTOR controller answers decant.
@@ -51,10 +65,10 @@ const LocalCluster = "Local"
 
 // EvacuationPolicySpec selects clusters and says how their nodes are emptied.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.clusterSelector) != (has(self.local) && self.local)",message="set either clusterSelector or local",fieldPath=".clusterSelector"
+// +kubebuilder:validation:XValidation:rule="has(self.clusterSelector) != (has(self.local) && self.local)",message="set either clusterSelector or local; clusterSelector: {} selects every Cluster",fieldPath=".clusterSelector"
 type EvacuationPolicySpec struct {
 	// clusterSelector selects Clusters in this namespace; {} selects all of them.
-	// If two policies select one Cluster, the older one governs it.
+	// If two policies select one Cluster, the older one governs it, and each Machine is protected by the oldest that selects it.
 	//
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, (has(e.values) && size(e.values) > 0) ? e.operator in ['In', 'NotIn'] : e.operator in ['Exists', 'DoesNotExist'])",message="operator must be In or NotIn with values, or Exists or DoesNotExist without"
@@ -83,7 +97,7 @@ type EvacuationPolicySpec struct {
 	//
 	// +optional
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? (self >= 0 && self <= 2147483647) : self.matches('^(100|[1-9][0-9]?)%$')",message="must be a count of 0 or more, or a percentage from 1% to 100%"
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? (self >= 0 && self <= 2147483647) : self.matches('^([0-9]{1,9}|(100|[1-9][0-9]?)%)$')",message="must be a count of 0 or more, or a percentage from 1% to 100%"
 	// +kubebuilder:default=1
 	MaxConcurrentEvacuations *intstr.IntOrString `json:"maxConcurrentEvacuations,omitempty"`
 
@@ -92,7 +106,7 @@ type EvacuationPolicySpec struct {
 	//
 	// +optional
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? (self >= 0 && self <= 2147483647) : self.matches('^(100|[1-9]?[0-9])%$')",message="must be a count of 0 or more, or a percentage up to 100%"
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? (self >= 0 && self <= 2147483647) : self.matches('^([0-9]{1,9}|(100|[1-9]?[0-9])%)$')",message="must be a count of 0 or more, or a percentage up to 100%"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 
 	// windows are the times in which nodes are admitted. What has begun goes on when one closes. Left out, any time will do.
@@ -125,22 +139,22 @@ type EvacuationPolicySpec struct {
 	MinReplicas *int32 `json:"minReplicas,omitempty"`
 
 	// offlineGracePeriod is how long a deleted Machine's node is seen dead before its replicas are rebuilt
-	// without it. It starts again if LINSTOR was unreachable. The default is 5m.
+	// without it. It starts again if the node shows a sign of life. The default is 5m.
 	//
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('0s'))",message="must be a duration such as 30s or 5m"
+	// +kubebuilder:validation:XValidation:rule="self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('0s'))",message="must be a duration such as 30s, 5m or 48h; there is no unit for days"
 	// +kubebuilder:default="5m"
 	OfflineGracePeriod *metav1.Duration `json:"offlineGracePeriod,omitempty"`
 
 	// attachedVolumeReattachTimeout is how long, from the release of pre-drain, a copy waits to see where
-	// a running pod goes. 0s does not wait. The default is 5m.
+	// a running pod goes. 0s does not wait. A local-only volume waits from its pod's eviction, and at least a minute. The default is 5m.
 	//
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('0s'))",message="must be a duration such as 30s or 5m"
+	// +kubebuilder:validation:XValidation:rule="self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('0s'))",message="must be a duration such as 30s, 5m or 48h; there is no unit for days"
 	// +kubebuilder:default="5m"
 	AttachedVolumeReattachTimeout *metav1.Duration `json:"attachedVolumeReattachTimeout,omitempty"`
 
@@ -150,7 +164,7 @@ type EvacuationPolicySpec struct {
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('0s'))",message="must be a duration such as 30s or 5m"
+	// +kubebuilder:validation:XValidation:rule="self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('0s'))",message="must be a duration such as 30s, 5m or 48h; there is no unit for days"
 	// +kubebuilder:default="5m"
 	UnattachedVolumeAttachTimeout *metav1.Duration `json:"unattachedVolumeAttachTimeout,omitempty"`
 
@@ -161,13 +175,22 @@ type EvacuationPolicySpec struct {
 	// +kubebuilder:default=Hold
 	Snapshots SnapshotPolicy `json:"snapshots,omitempty"`
 
+	// disposableStorageClasses are those of other node-local volumes whose data may go with their node.
+	// Any other bound volume that is tied to a node, and is not LINSTOR's, holds its Machine.
+	//
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=253
+	DisposableStorageClasses []string `json:"disposableStorageClasses,omitempty"`
+
 	// maintenanceExpiry is how long a NodeMaintenance may be Ready before it is deleted. One whose requestor has failed,
 	// that others share, or whose Node is not Ready, is kept. Left out, none expires.
 	//
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('0s'))",message="must be a duration such as 30s or 5m"
+	// +kubebuilder:validation:XValidation:rule="self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('0s'))",message="must be a duration such as 30s, 5m or 48h; there is no unit for days"
 	MaintenanceExpiry *metav1.Duration `json:"maintenanceExpiry,omitempty"`
 
 	// triggers request maintenance for nodes by their conditions. Left out, there are none.
@@ -191,10 +214,18 @@ type EvacuationPolicySpec struct {
 	Promotion *Promotion `json:"promotion,omitempty"`
 
 	// paused keeps every hook in place and changes nothing in the workload cluster or in LINSTOR, except to uncordon
-	// a node whose maintenance is withdrawn. Copies that have begun run to their end.
+	// a node that is back from maintenance. Copies that have begun run to their end.
 	//
 	// +optional
 	Paused bool `json:"paused,omitempty"`
+
+	// pausedClusters does the same for only the Clusters of these names.
+	//
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=253
+	PausedClusters []string `json:"pausedClusters,omitempty"`
 
 	// observeOnly takes the hooks off live Machines and only reports what a removal or a maintenance would do.
 	// One that has begun is finished.
@@ -297,7 +328,7 @@ type SecretReference struct {
 
 // EvacuationPolicyStatus reports which clusters a policy governs.
 type EvacuationPolicyStatus struct {
-	// conditions has the types Active and LinstorReachable.
+	// conditions has the types Active, Protected and LinstorReachable.
 	//
 	// +optional
 	// +listType=map
@@ -322,7 +353,8 @@ type GovernedCluster struct {
 	// +optional
 	LinstorVersion string `json:"linstorVersion,omitempty"`
 
-	// conditions has the type LinstorReachable, which is checked every two minutes. Its message gives the cause of a failure.
+	// conditions has the types Protected, which is checked on each change to a Machine and every five minutes, and LinstorReachable,
+	// which is checked every two minutes. Their messages give the cause of a failure.
 	// With promotion, it also has PromotionAllowed.
 	//
 	// +optional
@@ -338,10 +370,12 @@ type GovernedCluster struct {
 // +kubebuilder:resource:categories=cluster-api
 // +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io/move-hierarchy="
 // +kubebuilder:printcolumn:name="Active",type=string,JSONPath=`.status.conditions[?(@.type=="Active")].status`
+// +kubebuilder:printcolumn:name="Protected",type=string,JSONPath=`.status.conditions[?(@.type=="Protected")].status`
 // +kubebuilder:printcolumn:name="Reachable",type=string,JSONPath=`.status.conditions[?(@.type=="LinstorReachable")].status`
 // +kubebuilder:printcolumn:name="Paused",type=boolean,JSONPath=`.spec.paused`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Active")].message`
+// +kubebuilder:printcolumn:name="Protection",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Protected")].message`
 type EvacuationPolicy struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`

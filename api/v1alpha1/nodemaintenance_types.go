@@ -6,6 +6,9 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 const (
 	// ReadyCondition is true while the node is the requestor's. Its reason is the phase.
 	ReadyCondition = "Ready"
+	// VolumesSafeCondition is there while the node is handed over. It is false if a volume has come to need the node since,
+	// and unknown if that cannot be checked. Ready stays true then, as the host may be down already.
+	VolumesSafeCondition = "VolumesSafe"
 	// RequestorFailedCondition is set by the requestor when its work has failed. The request then never expires.
 	RequestorFailedCondition = "RequestorFailed"
 )
@@ -117,6 +120,24 @@ type NodeMaintenanceSpec struct {
 	// +kubebuilder:default=Block
 	LastReplica LastReplicaPolicy `json:"lastReplica,omitempty"`
 
+	// allowVolumesInUse hands the node over although LINSTOR volumes are still attached or open on it, as when
+	// their pods are not drained. Left out, Ready waits for them.
+	//
+	// +optional
+	AllowVolumesInUse bool `json:"allowVolumesInUse,omitempty"`
+
+	// acceptOutage hands over the last schedulable node, or one of a control plane that has only one or two.
+	// Its pods, or the API server, are then unavailable while it is down.
+	//
+	// +optional
+	AcceptOutage bool `json:"acceptOutage,omitempty"`
+
+	// noReboot says that the node will not go down once this request is deleted, so that it is returned at once.
+	// Left out, a node that was handed over stays out until it has rebooted, or has been alive for another five minutes.
+	//
+	// +optional
+	NoReboot bool `json:"noReboot,omitempty"`
+
 	// virtualMachines overrides the policy's settings for KubeVirt VMs, field by field.
 	//
 	// +optional
@@ -127,7 +148,7 @@ type NodeMaintenanceSpec struct {
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('0s'))",message="must be a duration such as 30s or 5m"
+	// +kubebuilder:validation:XValidation:rule="self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('0s'))",message="must be a duration such as 30s, 5m or 48h; there is no unit for days"
 	ExpireAfter *metav1.Duration `json:"expireAfter,omitempty"`
 
 	// dryRun only reports what stands in the way. The request is not admitted.
@@ -154,6 +175,7 @@ type WaitForPodCompletionSpec struct {
 // NodeMaintenanceStatus is a report, apart from the condition RequestorFailed.
 type NodeMaintenanceStatus struct {
 	// conditions has the type Ready, whose reason is the phase, and RequestorFailed if the requestor sets it.
+	// While the node is handed over, VolumesSafe says whether its volumes can still do without it.
 	//
 	// +optional
 	// +listType=map

@@ -16,7 +16,7 @@ type NodeDown struct {
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('0s'))",message="must be a duration such as 30s or 5m"
+	// +kubebuilder:validation:XValidation:rule="self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('0s'))",message="must be a duration such as 30s, 5m or 48h; there is no unit for days"
 	After *metav1.Duration `json:"after,omitempty"`
 
 	// podSelector chooses the pods that are failed over as well as the VMs; {} is all that have a controller. Left out, none is.
@@ -29,7 +29,7 @@ type NodeDown struct {
 	//
 	// +optional
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? (self >= 0 && self <= 2147483647) : self.matches('^(100|[1-9]?[0-9])%$')",message="must be a count of 0 or more, or a percentage up to 100%"
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? (self >= 0 && self <= 2147483647) : self.matches('^([0-9]{1,9}|(100|[1-9]?[0-9])%)$')",message="must be a count of 0 or more, or a percentage up to 100%"
 	MaxDown *intstr.IntOrString `json:"maxDown,omitempty"`
 
 	// withoutEvidence fails over although the old node may still be writing. That can corrupt data.

@@ -40,7 +40,7 @@ type Triggers struct {
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('0s'))",message="must be a duration such as 30s or 5m"
+	// +kubebuilder:validation:XValidation:rule="self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('0s'))",message="must be a duration such as 30s, 5m or 48h; there is no unit for days"
 	DrainBuffer *metav1.Duration `json:"drainBuffer,omitempty"`
 
 	// maxMatching is a count, or a percentage of all Nodes rounded down. While more nodes than that show a rule's
@@ -48,7 +48,7 @@ type Triggers struct {
 	//
 	// +optional
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? (self >= 0 && self <= 2147483647) : self.matches('^(100|[1-9]?[0-9])%$')",message="must be a count of 0 or more, or a percentage up to 100%"
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? (self >= 0 && self <= 2147483647) : self.matches('^([0-9]{1,9}|(100|[1-9]?[0-9])%)$')",message="must be a count of 0 or more, or a percentage up to 100%"
 	MaxMatching *intstr.IntOrString `json:"maxMatching,omitempty"`
 }
 
@@ -68,7 +68,9 @@ type TriggerRule struct {
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:items:MaxLength=128
-	// +kubebuilder:validation:items:XValidation:rule="self.matches('^ *[^=, ]+ *(= *(?i:true|false|unknown) *, *[0-9][0-9a-zA-Z.]* *)?$')",message="must be TYPE or TYPE=STATUS,DURATION, such as Ready=Unknown,10m"
+	// +kubebuilder:validation:items:XValidation:rule="self.matches('^(?i) *[a-z][a-z0-9._/-]* *(= *(true|false|unknown) *, *(0|([0-9]+([.][0-9]*)?(ns|us|ms|s|m|h))+) *)?$')",message="must be TYPE or TYPE=STATUS,DURATION, such as 'Ready=Unknown,10m', with the quotes; there is no unit for days"
+	// +kubebuilder:validation:items:XValidation:rule="!self.matches('^ *(?i:not-?ready|unreachable|unknown) *(=|$)')",message="no Node has that condition; write Ready=False,DURATION or Ready=Unknown,DURATION"
+	// +kubebuilder:validation:items:XValidation:rule="!self.matches('^ *(?i:ready *(= *true|$))')",message="matches every healthy node; write Ready=False,DURATION or Ready=Unknown,DURATION"
 	Conditions []string `json:"conditions"`
 
 	// nodeSelector limits the rule to Nodes with these labels.
@@ -117,11 +119,17 @@ type TriggerRule struct {
 
 // Window is a recurring span of time.
 type Window struct {
-	// schedule is when it opens, as a cron expression of five fields, such as "0 22 * * mon-fri".
+	// schedule is when it opens, as a cron expression of five fields, such as "0 22 * * mon-fri". Sunday is 0 or 7, and a range may wrap, as in fri-mon.
 	//
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=128
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[[:space:]]*([[:graph:]]+[[:space:]]+){4}[[:graph:]]+[[:space:]]*$')",message="must be a cron expression of five fields, such as '0 22 * * mon-fri' for 22:00 on weekdays"
+	// +kubebuilder:validation:XValidation:rule="!self.matches('^[[:space:]]*([[:graph:]]+[[:space:]]+){4}[[:graph:]]+[[:space:]]*$') || self.matches('^(?i)[[:space:]]*([[:graph:]]+[[:space:]]+){0}([*?]|[0-5]?[0-9])([-,]([*?]|[0-5]?[0-9])|/0*[1-9][0-9]*)*([[:space:]]|$)')",message="the first field is the minute, from 0 to 59"
+	// +kubebuilder:validation:XValidation:rule="!self.matches('^[[:space:]]*([[:graph:]]+[[:space:]]+){4}[[:graph:]]+[[:space:]]*$') || self.matches('^(?i)[[:space:]]*([[:graph:]]+[[:space:]]+){1}([*?]|[01]?[0-9]|2[0-3])([-,]([*?]|[01]?[0-9]|2[0-3])|/0*[1-9][0-9]*)*([[:space:]]|$)')",message="the second field is the hour, from 0 to 23"
+	// +kubebuilder:validation:XValidation:rule="!self.matches('^[[:space:]]*([[:graph:]]+[[:space:]]+){4}[[:graph:]]+[[:space:]]*$') || self.matches('^(?i)[[:space:]]*([[:graph:]]+[[:space:]]+){2}([*?]|0?[1-9]|[12][0-9]|3[01])([-,]([*?]|0?[1-9]|[12][0-9]|3[01])|/0*[1-9][0-9]*)*([[:space:]]|$)')",message="the third field is the day of the month, from 1 to 31"
+	// +kubebuilder:validation:XValidation:rule="!self.matches('^[[:space:]]*([[:graph:]]+[[:space:]]+){4}[[:graph:]]+[[:space:]]*$') || self.matches('^(?i)[[:space:]]*([[:graph:]]+[[:space:]]+){3}([*?]|0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)([-,]([*?]|0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|/0*[1-9][0-9]*)*([[:space:]]|$)')",message="the fourth field is the month, from 1 to 12 or jan to dec"
+	// +kubebuilder:validation:XValidation:rule="!self.matches('^[[:space:]]*([[:graph:]]+[[:space:]]+){4}[[:graph:]]+[[:space:]]*$') || self.matches('^(?i)[[:space:]]*([[:graph:]]+[[:space:]]+){4}([*?]|0?[0-7]|sun|mon|tue|wed|thu|fri|sat)([-,]([*?]|0?[0-7]|sun|mon|tue|wed|thu|fri|sat)|/0*[1-9][0-9]*)*([[:space:]]|$)')",message="the fifth field is the day of the week, from 0 to 7 or mon, tue, wed, thu, fri, sat, sun"
 	Schedule string `json:"schedule"`
 
 	// duration is how long it stays open.
@@ -129,12 +137,14 @@ type Window struct {
 	// +required
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('0s'))",message="must be a duration such as 30s or 5m"
+	// +kubebuilder:validation:XValidation:rule="self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('0s'))",message="must be a duration such as 30s, 5m or 48h; there is no unit for days"
+	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be more than 0s"
 	Duration metav1.Duration `json:"duration"`
 
 	// timeZone is the schedule's, such as Europe/Vienna. The default is UTC.
 	//
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:XValidation:rule="self.trim() != 'Local' && !self.contains(':') && timestamp(0).getHours(self.trim()) >= 0",message="must be the name of a time zone, such as Europe/Vienna or UTC"
 	TimeZone string `json:"timeZone,omitempty"`
 }

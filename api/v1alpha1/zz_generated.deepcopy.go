@@ -200,6 +200,11 @@ func (in *EvacuationPolicySpec) DeepCopyInto(out *EvacuationPolicySpec) {
 		*out = new(v1.Duration)
 		**out = **in
 	}
+	if in.DisposableStorageClasses != nil {
+		in, out := &in.DisposableStorageClasses, &out.DisposableStorageClasses
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.MaintenanceExpiry != nil {
 		in, out := &in.MaintenanceExpiry, &out.MaintenanceExpiry
 		*out = new(v1.Duration)
@@ -216,6 +221,11 @@ func (in *EvacuationPolicySpec) DeepCopyInto(out *EvacuationPolicySpec) {
 		in, out := &in.Promotion, &out.Promotion
 		*out = new(Promotion)
 		(*in).DeepCopyInto(*out)
+	}
+	if in.PausedClusters != nil {
+		in, out := &in.PausedClusters, &out.PausedClusters
+		*out = make([]string, len(*in))
+		copy(*out, *in)
 	}
 }
 

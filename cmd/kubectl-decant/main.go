@@ -14,12 +14,13 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
-	_ "k8s.io/client-go/plugin/pkg/client/auth" // for the user's own kubeconfig, as in kubectl
+	_ "k8s.io/client-go/plugin/pkg/client/auth"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/decant-project/decant/internal/cli"
+	"github.com/decant-project/decant/internal/cli/app"
 )
 
 // version is set by a release, with -ldflags "-X main.version=...".
@@ -35,15 +36,19 @@ func main() {
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-") {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	code := cli.Run(ctx, args, cli.Env{
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	code := cli.Run(ctx, args, app.Env{
 		Version: cmp.Or(version, builtVersion()),
 		In:      os.Stdin, Out: os.Stdout, Err: os.Stderr,
 		Interactive:  term.IsTerminal(int(os.Stdin.Fd())),
 		TerminalSize: terminalSize,
 		Getenv:       os.Getenv,
 		Clock:        clock.RealClock{},
-		Servers:      cli.NewKubeconfigServers(),
+		Servers:      app.NewKubeconfigServers(),
 	})
 	stop()
 	os.Exit(code)

@@ -9,6 +9,8 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, delete]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [apps], resources: [daemonsets, statefulsets], verbs: [get]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}
   # Volumes
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, patch]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list]}

@@ -70,6 +70,28 @@ spec:
               A Machine of Cluster {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} stays held because of an error.
               "kubectl get nodeevacuations -n {{ $labels.cluster_namespace }}" shows it.
 
+        - alert: DecantUnprotected
+          expr: max by (policy_namespace, policy_name) (last_over_time(decant_policy_protected[3m])) == 0
+          for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: A Machine could be deleted with its LINSTOR data.
+            description: >-
+              EvacuationPolicy {{ $labels.policy_namespace }}/{{ $labels.policy_name }} does not protect all that it should.
+              "kubectl describe evacuationpolicies -n {{ $labels.policy_namespace }}" gives the cause.
+
+        - alert: DecantNodeNotBack
+          expr: time() - min by (cluster_namespace, cluster_name) (decant_maintenance_down_since_timestamp_seconds) > 1800
+          for: 1m
+          labels:
+            severity: warning
+          annotations:
+            summary: A node has not come back from its maintenance.
+            description: >-
+              A node of Cluster {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} has been down for {{ $value | humanizeDuration }},
+              and keeps its slot. "kubectl get nodeevacuations -n {{ $labels.cluster_namespace }}" names it.
+
         - alert: DecantTriggersHalted
           expr: max by (cluster_namespace, cluster_name) (last_over_time(decant_triggers_halted[3m])) > 0
           for: 1m

@@ -1,4 +1,4 @@
-# Asks for worker-3. Take the node down once the condition Ready is true, and delete this when it is back.
+# Asks for worker-3. Take the node down once the condition Ready is true, then delete this.
 apiVersion: decant.cluster.x-k8s.io/v1alpha1
 kind: NodeMaintenance
 metadata:

@@ -17,8 +17,8 @@ import (
 	"github.com/decant-project/decant/internal/ledger"
 )
 
-// Patience is how long a pass waits for the answer to one write.
-const Patience = time.Second
+// Timeout is how long a pass waits for the answer to one write.
+const Timeout = time.Second
 
 // lifetime ends a job that goes on for ever.
 const lifetime = 30 * time.Minute
@@ -150,7 +150,7 @@ type transport struct {
 
 func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if leave, ok := req.Context().Value(slowKey{}).(func()); ok && req.Method != http.MethodGet {
-		timer := time.AfterFunc(Patience, leave)
+		timer := time.AfterFunc(Timeout, leave)
 		defer func() {
 			if !timer.Stop() {
 				<-t.over

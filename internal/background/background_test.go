@@ -62,7 +62,7 @@ var _ = Describe("Work of a pass", func() {
 	})
 
 	It("is waited for during a slow read, and ends with the pass's context", func(spec SpecContext) {
-		ctx, cancel := context.WithTimeout(spec, background.Patience*3/2)
+		ctx, cancel := context.WithTimeout(spec, background.Timeout*3/2)
 		defer cancel()
 		pass := jobs.Begin("a")
 		finished, err := pass.Do(ctx, "db", background.Job{}, func(ctx context.Context) error {

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/internal/text"
 )
 
@@ -23,6 +24,10 @@ type Claim struct {
 	Slots int
 	// Holder says that the node has a slot already. The slot is taken until that is no longer on record.
 	Holder bool
+	// Parked says that the node is out of service, but has given its slot back.
+	Parked bool
+	// AcceptsOutage says that a person accepts an outage of the control plane or of the pods, where the cluster is too small to avoid one.
+	AcceptsOutage bool
 	// Exempt says that the node needs no slot, being dead or having nothing to move.
 	Exempt bool
 	// Evicts says that a maintenance has pods to evict, and has not begun to.
@@ -51,6 +56,7 @@ type Grant struct {
 func Admit(cluster Cluster, claims []Claim) map[types.UID]Grant {
 	grants := make(map[types.UID]Grant, len(claims))
 	holders := holdersOf(claims)
+	cluster = cluster.knowing(claims)
 
 	// A maintenance is checked against the nodes that are out, so it cannot be admitted together with another node.
 	var admitted []Claim
@@ -68,9 +74,13 @@ func Admit(cluster Cluster, claims []Claim) map[types.UID]Grant {
 		}
 		slotsGone = slotsGone || claim.Slots > 0 && len(holders) >= claim.Slots
 		wait := cmp.Or(cluster.Closed, cluster.objection(claim, holders))
+		ahead := aheadOfTrigger(claim, claims)
+		if slotsGone && !slices.Contains(holders, claim.Node) {
+			ahead = holders
+		}
 		switch {
-		case cluster.Closed == "" && slotsGone && !slices.Contains(holders, claim.Node):
-			wait = fmt.Sprintf("behind %s (maxConcurrentEvacuations)", text.List(holders))
+		case cluster.Closed == "" && len(ahead) > 0:
+			wait = fmt.Sprintf("behind %s (maxConcurrentEvacuations)", text.List(ahead))
 		case wait == "" && len(admitted) > 0 && (!claim.isRemoval() || !admitted[0].isRemoval()):
 			wait = fmt.Sprintf("behind %s, which is being admitted", admitted[0].Node)
 		}
@@ -95,6 +105,19 @@ func holdersOf(claims []Claim) (holders []string) {
 		}
 	}
 	return holders
+}
+
+// aheadOfTrigger returns the nodes that use up a trigger's limit, if they do. Parked ones count, or triggers could take out node after node.
+func aheadOfTrigger(claim Claim, claims []Claim) (taken []string) {
+	for _, other := range claims {
+		if (other.Holder || other.Parked) && other.Node != claim.Node && !slices.Contains(taken, other.Node) {
+			taken = append(taken, other.Node)
+		}
+	}
+	if claim.Requestor != v1alpha1.TriggerRequestor || claim.Slots == 0 || len(taken) < claim.Slots {
+		return nil
+	}
+	return taken
 }
 
 // inFairOrder lets a requestor that has begun go on, then serves the one that asks for the fewest nodes, then

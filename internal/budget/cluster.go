@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/internal/text"
 )
 
@@ -21,11 +22,25 @@ type Node struct {
 	Name           string
 	Down, Cordoned bool
 	// Impaired says that it takes no pods, and Taints which it takes, even when it is up and not cordoned.
-	Impaired     bool
-	Taints       []string
-	ControlPlane bool
+	Impaired bool
+	Taints   []string
+	// Roles are its control-plane roles.
+	Roles []string
+	// Parked says that a trigger has it. JustCordoned says that somebody may be about to take it down.
+	Parked, JustCordoned bool
 	// Leaving says that its Machine has been deleted, and Released that decant no longer holds that Machine.
 	Leaving, Released bool
+}
+
+// knowing returns the cluster with what the claims tell of its nodes. The cordon of a node that is out is no stranger's.
+func (c Cluster) knowing(claims []Claim) Cluster {
+	c.Nodes = slices.Clone(c.Nodes)
+	for _, claim := range claims {
+		if i := slices.IndexFunc(c.Nodes, func(n Node) bool { return n.Name == claim.Node }); i >= 0 && (claim.Holder || claim.Parked) {
+			c.Nodes[i].JustCordoned, c.Nodes[i].Parked = false, c.Nodes[i].Parked || claim.Parked
+		}
+	}
+	return c
 }
 
 // objection says why a node may not join those that are out; empty if it may.
@@ -38,7 +53,7 @@ func (c Cluster) objection(claim Claim, holders []string) string {
 	out := isOut(holders)
 	unavailable := func(n Node) bool { return n.Cordoned || out(n) }
 
-	if wait := c.quorumObjection(node, claim.isRemoval(), out); wait != "" || out(node) || node.Cordoned && !claim.Evicts {
+	if wait := c.quorumObjection(node, claim, out); wait != "" || out(node) || node.Cordoned && !claim.Evicts {
 		return wait
 	}
 	if names := c.names(unavailable); !node.Cordoned && c.MaxUnavailable != nil && len(names) >= *c.MaxUnavailable {
@@ -55,26 +70,33 @@ func (c Cluster) lastNodeObjection(claim Claim, node Node, out func(Node) bool) 
 	standsIn := func(n Node) bool {
 		return n.Name != node.Name && !slices.ContainsFunc(n.Taints, func(taint string) bool { return !slices.Contains(node.Taints, taint) })
 	}
-	if slices.ContainsFunc(c.Nodes, func(n Node) bool { return standsIn(n) && !out(n) && !n.Cordoned && !n.Impaired }) {
+	if claim.AcceptsOutage || slices.ContainsFunc(c.Nodes, func(n Node) bool { return standsIn(n) && !out(n) && !n.Cordoned && !n.Impaired }) {
 		return ""
 	}
 	// A cluster may be scaled down to nothing, so a removal waits only for nodes that can come back.
 	absent := c.names(func(n Node) bool { return standsIn(n) && !n.Leaving })
 	impaired := c.names(func(n Node) bool { return standsIn(n) && !n.Leaving && !out(n) && !n.Cordoned })
+	remedy := "add another"
 	switch {
 	case len(impaired) > 0:
-		return fmt.Sprintf("it is the last schedulable node; mend the disk pressure, PID pressure or network of %s", text.List(impaired))
+		remedy = "mend the disk pressure, PID pressure or network of " + text.List(impaired)
 	case len(absent) > 0:
-		return fmt.Sprintf("it is the last schedulable node; uncordon or bring back one of %s", text.List(absent))
+		remedy = "uncordon or bring back one of " + text.List(absent)
 	case claim.isRemoval():
 		return ""
-	default:
-		return "it is the last schedulable node; add another"
 	}
+	return "it is the last schedulable node; " + remedy + claim.orAccept()
+}
+
+func (c Claim) orAccept() string {
+	if c.isRemoval() || c.Requestor == v1alpha1.TriggerRequestor {
+		return ""
+	}
+	return ", or set acceptOutage in the request"
 }
 
 func isOut(holders []string) func(Node) bool {
-	return func(n Node) bool { return n.Down || n.Released || slices.Contains(holders, n.Name) }
+	return func(n Node) bool { return n.Down || n.Released || n.Parked || slices.Contains(holders, n.Name) }
 }
 
 // lateObjection is for the claims that the limits no longer stop: a maintenance that has its slot, and a removal that
@@ -86,11 +108,11 @@ func (c Cluster) lateObjection(claim Claim, claims []Claim, holders []string) st
 	}
 	node, out := c.Nodes[i], isOut(holders)
 	maintained := func(n Node) bool {
-		return n.ControlPlane && slices.ContainsFunc(claims, func(other Claim) bool { return other.Node == n.Name && other.Holder && !other.isRemoval() })
+		return len(n.Roles) > 0 && slices.ContainsFunc(claims, func(other Claim) bool { return other.Node == n.Name && other.Holder && !other.isRemoval() })
 	}
 	var wait string
-	if node.ControlPlane && slices.ContainsFunc(c.Nodes, maintained) {
-		wait = c.quorumObjection(node, claim.isRemoval(), out)
+	if slices.ContainsFunc(c.Nodes, maintained) {
+		wait = c.quorumObjection(node, claim, out)
 	}
 	if wait == "" && claim.Evicts && !node.Down {
 		wait = c.lastNodeObjection(claim, node, out)
@@ -98,28 +120,37 @@ func (c Cluster) lateObjection(claim Claim, claims []Claim, holders []string) st
 	return wait
 }
 
-// quorumObjection wants most control-plane nodes up without this one. A removal also takes it out of the count.
-func (c Cluster) quorumObjection(node Node, removal bool, out func(Node) bool) string {
+// quorumObjection wants most nodes of each of this one's roles up without it. A removal also takes it out of the count.
+func (c Cluster) quorumObjection(node Node, claim Claim, out func(Node) bool) string {
 	// The etcd member of a node that is not Ready may well be up. Whoever deletes its Machine has looked at that.
-	if !node.ControlPlane || node.Down && removal {
+	if node.Down && claim.isRemoval() {
 		return ""
 	}
-	other := func(n Node) bool { return n.ControlPlane && n.Name != node.Name }
-	members, up := len(c.names(other)), len(c.names(func(n Node) bool { return other(n) && !out(n) }))
-	if !removal {
-		members++
+	for _, role := range node.Roles {
+		other := func(n Node) bool { return slices.Contains(n.Roles, role) && n.Name != node.Name }
+		absent := c.names(func(n Node) bool { return other(n) && (out(n) || n.JustCordoned && !claim.isRemoval()) })
+		members := len(c.names(other))
+		up := members - len(absent)
+		if !claim.isRemoval() {
+			members++
+		}
+		remedy := "add another" + claim.orAccept()
+		switch {
+		case members == 0 || 2*up > members || len(absent) == 0 && claim.AcceptsOutage:
+			continue
+		case len(absent) > 0:
+			remedy = "bring back or uncordon " + text.List(absent)
+		}
+		return fmt.Sprintf("without it only %d of %d %s nodes would be up, which is no quorum; %s", up, members, role, remedy)
 	}
-	if members == 0 || 2*up > members {
-		return ""
-	}
-	return fmt.Sprintf("without it only %d of %d control-plane nodes would be up, which is no quorum; bring back or add another", up, members)
+	return ""
 }
 
 // QuorumWithout reports whether the control plane has a quorum with this node out, on top of the holders of slots.
 func (c Cluster) QuorumWithout(name string, holders []string) bool {
 	i := slices.IndexFunc(c.Nodes, func(n Node) bool { return n.Name == name })
 	out := func(n Node) bool { return n.Leaving || isOut(holders)(n) }
-	return i >= 0 && c.quorumObjection(c.Nodes[i], false, out) == ""
+	return i >= 0 && c.quorumObjection(c.Nodes[i], Claim{Requestor: v1alpha1.TriggerRequestor}, out) == ""
 }
 
 func (c Cluster) names(match func(Node) bool) []string {

@@ -20,7 +20,7 @@ func NewCluster(spec *v1alpha1.EvacuationPolicySpec, all []*corev1.Node, machine
 		m, leaving := deleted[node.Name]
 		cluster.Nodes = append(cluster.Nodes, Node{
 			Name: node.Name, Down: !nodes.Ready(node), Cordoned: node.Spec.Unschedulable, Impaired: nodes.Impaired(node), Taints: nodes.Dedications(node),
-			ControlPlane: nodes.ControlPlane(node), Leaving: leaving, Released: leaving && !m.Held(),
+			Roles: nodes.Roles(node), JustCordoned: nodes.JustCordoned(node, now), Leaving: leaving, Released: leaving && !m.Held(),
 		})
 	}
 

@@ -43,7 +43,7 @@ func parseWindow(spec v1alpha1.Window) (window, error) {
 	if strings.Contains(spec.Schedule, "TZ=") {
 		return window{}, errors.New("schedule: the zone belongs in timeZone")
 	}
-	schedule, err := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow).Parse(strings.TrimSpace(spec.Schedule))
+	schedule, err := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow).Parse(unwrapped(spec.Schedule))
 	switch {
 	case err != nil:
 		return window{}, fmt.Errorf("schedule: %w", err)

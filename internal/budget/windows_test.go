@@ -33,6 +33,14 @@ var _ = Describe("A window", func() {
 		Entry("not while it is open", "0 22 * * *", "", "2026-03-02 22:00:00", ""),
 		Entry("nor past midnight", "0 22 * * mon", "", "2026-03-03 01:59:59", ""),
 		Entry("when it has closed", " 0 22 * * MON ", "", "2026-03-03 02:00:00", "2026-03-09 22:00:00"),
+		Entry("on Sunday as 7", "0 22 * * 7", "", "2026-03-02 12:00:00", "2026-03-08 22:00:00"),
+		Entry("on a Sunday that ends a range", "0 22 * * 6-7", "", "2026-03-08 12:00:00", "2026-03-08 22:00:00"),
+		Entry("on a Sunday that ends a range by name", "0 22 * * Fri-Sun", "", "2026-03-08 12:00:00", "2026-03-08 22:00:00"),
+		Entry("not on a Sunday that a step skips", "0 22 * * 2-7/2", "", "2026-03-08 12:00:00", "2026-03-10 22:00:00"),
+		Entry("over a weekend", "0 22 * * fri-mon", "", "2026-03-02 12:00:00", "2026-03-02 22:00:00"),
+		Entry("not in the week that a weekend leaves", "0 22 * * fri-mon", "", "2026-03-03 12:00:00", "2026-03-06 22:00:00"),
+		Entry("over midnight", "0 22-6 * * *", "", "2026-03-03 12:00:00", "2026-03-03 22:00:00"),
+		Entry("over the new year", "0 0 1 nov-feb *", "", "2026-01-02 12:00:00", "2026-02-01 00:00:00"),
 		Entry("by summer time", "0 22 * * *", " Europe/Vienna ", "2026-07-01 12:00:00", "2026-07-01 20:00:00"),
 	)
 

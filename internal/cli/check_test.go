@@ -5,6 +5,8 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -63,12 +65,23 @@ func mistypeClusterSelector(d *desk) {
 	d.Run(0)
 }
 
+func editPolicy(fields string) func(*desk) {
+	return func(d *desk) {
+		d.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) {
+			Expect(yaml.UnmarshalStrict([]byte(fields), spec)).To(Succeed())
+		})
+		d.Run(time.Second)
+	}
+}
+
 var _ = Describe("check", func() {
 	var manager *appsv1.Deployment
 	installed := func(text string) *desk {
 		d := parse(text)
-		manager = deploy(d.Rig.Management, "decant-system", "decant-manager", "example.com/decant:v0.1.0",
-			map[string]string{clusterv1.ProviderNameLabel: "addon-decant"})
+		manager = d.install()
+		sample, err := os.ReadFile("../../config/samples/machinedrainrule.yaml")
+		Expect(err).NotTo(HaveOccurred())
+		createYAML(d.Rig.Management, strings.Replace(string(sample), "metadata:", "metadata:\n  namespace: default", 1))
 		return d
 	}
 	stopManager := func(d *desk) {
@@ -95,7 +108,7 @@ var _ = Describe("check", func() {
 
 	It("asks for the rights that a drain and a failover use in the workload cluster", func() {
 		d := installed(healthy)
-		for _, d.denied = range append(rightsIn("local/rbac.yaml", "apps", "storage.k8s.io"), "get persistentvolumes", "get persistentvolumeclaims", "delete pods") {
+		for _, d.denied = range append(rightsIn("local/rbac.yaml", "apps", "storage.k8s.io", "policy", "coordination.k8s.io"), "get persistentvolumes", "get persistentvolumeclaims", "delete pods") {
 			Expect(d.run("check")).To(exit(2, "kubeconfig Secret may not "+d.denied))
 		}
 	})
@@ -192,7 +205,21 @@ var _ = Describe("check", func() {
 		Entry("Piraeus's hooks", func(d *desk) {
 			d.Annotate("n1", clusterv1.PreDrainDeleteHookAnnotationPrefix+"/linstor-prepare-for-drain", "")
 		}, 0, "the operator's own hooks are on n1"),
-		Entry("a skipped Machine", func(d *desk) { d.Annotate("n1", v1alpha1.SkipAnnotation, "") }, 0, "nothing holds n1, as the annotation"),
+		Entry("a skipped Machine", func(d *desk) { d.Annotate("n1", v1alpha1.SkipAnnotation, "true") }, 2, "nothing holds n1, as the annotation"),
+		Entry("a skipped Machine that has no data", func(d *desk) { d.Annotate("n3", v1alpha1.SkipAnnotation, "true") }, 0, "nothing holds n3"),
+		Entry("a machineSelector that matches nothing", editPolicy("machineSelector: {matchLabels: {pool: db}}"), 2, "nothing holds n1, n2, n3"),
+		Entry("a clusterSelector that matches nothing", editPolicy("clusterSelector: {matchLabels: {env: prod}}"), 2, "lab selects no Cluster"),
+		Entry("a policy that only observes", editPolicy("observeOnly: true"), 2, "only observes"),
+		Entry("a limit of 0", editPolicy("maxConcurrentEvacuations: 0"), 0, "which is no limit"),
+		Entry("a condition that no Node has", editPolicy("triggers: {rules: [{name: a, conditions: [KernelDedlock]}]}"), 0, "no Node has the condition KernelDedlock"),
+		Entry("an action on a claim", func(d *desk) {
+			claim := d.Claim("db").DeepCopy()
+			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, "linstor.csi.linbit.com/evacuation-action", "Delete")
+			Expect(d.Rig.Workload.Update(context.Background(), claim)).To(Succeed())
+		}, 2, "on claim default/db has no effect"),
+		Entry("no drain rule", func(d *desk) {
+			Expect(d.Rig.Management.Delete(context.Background(), &clusterv1.MachineDrainRule{ObjectMeta: named("linstor-controllers-last")})).To(Succeed())
+		}, 0, "no MachineDrainRule"),
 		Entry("a Machine that lacks its hooks", func(d *desk) {
 			d.Unannotate("n1", v1alpha1.PreTerminateHookAnnotation)
 		}, 2, "the manager has not set its hooks"),

@@ -1,16 +1,22 @@
-// Package cli is the kubectl decant plugin. It decides nothing about storage: for that it asks the manager's own planner.
+// Package cli is the kubectl decant plugin. Each job is a package below it. It decides nothing itself: plan asks the manager's own decide.Decide.
 package cli
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/utils/clock"
+
+	"github.com/decant-project/decant/internal/cli/app"
+	"github.com/decant-project/decant/internal/cli/check"
+	"github.com/decant-project/decant/internal/cli/drain"
+	"github.com/decant-project/decant/internal/cli/page"
+	"github.com/decant-project/decant/internal/cli/plan"
+	"github.com/decant-project/decant/internal/cli/status"
+	"github.com/decant-project/decant/internal/cli/steer"
+	"github.com/decant-project/decant/internal/cli/unhook"
 )
 
 // The exit codes.
@@ -20,60 +26,23 @@ const (
 	exitBlocked = 2
 )
 
-// errBlocked ends a command that has already said what is in the way.
-var errBlocked = errors.New("blocked")
-
-// Clock tells the time, and paces a watch.
-type Clock interface {
-	clock.PassiveClock
-	After(time.Duration) <-chan time.Time
-}
-
-// Env is all that the plugin knows of the world outside.
-type Env struct {
-	Version  string
-	In       io.Reader
-	Out, Err io.Writer
-	// Interactive says that a person is typing into In.
-	Interactive bool
-	// TerminalSize returns zeros unless Out is a terminal.
-	TerminalSize func() (width, height int)
-	Getenv       func(string) string
-	Clock        Clock
-	Servers      Servers
-}
-
-// app is one run of the plugin.
-type app struct {
-	Env
-	// stdout and stderr are Out and Err, with control characters escaped. Only a page is written to Out itself.
-	stdout, stderr io.Writer
-
-	cluster            string
-	allNamespaces      bool
-	linstorURL         string
-	workloadKubeconfig string
-	format             format
-	yes                bool
-}
-
 // Run carries out a command line, and returns the exit code.
-func Run(ctx context.Context, args []string, env Env) int {
-	a := &app{Env: env, stdout: escaper{to: env.Out}, stderr: escaper{to: env.Err}}
-	root := a.rootCommand()
+func Run(ctx context.Context, args []string, env app.Env) int {
+	a := app.New(env)
+	root := rootCommand(a)
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil for the process's own
 	switch err := root.ExecuteContext(ctx); {
 	case err == nil:
 		return exitOK
-	case errors.Is(err, errBlocked):
+	case errors.Is(err, app.ErrBlocked):
 		return exitBlocked
 	default:
-		fmt.Fprintln(a.stderr, "error:", oneLine(strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ")))
+		fmt.Fprintln(a.Stderr, "error:", page.OneLine(strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ")))
 		return exitError
 	}
 }
 
-func (a *app) rootCommand() *cobra.Command {
+func rootCommand(a *app.App) *cobra.Command {
 	root := &cobra.Command{
 		Use:         "kubectl-decant",
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl decant"},
@@ -84,48 +53,33 @@ Point it at the management cluster. It reaches each workload cluster with the
 kubeconfig that Cluster API keeps for it.`,
 		SilenceErrors: true, SilenceUsage: true, DisableSuggestions: true,
 	}
-	root.SetOut(a.stdout)
-	root.SetErr(a.stderr)
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	a.Servers.AddFlags(root.PersistentFlags())
-	root.PersistentFlags().StringVar(&a.cluster, "cluster", "", "The name of the Cluster API Cluster, or Local for that of a local policy")
-	root.PersistentFlags().VarP(&a.format, "output", "o", "Print json or yaml in place of text")
-	completeFlag(root, "cluster", a.completeClusters)
-	completeFlag(root, "output", cobra.FixedCompletions([]string{formatJSON, formatYAML}, cobra.ShellCompDirectiveNoFileComp))
+	root.PersistentFlags().StringVar(&a.Cluster, "cluster", "", "The name of the Cluster API Cluster, or Local for that of a local policy")
+	root.PersistentFlags().VarP(&a.Format, "output", "o", "Print json or yaml in place of text")
+	app.CompleteFlag(root, "cluster", a.CompleteClusters)
+	app.CompleteFlag(root, "output", cobra.FixedCompletions([]string{app.FormatJSON, app.FormatYAML}, cobra.ShellCompDirectiveNoFileComp))
 
 	root.AddCommand(
-		a.planCommand(), a.statusCommand(), a.checkCommand(), a.drainCommand(), a.undrainCommand(), a.pauseCommand(), a.resumeCommand(),
-		a.acceptLossCommand(), a.forgiveCommand(), a.unhookCommand(), a.versionCommand(),
+		plan.Command(a), status.Command(a), check.Command(a), drain.Command(a), drain.UndrainCommand(a), steer.PauseCommand(a), steer.ResumeCommand(a),
+		steer.AcceptLossCommand(a), steer.ForgiveCommand(a), unhook.Command(a), versionCommand(a),
 	)
 	return root
-}
-
-func (a *app) addStorageFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&a.linstorURL, "linstor-url", "",
-		"Reach LINSTOR at this address, without credentials, and not as the policy or Piraeus's defaults say")
-	cmd.Flags().StringVar(&a.workloadKubeconfig, "workload-kubeconfig", "",
-		"Reach the workload cluster with this kubeconfig file, and not with the Cluster's Secret")
-}
-
-func (a *app) addAllNamespacesFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVarP(&a.allNamespaces, "all-namespaces", "A", false, "Cover every namespace")
-}
-
-func (a *app) addYesFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "Do not ask")
 }
 
 type versionReport struct {
 	Version string `json:"version"`
 }
 
-func (v versionReport) render(p *page) { p.line("kubectl-decant " + v.Version) }
+func (v versionReport) Render(p *page.Page) { p.Line("kubectl-decant " + v.Version) }
 
-func (a *app) versionCommand() *cobra.Command {
+func versionCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the plugin's version", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(*cobra.Command, []string) error { return a.print(versionReport{Version: a.Version}) },
+		RunE: func(*cobra.Command, []string) error { return a.Print(versionReport{Version: a.Version}) },
 	}
 }

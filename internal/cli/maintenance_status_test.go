@@ -12,6 +12,7 @@ var _ = Describe("With a node in maintenance,", func() {
 	var d *desk
 	BeforeEach(func() {
 		d = parse(healthy)
+		d.install()
 		d.Maintain("firmware", "{nodeName: n1, drainSpec: {}}")
 		d.RunUntil(d.HandedOver("firmware"))
 	})
@@ -40,6 +41,7 @@ var _ = Describe("Without Cluster API,", func() {
 	var d *desk
 	BeforeEach(func() {
 		d = parse(healthy)
+		d.install()
 		d.noClusterAPI = true
 		deploy(d.Rig.Management, "default", "decant-manager", "example.com/decant:v0.1.0", map[string]string{clusterv1.ProviderNameLabel: "addon-decant"})
 	})

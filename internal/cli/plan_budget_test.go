@@ -68,6 +68,7 @@ volumes: [{name: db, size: 10Gi, replicas: [n1, n2]}]`)
 	It("has a maintenance wait for a node that its pods could go to, although it is cordoned", func() {
 		d = parse(maintained)
 		cordon("n1", "n2", "n3")
+		d.Run(time.Hour + time.Minute)
 		Expect(d.run("plan", "n1", "--maintenance", "--last-replica", "Allow")).To(exit(0, "Has to wait", "last schedulable node"))
 	})
 

@@ -12,7 +12,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/decant-project/decant/api/v1alpha1"
-	"github.com/decant-project/decant/internal/preview"
+	"github.com/decant-project/decant/internal/simulate"
 	"github.com/decant-project/decant/test/linstorsim"
 )
 
@@ -25,8 +25,8 @@ type plan struct {
 	Verdict            string
 	BytesToCopy        int64
 	Warnings           []string
-	Nodes, AlsoLeaving []preview.Turn
-	Restores           []preview.Volume
+	Nodes, AlsoLeaving []simulate.Node
+	Restores           []simulate.Volume
 }
 
 func (d *desk) plan(args ...string) plan {
@@ -93,9 +93,9 @@ volumes:
 		foreseen := d.plan("n1").Nodes[0].Blockers
 		d.DeleteMachine("n1")
 		d.Settle()
-		var found []preview.Blocker
+		var found []simulate.Blocker
 		for _, b := range d.Blockers("n1") {
-			found = append(found, preview.Blocker{Reason: b.Reason, Subject: b.Subject, Message: b.Message})
+			found = append(found, simulate.Blocker{Reason: b.Reason, Subject: b.Subject, Message: b.Message})
 		}
 		Expect(foreseen).To(And(HaveLen(3), Equal(found)))
 	})

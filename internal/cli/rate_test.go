@@ -38,6 +38,7 @@ var _ = Describe("the rate and the time left", func() {
 	copying := func(worldFile string) (*desk, OmegaMatcher) {
 		GinkgoHelper()
 		d := parse(worldFile)
+		d.install()
 		d.ScaleDown("n1")
 		d.Run(0)
 		lasts := time.Duration(int64(d.World.Volumes[0].Size)/linkRate) * time.Second

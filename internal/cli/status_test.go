@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"context"
 	"errors"
 	"regexp"
 	"strings"
@@ -25,6 +26,7 @@ volumes:
   - {name: search, size: 20Gi, replicas: [n2]}
   - {name: queued, size: 8Gi, replicas: [n3]}
   - {name: scratch, replicas: [n4], noDRBD: true}`)
+	d.install()
 	d.ScaleDown("n1")
 	d.RunUntil(func() bool { return d.Machine("n1") == nil })
 	for _, node := range []string{"n2", "n3", "n4"} {
@@ -52,6 +54,35 @@ func (d *desk) watchFor(waits int, each func(wait int)) {
 }
 
 var _ = Describe("status", func() {
+	It("gives scripts an empty list of nodes for a cluster at rest", func() {
+		d := parse(oneCopy)
+		d.install()
+		Expect(d.run("status", "-o", "json").Out).To(ContainSubstring(`"nodes": []`))
+	})
+
+	It("says when the manager is not running, and promises no end then", func() {
+		d := parse(oneCopy)
+		manager := d.install()
+		d.ScaleDown("n1")
+		d.Run(2 * time.Minute)
+		Expect(d.run("status").Out).To(And(ContainSubstring("MiB/s"), Not(ContainSubstring("not running"))))
+		manager.Status.AvailableReplicas = 0
+		Expect(d.Rig.Management.Status().Update(context.Background(), manager)).To(Succeed())
+		Expect(d.run("status")).To(exit(0, "the manager is not running", "time left unknown"))
+	})
+
+	It("speaks only of the node that it is asked about", func() {
+		Expect(busy().run("status", "n6")).To(exit(0, "no removal or maintenance for n6"))
+	})
+
+	It("does not warn of what was so when a removal ended", func() {
+		d := parse("policy: {minReplicas: 1}\npools: [{name: workers, nodes: [n1, n2, n3]}]\nvolumes: [{name: db, replicas: [n1, n2, n3]}]")
+		d.ScaleDown("n1")
+		d.Run(10 * time.Minute)
+		Expect(d.run("status").Out).NotTo(ContainSubstring("2 of 3"))
+		Expect(d.run("status", "n1")).To(exit(0, "At that time: default/db is left with 2 of 3"))
+	})
+
 	It("shows the blocked first, then progress, the queue and what is done", func() {
 		d := busy()
 		expectGolden("status", d.run("status"), 0)

@@ -47,13 +47,23 @@ var _ = Describe("pause and resume", func() {
 		Expect(d.Policy().Spec.Paused).To(BeTrue())
 	})
 
-	It("ask before they reach other Clusters", func() {
+	It("reach no other Cluster of the policy", func() {
 		d := parse(healthy)
 		d.addCluster()
 		Expect(d.run("pause")).To(failWith("choose one with --cluster"))
-		d.answer("n\n")
-		Expect(d.run("pause", "--cluster", "lab")).To(failWith("also governs other"))
-		Expect(d.writes).To(BeEmpty())
+		Expect(d.run("pause", "--cluster", "other")).To(exit(0, "For Cluster other"))
+		Expect(d.run("status", "--cluster", "lab").Out).NotTo(ContainSubstring("paused"))
+		Expect(d.run("pause", "--cluster", "lab")).To(exit(0))
+		d.DeleteMachine("n1")
+		d.Run(time.Hour)
+		Expect(d.State("n1").Message).To(ContainSubstring("paused"))
+
+		Expect(d.run("resume", "--cluster", "lab")).To(exit(0, "is resumed"))
+		Expect(d.Policy().Spec.PausedClusters).To(ConsistOf("other"))
+		d.RunUntil(func() bool { return d.Machine("n1") == nil })
+
+		Expect(d.run("pause", "lab")).To(exit(0))
+		Expect(d.run("resume", "--cluster", "lab")).To(failWith("kubectl decant resume lab"))
 	})
 })
 

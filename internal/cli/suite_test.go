@@ -28,6 +28,7 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/internal/cli"
+	"github.com/decant-project/decant/internal/cli/app"
 	"github.com/decant-project/decant/internal/connect"
 	"github.com/decant-project/decant/test/rig"
 	"github.com/decant-project/decant/test/world"
@@ -103,6 +104,12 @@ func localDesk(text string) *desk {
 	return d
 }
 
+// install adds the Deployment of the manager that the rig runs.
+func (d *desk) install() *appsv1.Deployment {
+	GinkgoHelper()
+	return deploy(d.Rig.Management, "decant-system", "decant-manager", "example.com/decant:v0.1.0", map[string]string{clusterv1.ProviderNameLabel: "addon-decant"})
+}
+
 func demo() *desk {
 	GinkgoHelper()
 	w, err := worlds.Load("demo")
@@ -141,7 +148,7 @@ func (d *desk) run(args ...string) outcome {
 	ctx, d.stop = context.WithCancel(context.Background())
 	defer d.stop()
 	var stdout, stderr strings.Builder
-	code := cli.Run(ctx, args, cli.Env{
+	code := cli.Run(ctx, args, app.Env{
 		Version: "v9.9.9", In: d.stdin, Out: &stdout, Err: &stderr, Interactive: d.interactive,
 		TerminalSize: func() (int, int) { return d.width, d.height },
 		Getenv:       func(key string) string { return d.env[key] },
@@ -215,7 +222,7 @@ func (d *desk) Workload(*rest.Config) (client.Client, error) {
 	return deskClient{Client: d.Rig.Workload, desk: d}, nil
 }
 
-func (d *desk) Linstor(_ context.Context, target connect.Target) (cli.Linstor, error) {
+func (d *desk) Linstor(_ context.Context, target connect.Target) (app.Linstor, error) {
 	d.target = target
 	d.open++
 	return deskLinstor{d}, nil

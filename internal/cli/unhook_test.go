@@ -30,14 +30,16 @@ var _ = Describe("unhook", func() {
 		Expect(d.Policy()).To(BeNil())
 	})
 
-	It("leaves the policy free under a running manager while a replica is owed", func() {
+	It("asks first while a replica is owed, and leaves the policy free under a running manager", func() {
 		d = parse(`
 policy: {minReplicas: 1}
 pools: [{name: workers, nodes: [n1, n2, n3]}]
 volumes: [{name: db, replicas: [n1, n2, n3]}]`)
 		d.ScaleDown("n1")
 		d.Run(10 * time.Minute)
-		Expect(d.run("unhook", "-A")).To(exit(0))
+		Expect(d.run("unhook", "-A")).To(And(failWith("balancer would stay off for default/db"), failWith("--yes")))
+		Expect(d.writes).To(BeEmpty())
+		Expect(d.run("unhook", "-A", "--yes")).To(exit(0, "balancer would stay off"))
 		d.Run(time.Minute)
 		Expect(d.Evacuation("n1").Status.Policy).To(Equal(d.Policy().Name))
 		Expect(d.Policy().Finalizers).To(BeEmpty())
@@ -91,7 +93,7 @@ volumes: [{name: db, replicas: [n1, n2, n3]}]`)
 
 	It("turns a policy off for --cluster only if it governs no other", func() {
 		d.addCluster()
-		Expect(d.run("unhook", "--cluster", "lab")).To(exit(0, "governs other Clusters too"))
+		Expect(d.run("unhook", "--cluster", "lab")).To(exit(0, "selects other Clusters too"))
 		d.Run(0)
 		Expect(d.Policy().Spec.ObserveOnly).To(BeFalse())
 		Expect(d.Hooks("n1")).To(Equal(rig.NoHooks))

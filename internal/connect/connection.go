@@ -2,7 +2,6 @@
 package connect
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -10,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/linstor"
 )
 
 const (
@@ -124,25 +125,25 @@ func (c *Connection) RoundTrip(req *http.Request) (*http.Response, error) {
 		c.transport.CloseIdleConnections()
 		return nil, tidyError{cause: err, token: c.route.token}
 	}
-	if resp.StatusCode < http.StatusMultipleChoices {
-		return resp, nil
-	}
 	return c.redacted(resp)
 }
 
-// redacted cleans a refusal, since its words end up in logs, events and status.
+// redacted cleans a reply's messages, since they end up in logs, events and status. A success can carry errors too.
 func (c *Connection) redacted(resp *http.Response) (*http.Response, error) {
-	original := resp.Body
+	original, limit, clean := resp.Body, int64(maxErrorBytes), redact
 	defer original.Close()
-	body, err := io.ReadAll(io.LimitReader(original, maxErrorBytes))
+	if resp.StatusCode < http.StatusMultipleChoices {
+		limit, clean = linstor.MaxReplyBytes+1, redactMessages
+	}
+	body, err := io.ReadAll(io.LimitReader(original, limit))
 	if err != nil {
 		return nil, tidyError{cause: err, token: c.route.token}
 	}
 	if location := resp.Header.Get("Location"); location != "" {
 		resp.Header.Set("Location", redact(location, c.route.token))
 	}
-	body = []byte(redact(string(body), c.route.token))
-	resp.Body, resp.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	cleaned := clean(string(body), c.route.token)
+	resp.Body, resp.ContentLength = io.NopCloser(strings.NewReader(cleaned)), int64(len(cleaned))
 	return resp, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 
@@ -330,6 +331,20 @@ var _ = Describe("Open", func() {
 		It("does not repeat a password in the address", func(ctx SpecContext) {
 			access.URL = strings.Replace(server.URL, "//", "//me:s3cret@", 1)
 			Expect(open(ctx)).Error().To(MatchError(And(ContainSubstring("no credentials"), Not(ContainSubstring("s3cret")))))
+		})
+
+		It("keeps secrets out of an error that comes with a success", func(ctx SpecContext) {
+			server.replyWith(func(w http.ResponseWriter, _ *http.Request) {
+				fmt.Fprint(w, `[{"name":"n1","reports":[{"ret_code":-1,"message":"new-peer --shared-secret=a+b/c= failed"}]}]`)
+			})
+			connection, err := open(ctx)
+			Expect(err).NotTo(HaveOccurred())
+			request, err := http.NewRequestWithContext(ctx, http.MethodGet, connection.URL()+"/v1/view/storage-pools", http.NoBody)
+			Expect(err).NotTo(HaveOccurred())
+			reply, err := connection.RoundTrip(request)
+			Expect(err).NotTo(HaveOccurred())
+			defer reply.Body.Close()
+			Expect(io.ReadAll(reply.Body)).To(MatchJSON(`[{"name":"n1","reports":[{"ret_code":-1,"message":"new-peer --shared-secret=[redacted] failed"}]}]`))
 		})
 
 		DescribeTable("keeps secrets out of an error", func(ctx SpecContext, status int, message, shown string) {

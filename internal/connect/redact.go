@@ -7,7 +7,8 @@ import (
 
 var (
 	// LINSTOR quotes failed drbdsetup commands and resource files, in JSON.
-	drbdSecret = regexp.MustCompile(`(shared-secret(?:=| +)(?:\\")?)[^\s"\\;]+`)
+	drbdSecret   = regexp.MustCompile(`(shared-secret(?:=| +)(?:\\")?)[^\s"\\;]+`)
+	messageField = regexp.MustCompile(`"(?:message|cause|correction|details)"\s*:\s*"(?:[^"\\]|\\.)*"`)
 
 	localAddress = regexp.MustCompile(`\S+:\d+->`)
 	currentTime  = regexp.MustCompile(`current time \S+ is`)
@@ -22,6 +23,14 @@ func redact(text, token string) string {
 		text = strings.ReplaceAll(text, token, mark)
 	}
 	return drbdSecret.ReplaceAllString(text, "${1}"+mark)
+}
+
+// redactMessages leaves the rest of a JSON reply alone, since a name in it may happen to contain the token.
+func redactMessages(reply, token string) string {
+	if !strings.Contains(reply, `"ret_code"`) {
+		return reply
+	}
+	return messageField.ReplaceAllStringFunc(reply, func(field string) string { return redact(field, token) })
 }
 
 // tidyError is a network error that is fit for a status. It holds no secret, and nothing that differs from

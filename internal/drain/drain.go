@@ -36,8 +36,8 @@ type Round struct {
 	due []Pod
 }
 
-// Plan decides a round. It is a pure function. started is when the drain began; zero if it has not.
-func (r *Rules) Plan(node *corev1.Node, pods []Pod, started, now time.Time) *Round {
+// Plan decides a round. It is a pure function. staying are the Nodes that pods may go to, and started is when the drain began, if it has.
+func (r *Rules) Plan(node *corev1.Node, pods []Pod, staying []*corev1.Node, started, now time.Time) *Round {
 	round := &Round{rules: r}
 	for _, pod := range pods {
 		handling, why := r.judge(pod)
@@ -47,7 +47,7 @@ func (r *Rules) Plan(node *corev1.Node, pods []Pod, started, now time.Time) *Rou
 		switch {
 		case handling == v1alpha1.PodSkip && pod.Labels[kubeVirtLabel] == launcher:
 			round.SparedVMs = append(round.SparedVMs, pod.Namespace+"/"+pod.Annotations["kubevirt.io/domain"])
-		case handling == v1alpha1.PodSkip, cameBack:
+		case handling == v1alpha1.PodSkip, cameBack, pod.irreplaceable(staying):
 		case overdue && !nodes.Ready(node): // only its kubelet could finish the deletion
 		case handling == v1alpha1.PodBlock:
 			round.Blockers = append(round.Blockers, v1alpha1.Blocker{Reason: v1alpha1.BlockerPodNotEvictable, Subject: pod.Key(), Message: why})
@@ -64,7 +64,9 @@ func (r *Rules) Plan(node *corev1.Node, pods []Pod, started, now time.Time) *Rou
 	}
 
 	first := turn(slices.MinFunc(round.Remaining, func(a, b Pod) int { return cmp.Compare(turn(a.Pod), turn(b.Pod)) }).Pod)
-	round.due = slices.DeleteFunc(slices.Clone(round.Remaining), func(pod Pod) bool { return terminating(pod.Pod) || turn(pod.Pod) != first })
+	round.due = slices.DeleteFunc(slices.Clone(round.Remaining), func(pod Pod) bool {
+		return terminating(pod.Pod) || turn(pod.Pod) != first || pod.labelled("wait-completed") && !finished(pod.Pod)
+	})
 	return round
 }
 

@@ -13,7 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/internal/nodes"
 )
 
 const (
@@ -105,12 +108,26 @@ func hasEmptyDir(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil })
 }
 
-// turn orders the evictions. Every other pod needs the LINSTOR controller to get its volumes, and the drain needs decant.
+// labelled reports whether a pod asks Cluster API's drain for this behaviour.
+func (p Pod) labelled(behaviour string) bool {
+	return strings.EqualFold(p.Labels[clusterv1.PodDrainLabel], behaviour)
+}
+
+// irreplaceable reports whether the hand-over needs a pod that could start nowhere else.
+func (p Pod) irreplaceable(staying []*corev1.Node) bool {
+	return turn(p.Pod) > 0 && !terminating(p.Pod) && !finished(p.Pod) &&
+		!slices.ContainsFunc(staying, func(node *corev1.Node) bool { return node.Name != p.Spec.NodeName && nodes.Takes(node, p.Pod) })
+}
+
+// turn orders the evictions. A pod needs the CSI and affinity controllers to get its volumes elsewhere,
+// those need the LINSTOR controller, and the drain needs decant.
 func turn(pod *corev1.Pod) int {
-	switch {
-	case pod.Labels["app.kubernetes.io/name"] == "decant":
+	switch name, component := pod.Labels["app.kubernetes.io/name"], pod.Labels["app.kubernetes.io/component"]; {
+	case name == "decant":
+		return 3
+	case component == "linstor-controller":
 		return 2
-	case pod.Labels["app.kubernetes.io/component"] == "linstor-controller":
+	case slices.Contains([]string{"linstor-csi-controller", "linstor-affinity-controller", "affinity-controller"}, component), name == "linstor-affinity-controller":
 		return 1
 	default:
 		return 0

@@ -104,7 +104,7 @@ type kind struct {
 func (r *Rules) judge(pod Pod) (v1alpha1.PodHandling, string) {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	switch {
-	case mirror || !r.selects(pod.Pod) || pod.Labels[kubeVirtLabel] == hotplugDisk:
+	case mirror || !r.selects(pod.Pod) || pod.Labels[kubeVirtLabel] == hotplugDisk || pod.labelled("skip"):
 		return v1alpha1.PodSkip, ""
 	case finished(pod.Pod):
 		return v1alpha1.PodEvict, ""

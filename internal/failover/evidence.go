@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -12,6 +11,7 @@ import (
 	virtv1 "kubevirt.io/api/core/v1"
 
 	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/proof"
 )
 
 // observation is one look at a node that is down.
@@ -54,7 +54,7 @@ type decision struct {
 }
 
 // decide is a pure function.
-func (r *Rules) decide(seen *observation) *decision {
+func (r *ruleSet) decide(seen *observation) *decision {
 	next, used := &decision{}, map[string]bool{}
 	proven := r.spec.WithoutEvidence || seen.hostGone
 	for _, w := range seen.pods {
@@ -121,6 +121,6 @@ func (seen *observation) doubtAboutWriter(pv string, replaced bool) string {
 }
 
 func hasQuorum(objects ...linstor.Props) bool {
-	setting, _ := linstor.Lookup("DrbdOptions/Resource/quorum", objects...)
-	return strings.EqualFold(setting, "majority") || strings.EqualFold(setting, "all")
+	setting := proof.QuorumOf(objects...)
+	return setting == "majority" || setting == "all"
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/evacuation"
+	"github.com/decant-project/decant/internal/automation"
 	"github.com/decant-project/decant/internal/drain"
 	"github.com/decant-project/decant/internal/linstor"
 	"github.com/decant-project/decant/internal/nodes"
@@ -33,9 +34,9 @@ const (
 	shutdownTaint = "node.cloudprovider.kubernetes.io/shutdown"
 )
 
-func (r *Rules) observe(ctx context.Context, site *Site, node *corev1.Node) (*observation, error) {
-	seen := &observation{node: node, satellite: node.Name, hostGone: hostGone(node, site.Machines), volumes: map[string]*volume{}}
-	pods, err := drain.PodsOn(ctx, site.Kube, node.Name)
+func (r *ruleSet) observe(ctx context.Context, pass *automation.Pass, node *corev1.Node) (*observation, error) {
+	seen := &observation{node: node, satellite: node.Name, hostGone: hostGone(node, pass.Machines), volumes: map[string]*volume{}}
+	pods, err := drain.PodsOn(ctx, pass.Kube, node.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -44,14 +45,14 @@ func (r *Rules) observe(ctx context.Context, site *Site, node *corev1.Node) (*ob
 		if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 			continue
 		}
-		w := r.classify(site, pod)
-		if w.pvs, err = pvsOf(ctx, site.Kube, pod.Pod); err != nil {
+		w := r.classify(pass, pod)
+		if w.pvs, err = pvsOf(ctx, pass.Kube, pod.Pod); err != nil {
 			return nil, err
 		}
 		seen.pods, pvs = append(seen.pods, w), append(pvs, w.pvs...)
 	}
 	shareHotPluggedDisks(seen.pods)
-	err = paging.Each(ctx, site.Kube, &storagev1.VolumeAttachmentList{}, func(attachment *storagev1.VolumeAttachment) {
+	err = paging.Each(ctx, pass.Kube, &storagev1.VolumeAttachmentList{}, func(attachment *storagev1.VolumeAttachment) {
 		if pv := attachment.Spec.Source.PersistentVolumeName; attachment.Spec.NodeName == node.Name && pv != nil {
 			seen.attachments, pvs = append(seen.attachments, attachment), append(pvs, *pv)
 		}
@@ -62,16 +63,16 @@ func (r *Rules) observe(ctx context.Context, site *Site, node *corev1.Node) (*ob
 	if r.spec.WithoutEvidence || seen.hostGone {
 		return seen, nil
 	}
-	seen.failure = seen.readVolumes(ctx, site, slices.Compact(slices.Sorted(slices.Values(pvs))))
+	seen.failure = seen.readVolumes(ctx, pass, slices.Compact(slices.Sorted(slices.Values(pvs))))
 	return seen, nil
 }
 
 // classify chooses every VM, but only the pods that something would start again.
-func (r *Rules) classify(site *Site, pod drain.Pod) workload {
+func (r *ruleSet) classify(pass *automation.Pass, pod drain.Pod) workload {
 	w := workload{pod: pod.Pod}
 	if pod.Labels[virtv1.AppLabel] == "virt-launcher" {
 		// With its pod gone a VMI fails, and the run strategy decides as it does after any crash.
-		w.chosen, w.vmi = true, site.Fleet.Replaceable(pod.Pod)
+		w.chosen, w.vmi = true, pass.Fleet.Replaceable(pod.Pod)
 		return w
 	}
 	if pod.Labels[virtv1.AppLabel] == hotplugDisk {
@@ -133,10 +134,10 @@ func pvsOf(ctx context.Context, kube client.Reader, pod *corev1.Pod) ([]string, 
 	return pvs, nil
 }
 
-func (seen *observation) readVolumes(ctx context.Context, site *Site, names []string) error {
+func (seen *observation) readVolumes(ctx context.Context, pass *automation.Pass, names []string) error {
 	pvs := make([]corev1.PersistentVolume, len(names))
 	for i, name := range names {
-		if err := site.Kube.Get(ctx, client.ObjectKey{Name: name}, &pvs[i]); client.IgnoreNotFound(err) != nil {
+		if err := pass.Kube.Get(ctx, client.ObjectKey{Name: name}, &pvs[i]); client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("reading PersistentVolume %s: %w", name, err)
 		}
 	}
@@ -145,7 +146,7 @@ func (seen *observation) readVolumes(ctx context.Context, site *Site, names []st
 		return nil
 	}
 	var csiNode storagev1.CSINode
-	if err := site.Kube.Get(ctx, client.ObjectKey{Name: seen.node.Name}, &csiNode); client.IgnoreNotFound(err) != nil {
+	if err := pass.Kube.Get(ctx, client.ObjectKey{Name: seen.node.Name}, &csiNode); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("reading CSINode %s: %w", seen.node.Name, err)
 	}
 	for _, driver := range csiNode.Spec.Drivers {
@@ -153,7 +154,7 @@ func (seen *observation) readVolumes(ctx context.Context, site *Site, names []st
 			seen.satellite = driver.NodeID
 		}
 	}
-	storage, err := site.Linstor(ctx)
+	storage, err := pass.Linstor(ctx)
 	if storage == nil || err != nil {
 		return err
 	}
@@ -161,8 +162,12 @@ func (seen *observation) readVolumes(ctx context.Context, site *Site, names []st
 	if err != nil {
 		return err
 	}
+	controller, err := storage.ControllerProps(ctx)
+	if err != nil {
+		return err
+	}
 	for _, resource := range slices.Sorted(maps.Keys(byResource)) {
-		v, err := readVolume(ctx, storage, resource, online)
+		v, err := readVolume(ctx, storage, resource, controller, online)
 		if err != nil {
 			return err
 		}
@@ -187,7 +192,7 @@ func (seen *observation) onlineSatellites(ctx context.Context, storage *linstor.
 }
 
 // readVolume returns nil if LINSTOR does not have the resource.
-func readVolume(ctx context.Context, storage *linstor.Client, resource string, online map[string]bool) (*volume, error) {
+func readVolume(ctx context.Context, storage *linstor.Client, resource string, controller linstor.Props, online map[string]bool) (*volume, error) {
 	definitions, err := storage.Definitions(ctx, resource)
 	if err != nil || len(definitions) == 0 {
 		return nil, err
@@ -201,7 +206,7 @@ func readVolume(ctx context.Context, storage *linstor.Client, resource string, o
 		return nil, err
 	}
 	return &volume{
-		quorum:    hasQuorum(definitions[0].Props, groups[0].Props),
+		quorum:    hasQuorum(definitions[0].Props, groups[0].Props, controller),
 		survivors: slices.DeleteFunc(replicas, func(replica *linstor.Replica) bool { return !online[replica.Node] }),
 	}, nil
 }

@@ -11,8 +11,15 @@ import (
 	"github.com/decant-project/decant/internal/linstor"
 )
 
-// format is the version of all values. A release that changes their meaning raises it, and still reads the older ones.
-const format = 1
+// Each record has a format number of its own. A release that changes a record's meaning raises that one, and still reads the older ones.
+const (
+	progressFormat    = 1
+	closureFormat     = 1
+	volumeFormat      = 1
+	maintenanceFormat = 1
+	triggerFormat     = 1
+	stopFormat        = 1
+)
 
 // ErrNewerFormat says that a newer release wrote a value. Unlike a damaged value, it must not be overwritten.
 var ErrNewerFormat = errors.New("written by a newer version of decant")
@@ -21,7 +28,7 @@ type versioned struct {
 	Format int `json:"v"`
 }
 
-func decode[T any](raw string) (T, error) {
+func decode[T any](raw string, format int) (T, error) {
 	var value, zero T
 	var header versioned
 	data := []byte(strings.TrimSpace(raw))

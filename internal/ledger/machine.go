@@ -22,7 +22,9 @@ type Progress struct {
 	Admitted time.Time `json:"admitted,omitzero"`
 	// DrainReleased is when the pre-drain hook was released.
 	DrainReleased time.Time `json:"drainReleased,omitzero"`
-	// Dead is since when the node has been seen dead without a break.
+	// Offline is since when the node has shown every sign of death, and LINSTOR has been in reach.
+	Offline time.Time `json:"offline,omitzero"`
+	// Dead is since when the node has been dead, with no sign of life.
 	Dead time.Time `json:"dead,omitzero"`
 	// Doubted is since when accepted losses have waited for trouble that may pass.
 	Doubted time.Time `json:"doubted,omitzero"`
@@ -34,7 +36,7 @@ func ReadProgress(annotations map[string]string) (Progress, error) {
 	if !ok {
 		return Progress{}, nil
 	}
-	progress, err := decode[Progress](raw)
+	progress, err := decode[Progress](raw, progressFormat)
 	if err != nil {
 		return Progress{}, fmt.Errorf("annotation %s is %w", ProgressAnnotation, err)
 	}
@@ -43,6 +45,6 @@ func ReadProgress(annotations map[string]string) (Progress, error) {
 
 // Annotations returns the annotation that stores p.
 func (p Progress) Annotations() map[string]string {
-	p.Format = format
+	p.Format = progressFormat
 	return map[string]string{ProgressAnnotation: encode(p)}
 }

@@ -32,12 +32,23 @@ type Maintenance struct {
 	// Waited is when the wait for pods ended.
 	Waited time.Time `json:"waited,omitzero"`
 	Drain  Drain     `json:"drain,omitzero"`
-	// Ready is when the node was handed over, and Withdrawn when it was given back.
-	Ready     time.Time `json:"ready,omitzero"`
+	// Ready is when the node was handed over, with this BootID. WasReady says that an earlier hand-over was taken back.
+	Ready    time.Time `json:"ready,omitzero"`
+	BootID   string    `json:"bootID,omitempty"`
+	WasReady bool      `json:"wasReady,omitempty"`
+	// Rebooted is when it was first seen with another boot ID.
+	Rebooted time.Time `json:"rebooted,omitzero"`
+	// Shared says that somebody has joined a trigger's request, and may take the node down.
+	Shared bool `json:"shared,omitempty"`
+	// Released is when the request was withdrawn from a node that may still go down, and Withdrawn when the node began to return.
+	Released  time.Time `json:"released,omitzero"`
 	Withdrawn time.Time `json:"withdrawn,omitzero"`
 	// Failed is the UID of the request in whose status the requestor has reported a failure.
 	Failed types.UID `json:"failed,omitempty"`
 }
+
+// Lent reports whether the node has ever been handed over, so that its requestor may take it down at any time.
+func (m Maintenance) Lent() bool { return m.WasReady || !m.Ready.IsZero() }
 
 // Drain is one attempt to drain a node.
 type Drain struct {
@@ -78,7 +89,7 @@ type Stop struct {
 
 // ReadMaintenance returns the maintenance in a Node's annotations; nil if it has none or it cannot be read.
 func ReadMaintenance(annotations map[string]string) (*Maintenance, error) {
-	m, err := readAnnotation[Maintenance](annotations, MaintenanceAnnotation)
+	m, err := readAnnotation[Maintenance](annotations, MaintenanceAnnotation, maintenanceFormat)
 	if m != nil && (m.Cluster == "" || m.Request == "" || m.Requestor == "" || m.ID == "") {
 		return nil, fmt.Errorf("annotation %s is damaged: it names no request", MaintenanceAnnotation)
 	}
@@ -87,7 +98,7 @@ func ReadMaintenance(annotations map[string]string) (*Maintenance, error) {
 
 // ReadTrigger returns the zero value if a Node's annotations have none, or it cannot be read.
 func ReadTrigger(annotations map[string]string) (Trigger, error) {
-	t, err := readAnnotation[Trigger](annotations, TriggerAnnotation)
+	t, err := readAnnotation[Trigger](annotations, TriggerAnnotation, triggerFormat)
 	if t == nil {
 		return Trigger{}, err
 	}
@@ -96,15 +107,15 @@ func ReadTrigger(annotations map[string]string) (Trigger, error) {
 
 // ReadStop returns the stop in a VM's annotations; nil if it has none or it cannot be read.
 func ReadStop(annotations map[string]string) (*Stop, error) {
-	return readAnnotation[Stop](annotations, StoppedAnnotation)
+	return readAnnotation[Stop](annotations, StoppedAnnotation, stopFormat)
 }
 
-func readAnnotation[T any](annotations map[string]string, key string) (*T, error) {
+func readAnnotation[T any](annotations map[string]string, key string, format int) (*T, error) {
 	raw, ok := annotations[key]
 	if !ok {
 		return nil, nil
 	}
-	value, err := decode[T](raw)
+	value, err := decode[T](raw, format)
 	if err != nil {
 		return nil, fmt.Errorf("annotation %s is %w", key, err)
 	}
@@ -113,18 +124,18 @@ func readAnnotation[T any](annotations map[string]string, key string) (*T, error
 
 // Annotations returns the annotation that stores m.
 func (m Maintenance) Annotations() map[string]string {
-	m.Format = format
+	m.Format = maintenanceFormat
 	return map[string]string{MaintenanceAnnotation: encode(m)}
 }
 
 // Annotations returns the annotation that stores t.
 func (t Trigger) Annotations() map[string]string {
-	t.Format = format
+	t.Format = triggerFormat
 	return map[string]string{TriggerAnnotation: encode(t)}
 }
 
 // Annotations returns the annotation that stores s.
 func (s Stop) Annotations() map[string]string {
-	s.Format = format
+	s.Format = stopFormat
 	return map[string]string{StoppedAnnotation: encode(s)}
 }

@@ -19,6 +19,8 @@ const (
 	maintenanceFormat1 = `{"v":1,"cluster":"team/prod","request":"firmware","requestor":"ops","id":"request-uid","admitted":"2026-03-01T12:01:00Z",` +
 		`"cordoned":true,"waited":"2026-03-01T12:02:00Z","drain":{"spec":"0a1b2c","started":"2026-03-01T12:03:00Z","pods":7,"evictions":5,` +
 		`"failure":"refused","ended":"2026-03-01T12:04:00Z"},"ready":"2026-03-01T12:05:00Z","withdrawn":"2026-03-01T12:06:00Z"}`
+	rebootFormat1 = `{"v":1,"cluster":"team/prod","request":"firmware","requestor":"ops","id":"request-uid","admitted":"2026-03-01T12:01:00Z",` +
+		`"ready":"2026-03-01T12:05:00Z","bootID":"boot-1","wasReady":true,"rebooted":"2026-03-01T12:05:30Z","shared":true,"released":"2026-03-01T12:06:00Z"}`
 	triggerFormat1 = `{"v":1,"admitted":"2026-03-01T12:01:00Z","overruled":"2026-03-01T12:02:00Z"}`
 	stopFormat1    = `{"v":1,"uid":"vm-uid","node":"n1","runStrategy":"Manual","early":true,"starting":true}`
 )
@@ -50,6 +52,7 @@ var _ = DescribeTable("Format 1 opens whole", func(stored string, rewrite func(s
 	Expect(rewrite(`{"v":2}`)).Error().To(MatchError(ledger.ErrNewerFormat))
 },
 	Entry("for a node's maintenance", maintenanceFormat1, rewriter(maintenanceKey, readMaintenance)),
+	Entry("for one whose reboot is awaited", rebootFormat1, rewriter(maintenanceKey, readMaintenance)),
 	Entry("for what triggers remember", triggerFormat1, rewriter(triggerKey, readTrigger)),
 	Entry("for a stopped VM", stopFormat1, rewriter(stopKey, readStop)),
 )

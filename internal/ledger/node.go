@@ -24,6 +24,11 @@ type Closure struct {
 	AutoplaceTarget string `json:"autoplaceTarget,omitempty"`
 	// Maintenance says that the node is to be opened again, not deleted.
 	Maintenance bool `json:"maintenance,omitempty"`
+	// Open says that the node still takes replicas, so that AutoplaceTarget is untouched.
+	Open bool `json:"open,omitempty"`
+	// Exempt says that LINSTOR may not evict the node, and Eviction is the node's own setting from before.
+	Exempt   bool   `json:"exempt,omitempty"`
+	Eviction string `json:"eviction,omitempty"`
 	// Proved says that nothing depended on the node when its Machine was let go.
 	Proved bool `json:"proved,omitempty"`
 }
@@ -34,7 +39,7 @@ func ReadClosure(node *linstor.Node) (*Closure, error) {
 	if !ok {
 		return nil, nil
 	}
-	closure, err := decode[Closure](raw)
+	closure, err := decode[Closure](raw, closureFormat)
 	if err == nil && (closure.NodeName == "" || closure.Cluster == "") {
 		err = errors.New("damaged: no Node or no cluster")
 	}
@@ -44,15 +49,27 @@ func ReadClosure(node *linstor.Node) (*Closure, error) {
 	return &closure, nil
 }
 
-// Close stores the closure and closes the node, in one change.
+// Close stores the closure and sets the properties that go with it, in one change.
 func (c Closure) Close() linstor.PropChange {
-	c.Format = format
-	return linstor.PropChange{Set: linstor.Props{NodeProp: encode(c), linstor.AutoplaceTargetProp: "false"}}
+	c.Format = closureFormat
+	change := linstor.PropChange{Set: linstor.Props{NodeProp: encode(c)}}
+	if !c.Open {
+		change.Set[linstor.AutoplaceTargetProp] = "false"
+	}
+	if c.Exempt {
+		change.Set[linstor.AllowEvictionProp] = "false"
+	}
+	return change
 }
 
 // Reopen undoes Close.
 func (c Closure) Reopen(node *linstor.Node) linstor.PropChange {
 	change := linstor.PropChange{Set: linstor.Props{}, Delete: []string{NodeProp}}
-	putBack(&change, node.Props, linstor.AutoplaceTargetProp, c.AutoplaceTarget)
+	if !c.Open {
+		putBack(&change, node.Props, linstor.AutoplaceTargetProp, c.AutoplaceTarget)
+	}
+	if c.Exempt {
+		putBack(&change, node.Props, linstor.AllowEvictionProp, c.Eviction)
+	}
 	return change
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -73,8 +74,11 @@ type Departure struct {
 	Since time.Time `json:"since"`
 	// Pod outlives the pod, which does not exist between its eviction and its replacement.
 	Pod PodState `json:"pod,omitempty"`
-	// Followed says that the wait for the pod is over.
+	// Left is when the pod of a local-only volume was first seen to have left.
+	Left time.Time `json:"left,omitzero"`
+	// Followed says that the wait for the pod is over, and Remote that an event has told of a pod which is not with its data.
 	Followed bool `json:"followed,omitempty"`
+	Remote   bool `json:"remote,omitempty"`
 	// Spare is since when the volume has had a replica to spare without a move of decant's, with those on SpareOn to rely on.
 	Spare   time.Time `json:"spare,omitzero"`
 	SpareOn string    `json:"spareOn,omitempty"`
@@ -112,6 +116,8 @@ type Move struct {
 	// Percent was reached at Advanced. A staged target's first advance is the order for its disk.
 	Percent  float64   `json:"percent,omitempty"`
 	Advanced time.Time `json:"advanced,omitzero"`
+	// Orphaned says that the copy has no source. That time does not count as a stall.
+	Orphaned bool `json:"orphaned,omitempty"`
 	// Troubled is since when the target has looked broken.
 	Troubled time.Time `json:"troubled,omitzero"`
 	// Failure is why the target was given up. What it left is removed next.
@@ -120,6 +126,9 @@ type Move struct {
 
 // Open reports whether there is a move.
 func (m Move) Open() bool { return m.To != "" }
+
+// LastAdvance is when the move was last seen to advance, or began.
+func (m Move) LastAdvance() time.Time { return cmp.Or(m.Advanced, m.Since) }
 
 // Shipment is the one snapshot that a volume may have on its way.
 type Shipment struct {
@@ -160,6 +169,9 @@ const (
 // Open reports whether there is a shipment.
 func (s Shipment) Open() bool { return s.Snapshot != "" }
 
+// Decisive reports whether it is up to the shipment what becomes of its snapshot.
+func (s Shipment) Decisive() bool { return s.Open() && !s.Trial && s.Stage != ShipmentClosing }
+
 // Tiebreaker tracks a volume's claim to a diskless vote.
 type Tiebreaker struct {
 	// Owed says that the volume had such a vote, and must end with one if its replica count is even.
@@ -184,7 +196,7 @@ func ReadVolume(definition *linstor.Definition) (Volume, error) {
 	if !ok {
 		return Volume{}, nil
 	}
-	record, err := decode[Volume](raw)
+	record, err := decode[Volume](raw, volumeFormat)
 	if err == nil {
 		err = record.check()
 	}
@@ -240,7 +252,7 @@ func (v Volume) Change(definition *linstor.Definition) linstor.PropChange {
 		change.Delete = append(change.Delete, VolumeProp)
 		return change
 	}
-	v.Format, v.UUID, v.Refusals = format, definition.UUID, slices.Clone(v.Refusals)
+	v.Format, v.UUID, v.Refusals = volumeFormat, definition.UUID, slices.Clone(v.Refusals)
 	for i := 0; i < len(v.Refusals) && len(encode(v)) > maxPropLen; i++ {
 		v.Refusals[i].Reason = "it has just failed"
 	}

@@ -13,6 +13,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/linstor/write"
 	"github.com/decant-project/decant/test/linstorsim"
 	"github.com/decant-project/decant/test/linstorsim/conformance"
 )
@@ -23,7 +24,7 @@ var _ = Describe("The client, against the simulator", func() {
 	var (
 		clock  *clocktesting.FakeClock
 		sim    *linstorsim.Server
-		client *linstor.Client
+		client clients
 	)
 	addVolume := func(name string, nodes ...string) {
 		GinkgoHelper()
@@ -60,8 +61,7 @@ var _ = Describe("The client, against the simulator", func() {
 				Expect(checker.Checked()).To(Equal(len(sim.Requests())))
 			})
 		}
-		client, err = linstor.New(listener.URL, transport)
-		Expect(err).NotTo(HaveOccurred())
+		client = connect(listener.URL, transport)
 	})
 
 	It("reads the controller, nodes and pools, in bytes and without the diskless pool", func(ctx SpecContext) {
@@ -145,7 +145,7 @@ var _ = Describe("The client, against the simulator", func() {
 		Expect(client.Restore(ctx, definitions[0], "nightly", "n1", "guard")).To(Succeed())
 		clock.Step(time.Minute)
 		Expect(client.TakeSnapshot(ctx, "guard", "nightly", "n1", linstor.Props{"Aux/owner": "me"})).To(Succeed())
-		Expect(client.Ship(ctx, definitions[0], linstor.Consignment{
+		Expect(client.Ship(ctx, definitions[0], write.Consignment{
 			Snapshot: "nightly", Resource: "guard", Node: "n1", ToResource: "pvc-db", ToNode: "n2", ToPool: "ssd",
 		})).To(Succeed())
 		Expect(client.SnapshotsOf(ctx, "guard", "pvc-db")).To(HaveExactElements(
@@ -154,7 +154,7 @@ var _ = Describe("The client, against the simulator", func() {
 		clock.Step(time.Hour)
 		Expect(client.RemoveSnapshot(ctx, "pvc-db", "nightly", "n1")).To(Succeed())
 		clock.Step(time.Minute)
-		Expect(client.SnapshotsOn(ctx, "n2")).To(ConsistOf(HaveField("Copies", ConsistOf(linstor.SnapshotCopy{Node: "n2", Complete: true}))))
+		Expect(client.SnapshotsOn(ctx, "n2")).To(ConsistOf(HaveField("Copies", ConsistOf(And(HaveField("Node", "n2"), HaveField("Complete", true))))))
 
 		for range 2 {
 			Expect(client.EndShipping(ctx, definitions[0])).To(Succeed())

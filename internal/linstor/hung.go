@@ -3,6 +3,8 @@ package linstor
 import (
 	"context"
 	"slices"
+
+	"github.com/decant-project/decant/internal/linstor/internal/rest"
 )
 
 // Avoid keeps later reads from waiting for satellites that are online and do not answer. It must be called before
@@ -21,9 +23,9 @@ func (c *Client) replicasAroundHung(ctx context.Context, resources []string) ([]
 	var others []string
 	var stateless []*Replica
 	for _, definition := range definitions {
-		reply, err := list[wireReplica](ctx, c, definitionsPath+"/"+definition.Name+"/resources", nil)
+		reply, err := rest.List[wireReplica](ctx, c.conn, rest.DefinitionsPath+"/"+definition.Name+"/resources", nil)
 		if err != nil {
-			return nil, describe(err, "listing the replicas of "+definition.Name)
+			return nil, rest.Describe(err, "listing the replicas of "+definition.Name)
 		}
 		if slices.ContainsFunc(reply, func(w wireReplica) bool { return c.isHung(w.Node) }) {
 			stateless = append(stateless, replicasFrom(reply)...)

@@ -7,13 +7,15 @@ import (
 	"slices"
 
 	lapi "github.com/LINBIT/golinstor/client"
+
+	"github.com/decant-project/decant/internal/linstor/internal/rest"
 )
 
 const poolsPath = "/v1/view/storage-pools"
 
 // Pools returns the pools that have disks, by the name of their node. LINSTOR asks every satellite with a thin pool.
 func (c *Client) Pools(ctx context.Context) (map[string][]*Pool, error) {
-	return poolsFrom(list[lapi.StoragePool](ctx, c, poolsPath, nil))
+	return poolsFrom(rest.List[lapi.StoragePool](ctx, c.conn, poolsPath, nil))
 }
 
 // PoolsOn is Pools for these nodes alone, all of which must exist.
@@ -46,7 +48,7 @@ func (c *Client) FindFailedReplicas(ctx context.Context, nodes []*Node) error {
 			node.Pool(replica.Pool).FailedReplica = replica.Resource
 		}
 	}
-	return describe(err, "looking for failed disks")
+	return rest.Describe(err, "looking for failed disks")
 }
 
 // CountReserved fills in Reserved for the pools of these nodes. It reads every volume that they have.
@@ -78,7 +80,7 @@ func (c *Client) CountReserved(ctx context.Context, nodes []*Node) error {
 
 func poolsFrom(reply []lapi.StoragePool, err error) (map[string][]*Pool, error) {
 	if err != nil {
-		return nil, describe(err, "listing storage pools")
+		return nil, rest.Describe(err, "listing storage pools")
 	}
 	slices.SortFunc(reply, func(a, b lapi.StoragePool) int { return cmp.Compare(a.StoragePoolName, b.StoragePoolName) })
 	pools := map[string][]*Pool{}

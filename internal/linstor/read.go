@@ -14,6 +14,7 @@ import (
 	lapi "github.com/LINBIT/golinstor/client"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/decant-project/decant/internal/linstor/internal/rest"
 	"github.com/decant-project/decant/internal/text"
 )
 
@@ -25,9 +26,9 @@ const savedPVProp = "Aux/affinity-updater-saved-pv"
 
 // Version returns the controller's version.
 func (c *Client) Version(ctx context.Context) (*version.Version, error) {
-	reply, err := c.api.Controller.GetVersion(ctx)
+	reply, err := c.conn.API.Controller.GetVersion(ctx)
 	if err != nil {
-		return nil, describe(err, "reading the version")
+		return nil, rest.Describe(err, "reading the version")
 	}
 	parsed, err := version.ParseGeneric(reply.Version)
 	if err != nil {
@@ -38,8 +39,8 @@ func (c *Client) Version(ctx context.Context) (*version.Version, error) {
 
 // ControllerProps returns the properties that every other object falls back on.
 func (c *Client) ControllerProps(ctx context.Context) (Props, error) {
-	props, err := c.api.Controller.GetProps(ctx)
-	return Props(props), describe(err, "reading the controller's properties")
+	props, err := c.conn.API.Controller.GetProps(ctx)
+	return Props(props), rest.Describe(err, "reading the controller's properties")
 }
 
 // KeyLocked reports whether the master passphrase has to be entered before an encrypted replica can be made.
@@ -47,18 +48,18 @@ func (c *Client) KeyLocked(ctx context.Context) (bool, error) {
 	var passphrase struct {
 		Status string `json:"status"`
 	}
-	reply, err := c.send(ctx, http.MethodGet, "/v1/encryption/passphrase", nil, nil)
+	reply, err := c.conn.Send(ctx, http.MethodGet, "/v1/encryption/passphrase", nil, nil)
 	if err == nil {
 		err = json.Unmarshal(reply, &passphrase)
 	}
-	return passphrase.Status != "unlocked", describe(err, "reading the state of the master passphrase")
+	return passphrase.Status != "unlocked", rest.Describe(err, "reading the state of the master passphrase")
 }
 
 // Nodes returns all nodes by name, without their pools.
 func (c *Client) Nodes(ctx context.Context) ([]*Node, error) {
-	reply, err := c.api.Nodes.GetAll(ctx)
+	reply, err := c.conn.API.Nodes.GetAll(ctx)
 	if err != nil {
-		return nil, describe(err, "listing nodes")
+		return nil, rest.Describe(err, "listing nodes")
 	}
 	nodes := make([]*Node, 0, len(reply))
 	for i := range reply {
@@ -89,7 +90,7 @@ func (c *Client) ReplicasOf(ctx context.Context, resources ...string) ([]*Replic
 func (c *Client) replicas(ctx context.Context, filter string, names []string) ([]*Replica, error) {
 	reply, err := listNamed[wireReplica](ctx, c, "/v1/view/resources", url.Values{}, filter, names)
 	if err != nil {
-		return nil, describe(err, "listing replicas")
+		return nil, rest.Describe(err, "listing replicas")
 	}
 	return replicasFrom(reply), nil
 }
@@ -113,32 +114,32 @@ type wireDefinition struct {
 	Props   Props    `json:"props"`
 	Flags   []string `json:"flags"`
 	Volumes []struct {
-		Number  int   `json:"volume_number"`
-		SizeKiB int64 `json:"size_kib"`
-		Props   Props `json:"props"`
+		Number  int      `json:"volume_number"`
+		SizeKiB int64    `json:"size_kib"`
+		Props   Props    `json:"props"`
+		Flags   []string `json:"flags"`
 	} `json:"volume_definitions"`
 }
-
-const definitionsPath = "/v1/resource-definitions"
 
 // Definitions returns those of the named resource definitions that exist.
 func (c *Client) Definitions(ctx context.Context, names ...string) ([]*Definition, error) {
 	query := url.Values{"with_volume_definitions": {"true"}}
-	reply, err := listNamed[wireDefinition](ctx, c, definitionsPath, query, "resource_definitions", names)
+	reply, err := listNamed[wireDefinition](ctx, c, rest.DefinitionsPath, query, "resource_definitions", names)
 	if err != nil {
-		return nil, describe(err, "listing resource definitions")
+		return nil, rest.Describe(err, "listing resource definitions")
 	}
 	definitions := make([]*Definition, 0, len(reply))
 	for _, wire := range reply {
 		definition := &Definition{
 			Name: wire.Name, UUID: wire.UUID, Group: wire.Group, Props: wire.Props,
-			Deleting: hasAny(wire.Flags, "DELETE"), ReplacingPV: wire.Props[savedPVProp] != "",
+			Deleting: hasAny(wire.Flags, "DELETE"), ReplacingPV: wire.Props[savedPVProp] != "", Emptied: true,
 		}
 		for _, volume := range wire.Volumes {
 			definition.VolumeProps = append(definition.VolumeProps, volume.Props)
-			if volume.Props[generationProp] != noGeneration {
+			if volume.Props[GenerationProp] != NoGeneration {
 				definition.PartlySynced = append(definition.PartlySynced, volume.Number)
 			}
+			definition.Emptied = definition.Emptied && hasAny(volume.Flags, "DELETE")
 			definition.Size += volume.SizeKiB << 10
 			definition.ReplacingPV = definition.ReplacingPV || volume.Props[savedPVProp] != ""
 		}
@@ -149,9 +150,9 @@ func (c *Client) Definitions(ctx context.Context, names ...string) ([]*Definitio
 
 // DefinitionNames returns the names of the resource definitions that have all of these properties.
 func (c *Client) DefinitionNames(ctx context.Context, withProps ...string) ([]string, error) {
-	reply, err := list[wireDefinition](ctx, c, definitionsPath, url.Values{"props": withProps})
+	reply, err := rest.List[wireDefinition](ctx, c.conn, rest.DefinitionsPath, url.Values{"props": withProps})
 	if err != nil {
-		return nil, describe(err, "listing resource definitions")
+		return nil, rest.Describe(err, "listing resource definitions")
 	}
 	names := make([]string, 0, len(reply))
 	for _, wire := range reply {
@@ -164,7 +165,7 @@ func (c *Client) DefinitionNames(ctx context.Context, withProps ...string) ([]st
 func (c *Client) Groups(ctx context.Context, names ...string) ([]*Group, error) {
 	reply, err := listNamed[lapi.ResourceGroup](ctx, c, "/v1/resource-groups", url.Values{}, "resource_groups", names)
 	if err != nil {
-		return nil, describe(err, "listing resource groups")
+		return nil, rest.Describe(err, "listing resource groups")
 	}
 	groups := make([]*Group, 0, len(reply))
 	for i := range reply {
@@ -199,7 +200,7 @@ func listNamed[T any](ctx context.Context, c *Client, path string, query url.Val
 	var all []T
 	for chunk := range slices.Chunk(unique, namesPerRequest) {
 		query[filter] = chunk
-		items, err := list[T](ctx, c, path, query)
+		items, err := rest.List[T](ctx, c.conn, path, query)
 		if err != nil {
 			return nil, err
 		}

@@ -3,6 +3,7 @@ package linstor
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -230,8 +231,8 @@ func (r *Replica) addLayer(layer *wireLayer) {
 	r.Port = cmp.Or(r.Port, cmp.Or(layer.DRBD.Ports...))
 	r.PeerSlots = max(r.PeerSlots, layer.DRBD.PeerSlots)
 	r.PreferredPort = max(r.PreferredPort, layer.DRBD.Definition.Port)
-	for peer, connection := range layer.DRBD.Connections {
-		if connection.Connected {
+	for _, peer := range slices.Sorted(maps.Keys(layer.DRBD.Connections)) {
+		if layer.DRBD.Connections[peer].Connected {
 			r.ConnectedTo = append(r.ConnectedTo, Key(peer))
 		}
 	}

@@ -3,15 +3,19 @@ package linstor
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
+
+	"github.com/decant-project/decant/internal/linstor/internal/rest"
 )
 
 const (
 	receiveStatusProp = "BackupShipping/Target/ShippingStatus"
+	receiveStartProp  = "BackupShipping/Target/BackupStartTimestamp"
 	receiverProp      = "BackupShipping/Target/DstNode"
 	originProp        = "Backup/Target/SourceSnapDfnUUID"
 	sendStatusPrefix  = "BackupShipping/Source/"
@@ -67,6 +71,8 @@ type SnapshotCopy struct {
 	Node     string
 	Complete bool // false while it is being taken, received or deleted
 	Deleting bool
+	// Created is when it came to this node, by the controller's clock; zero when unknown.
+	Created time.Time
 }
 
 // On returns the copy on a node, or nil.
@@ -87,8 +93,9 @@ type wireSnapshot struct {
 	Flags    []string `json:"flags"`
 	Props    Props    `json:"snapshot_definition_props"`
 	Copies   []struct {
-		Node  string   `json:"node_name"`
-		Flags []string `json:"flags"`
+		Node    string   `json:"node_name"`
+		Created int64    `json:"create_timestamp"`
+		Flags   []string `json:"flags"`
 	} `json:"snapshots"`
 }
 
@@ -105,7 +112,7 @@ func (w *wireSnapshot) snapshot() *Snapshot {
 		case sent && strings.HasSuffix(remote, sendStatusSuffix):
 			leg := legOf(w.Props[key])
 			s.Shipping = s.Shipping || leg == LegRunning
-			if strings.HasPrefix(remote, remotePrefix) {
+			if strings.HasPrefix(remote, RemotePrefix) {
 				s.Sent = leg
 			}
 		case strings.HasPrefix(key, "Aux/") && s.Aux == nil:
@@ -118,8 +125,16 @@ func (w *wireSnapshot) snapshot() *Snapshot {
 		held := SnapshotCopy{Node: node, Deleting: hasAny(w.Flags, "DELETE")}
 		for _, wire := range w.Copies {
 			held.Deleting = held.Deleting || wire.Node == node && hasAny(wire.Flags, "DELETE")
+			if wire.Node == node && wire.Created > 0 {
+				held.Created = time.UnixMilli(wire.Created)
+			}
 		}
-		receiving := strings.EqualFold(w.Props[receiverProp], node) && s.Received != LegDone
+		received := strings.EqualFold(w.Props[receiverProp], node)
+		// A received copy has the timestamp of the original.
+		if start, err := strconv.ParseInt(w.Props[receiveStartProp], 10, 64); received && err == nil {
+			held.Created = time.UnixMilli(start)
+		}
+		receiving := received && s.Received != LegDone
 		held.Complete = hasAny(w.Flags, "SUCCESSFUL") && !s.Broken && !held.Deleting && !receiving
 		s.Copies = append(s.Copies, held)
 	}
@@ -139,7 +154,7 @@ func (c *Client) SnapshotsOf(ctx context.Context, resources ...string) ([]*Snaps
 func (c *Client) snapshots(ctx context.Context, filter string, names []string) ([]*Snapshot, error) {
 	reply, err := listNamed[wireSnapshot](ctx, c, "/v1/view/snapshots", url.Values{}, filter, names)
 	if err != nil {
-		return nil, describe(err, "listing snapshots")
+		return nil, rest.Describe(err, "listing snapshots")
 	}
 	snapshots := make([]*Snapshot, 0, len(reply))
 	for i := range reply {
@@ -149,15 +164,4 @@ func (c *Client) snapshots(ctx context.Context, filter string, names []string) (
 		return cmp.Or(cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Name, b.Name))
 	})
 	return snapshots, nil
-}
-
-// RemoveSnapshot deletes a snapshot on one node.
-func (c *Client) RemoveSnapshot(ctx context.Context, resource, snapshot, node string) error {
-	err := c.api.Resources.DeleteSnapshot(ctx, resource, snapshot, node)
-	return describe(err, fmt.Sprintf("removing snapshot %s@%s from %s", resource, snapshot, node))
-}
-
-// DeleteSnapshot deletes a snapshot on all nodes.
-func (c *Client) DeleteSnapshot(ctx context.Context, resource, snapshot string) error {
-	return describe(c.api.Resources.DeleteSnapshot(ctx, resource, snapshot), fmt.Sprintf("deleting snapshot %s@%s", resource, snapshot))
 }

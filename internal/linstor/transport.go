@@ -2,6 +2,7 @@ package linstor
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,8 +20,9 @@ import (
 const (
 	readTimeout = 45 * time.Second
 	// writeTimeout leaves room for a change that goes to every satellite of a volume several times over.
-	writeTimeout  = 3 * time.Minute
-	maxReplyBytes = 64 << 20
+	writeTimeout = 3 * time.Minute
+	// MaxReplyBytes is the largest reply that is taken.
+	MaxReplyBytes = 64 << 20
 	maxMessageLen = 200
 )
 
@@ -47,8 +49,12 @@ func WithRequestTimeout(ctx context.Context, timeout time.Duration) context.Cont
 	return context.WithValue(ctx, timeoutKey{}, timeout)
 }
 
-// strictTransport turns everything but a 2xx into an error. golinstor would follow a redirect with a GET
-// and call it success, and would drop the body of a 404 and the status of a proxy's error page.
+// Strict turns every reply but a 2xx into an error. golinstor would follow a redirect with a GET and call it
+// success, and would drop the body of a 404 and the status of a proxy's error page. Nil means the default transport.
+func Strict(next http.RoundTripper) http.RoundTripper {
+	return strictTransport{next: cmp.Or(next, http.DefaultTransport)}
+}
+
 type strictTransport struct {
 	next http.RoundTripper
 }
@@ -70,12 +76,12 @@ func (t strictTransport) RoundTrip(req *http.Request) (_ *http.Response, err err
 	if err != nil {
 		return nil, fmt.Errorf("LINSTOR is unreachable: %w", err)
 	}
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes+1))
+	body, err := io.ReadAll(io.LimitReader(resp.Body, MaxReplyBytes+1))
 	if err = errors.Join(err, resp.Body.Close()); err != nil {
 		return nil, fmt.Errorf("reading LINSTOR's reply: %w", err)
 	}
-	if len(body) > maxReplyBytes {
-		return nil, fmt.Errorf("LINSTOR's reply is larger than %s", text.Bytes(maxReplyBytes))
+	if len(body) > MaxReplyBytes {
+		return nil, fmt.Errorf("LINSTOR's reply is larger than %s", text.Bytes(MaxReplyBytes))
 	}
 	if resp.StatusCode/100 != 2 {
 		return nil, statusError(resp, body)

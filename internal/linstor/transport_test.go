@@ -17,6 +17,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/linstor/write"
 )
 
 const (
@@ -39,7 +40,7 @@ func (s *server) seen() []*http.Request {
 	return slices.Clone(s.requests)
 }
 
-func serve(handler http.HandlerFunc) (*linstor.Client, *server) {
+func serve(handler http.HandlerFunc) (clients, *server) {
 	GinkgoHelper()
 	s := &server{}
 	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
@@ -49,9 +50,7 @@ func serve(handler http.HandlerFunc) (*linstor.Client, *server) {
 		handler(w, req)
 	}))
 	DeferCleanup(listener.Close)
-	client, err := linstor.New(listener.URL, nil)
-	Expect(err).NotTo(HaveOccurred())
-	return client, s
+	return connect(listener.URL, nil), s
 }
 
 func answer(status int, body string) http.HandlerFunc {
@@ -66,43 +65,54 @@ type roundTripper func(*http.Request) (*http.Response, error)
 func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 
 // over returns a client whose requests go no further than the function.
-func over(transport roundTripper) *linstor.Client {
-	client, err := linstor.New("http://linstor.invalid", transport)
-	if err != nil {
-		panic(err)
-	}
-	return client
+func over(transport roundTripper) clients { return connect("http://linstor.invalid", transport) }
+
+type writer = write.Client
+
+// clients read and write the same LINSTOR.
+type clients struct {
+	*linstor.Client
+	*writer
 }
 
-type call func(context.Context, *linstor.Client) error
+func connect(address string, transport http.RoundTripper) clients {
+	reader, readErr := linstor.New(address, transport)
+	writer, writeErr := write.New(address, transport)
+	if err := errors.Join(readErr, writeErr); err != nil {
+		panic(err)
+	}
+	return clients{reader, writer}
+}
+
+type call func(context.Context, clients) error
 
 func errorOf[T any](_ T, err error) error { return err }
 
 // Some calls go through golinstor and some past it, so each is tried.
 var reads = map[string]call{
-	"Version":         func(ctx context.Context, c *linstor.Client) error { return errorOf(c.Version(ctx)) },
-	"ControllerProps": func(ctx context.Context, c *linstor.Client) error { return errorOf(c.ControllerProps(ctx)) },
-	"Nodes":           func(ctx context.Context, c *linstor.Client) error { return errorOf(c.Nodes(ctx)) },
-	"Pools":           func(ctx context.Context, c *linstor.Client) error { return errorOf(c.Pools(ctx)) },
-	"ReplicasOn":      func(ctx context.Context, c *linstor.Client) error { return errorOf(c.ReplicasOn(ctx, "n1")) },
-	"Definitions":     func(ctx context.Context, c *linstor.Client) error { return errorOf(c.Definitions(ctx, "pvc-db")) },
-	"DefinitionNames": func(ctx context.Context, c *linstor.Client) error { return errorOf(c.DefinitionNames(ctx)) },
-	"Groups":          func(ctx context.Context, c *linstor.Client) error { return errorOf(c.Groups(ctx, "sc-db")) },
-	"SnapshotsOf":     func(ctx context.Context, c *linstor.Client) error { return errorOf(c.SnapshotsOf(ctx, "pvc-db")) },
-	"EndShipping":     func(ctx context.Context, c *linstor.Client) error { return c.EndShipping(ctx, &linstor.Definition{}) },
+	"Version":         func(ctx context.Context, c clients) error { return errorOf(c.Version(ctx)) },
+	"ControllerProps": func(ctx context.Context, c clients) error { return errorOf(c.ControllerProps(ctx)) },
+	"Nodes":           func(ctx context.Context, c clients) error { return errorOf(c.Nodes(ctx)) },
+	"Pools":           func(ctx context.Context, c clients) error { return errorOf(c.Pools(ctx)) },
+	"ReplicasOn":      func(ctx context.Context, c clients) error { return errorOf(c.ReplicasOn(ctx, "n1")) },
+	"Definitions":     func(ctx context.Context, c clients) error { return errorOf(c.Definitions(ctx, "pvc-db")) },
+	"DefinitionNames": func(ctx context.Context, c clients) error { return errorOf(c.DefinitionNames(ctx)) },
+	"Groups":          func(ctx context.Context, c clients) error { return errorOf(c.Groups(ctx, "sc-db")) },
+	"SnapshotsOf":     func(ctx context.Context, c clients) error { return errorOf(c.SnapshotsOf(ctx, "pvc-db")) },
+	"EndShipping":     func(ctx context.Context, c clients) error { return c.EndShipping(ctx, &linstor.Definition{}) },
 }
 
 var writes = map[string]call{
-	"ChangeNode": func(ctx context.Context, c *linstor.Client) error {
+	"ChangeNode": func(ctx context.Context, c clients) error {
 		return c.ChangeNode(ctx, "n1", linstor.PropChange{})
 	},
-	"AddDisk":    func(ctx context.Context, c *linstor.Client) error { return c.AddDisk(ctx, "pvc-db", "n1", "ssd") },
-	"Remove":     func(ctx context.Context, c *linstor.Client) error { return c.Remove(ctx, "pvc-db", "n1") },
-	"RemoveDisk": func(ctx context.Context, c *linstor.Client) error { return c.RemoveDisk(ctx, "pvc-db", "n1") },
-	"RemoveSnapshot": func(ctx context.Context, c *linstor.Client) error {
+	"AddDisk":    func(ctx context.Context, c clients) error { return c.AddDisk(ctx, "pvc-db", "n1", "ssd") },
+	"Remove":     func(ctx context.Context, c clients) error { return c.Remove(ctx, "pvc-db", "n1") },
+	"RemoveDisk": func(ctx context.Context, c clients) error { return c.RemoveDisk(ctx, "pvc-db", "n1") },
+	"RemoveSnapshot": func(ctx context.Context, c clients) error {
 		return c.RemoveSnapshot(ctx, "pvc-db", "nightly", "n1")
 	},
-	"ForgetNode": func(ctx context.Context, c *linstor.Client) error { return c.ForgetNode(ctx, "n1") },
+	"ForgetNode": func(ctx context.Context, c clients) error { return c.ForgetNode(ctx, "n1") },
 }
 
 func eachCall(do func(name string, send call)) {

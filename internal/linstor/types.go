@@ -3,6 +3,7 @@
 package linstor
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -10,13 +11,38 @@ import (
 // Properties that LINSTOR itself acts on.
 const (
 	AutoplaceTargetProp = "AutoplaceTarget"
+	AllowEvictionProp   = "DrbdOptions/AutoEvictAllowEviction"
 	BalancerProp        = "BalanceResourcesEnabled"
 	AutoTiebreakerProp  = "DrbdOptions/auto-add-quorum-tiebreaker"
 	QuorumProp          = "DrbdOptions/Resource/quorum"
+	// GenerationProp is the DRBD generation in which a volume's new thin or ZFS disks start.
+	GenerationProp = "DrbdCurrentGi"
+)
+
+const (
+	// NoGeneration is that of a disk that DRBD has just initialised.
+	NoGeneration = "0000000000000004"
+	// RemotePrefix starts the names of the remotes through which decant ships snapshots.
+	RemotePrefix = "decant-"
 )
 
 // Props are the properties of one object.
 type Props map[string]string
+
+// PropChange sets and deletes properties of one object in one transaction.
+type PropChange struct {
+	Set    Props
+	Delete []string
+}
+
+// On returns the properties as they are after the change.
+func (c PropChange) On(before Props) Props {
+	after := Props{}
+	maps.Copy(after, before)
+	maps.Copy(after, c.Set)
+	maps.DeleteFunc(after, func(key, _ string) bool { return slices.Contains(c.Delete, key) })
+	return after
+}
 
 // Lookup returns a property from the first object that has it.
 func Lookup(key string, objects ...Props) (string, bool) {
@@ -92,6 +118,10 @@ type Pool struct {
 // Thin reports whether a volume takes only the space that it has written.
 func (p *Pool) Thin() bool { return strings.HasSuffix(p.Kind, "_THIN") }
 
+// Ships reports whether snapshots may be sent from this pool and received into it. LINSTOR would ship ZFS too,
+// but receives that into the dataset of the live volume.
+func (p *Pool) Ships() bool { return p.Kind == "LVM_THIN" }
+
 // Shared reports whether the disks of a node's pool have a name of their own, so that other nodes can have them too.
 func (p *Pool) Shared(node string) bool {
 	return !strings.EqualFold(p.Space, node+";"+p.Name) && !strings.EqualFold(p.Space, node+":"+p.Name)
@@ -109,6 +139,8 @@ type Definition struct {
 	// PartlySynced has the numbers of the volumes whose new thin or ZFS disks are sent only the blocks that were written.
 	PartlySynced []int
 	Deleting     bool
+	// Emptied says that all its volumes have been deleted, which LINSTOR may have yet to carry out.
+	Emptied bool
 	// ReplacingPV says that the affinity controller is between deleting a PV and making it again.
 	ReplacingPV bool
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -30,7 +31,7 @@ const (
 "snapshot_definition_props":{"BackupShipping/Target/DstNode":"N3","BackupShipping/Target/ShippingStatus":"Shipping"}}]`
 )
 
-func replying(body string) *linstor.Client {
+func replying(body string) clients {
 	return over(func(*http.Request) (*http.Response, error) {
 		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body))}, nil
 	})
@@ -196,3 +197,13 @@ func FuzzEnabled(f *testing.F) {
 		}
 	})
 }
+
+var _ = It("A received copy of a snapshot is as old as its shipment, although it has the timestamp of the original", func(ctx SpecContext) {
+	client := replying(`[{"name":"first","resource_name":"pvc-db","nodes":["n1","n4"],"flags":["SUCCESSFUL"],
+"snapshots":[{"node_name":"n1","create_timestamp":1798693948000},{"node_name":"n4","create_timestamp":1798693948000}],
+"snapshot_definition_props":{"BackupShipping/Target/DstNode":"n4","BackupShipping/Target/ShippingStatus":"Success",
+"BackupShipping/Target/BackupStartTimestamp":"1798694880977"}}]`)
+	Expect(client.SnapshotsOf(ctx, "pvc-db")).To(ConsistOf(HaveField("Copies", HaveExactElements(
+		HaveField("Created", time.UnixMilli(1798693948000)), HaveField("Created", time.UnixMilli(1798694880977)),
+	))))
+})

@@ -5,6 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -51,8 +55,30 @@ func termsOf(spec *v1alpha1.NodeMaintenanceSpec) terms {
 	}
 
 	encoded, err := json.Marshal(drainSpec)
-	t.hash, t.err = fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(encoded, t.storage, t.lastReplica))), cmp.Or(t.err, err)
+	t.hash, t.err = fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(nil, inStoredOrder(encoded), t.storage, t.lastReplica))), cmp.Or(t.err, err)
 	return t
+}
+
+// storedOrder is the order of a drainSpec's keys in the hashes that Nodes hold. Any other key comes before these, by name.
+var storedOrder = []string{
+	"force", "deleteEmptyDir", "podSelector", "podEvictionFilters", "pods", "timeoutSeconds", "maxGracePeriodSeconds",
+	"evictionHeadroomSeconds", "disableEviction", "onFailure",
+	"daemonSet", "statefulSet", "unreplicated", "emptyDir", "protected", "protectedAnnotations",
+}
+
+// inStoredOrder writes JSON again, so that it does not depend on the order of a struct's fields.
+func inStoredOrder(value json.RawMessage) string {
+	var object map[string]json.RawMessage
+	if json.Unmarshal(value, &object) != nil || object == nil {
+		return string(value)
+	}
+	var members []string
+	for _, key := range slices.SortedFunc(maps.Keys(object), func(a, b string) int {
+		return cmp.Or(cmp.Compare(slices.Index(storedOrder, a), slices.Index(storedOrder, b)), cmp.Compare(a, b))
+	}) {
+		members = append(members, strconv.Quote(key)+":"+inStoredOrder(object[key]))
+	}
+	return "{" + strings.Join(members, ",") + "}"
 }
 
 // Check says what is wrong with a spec, beyond what its schema can tell.

@@ -25,6 +25,10 @@ var (
 		"Deleted Machines that decant holds, by state.", "state")
 	maintenancesDesc = newDesc("decant_maintenances",
 		"Nodes that are wanted for maintenance, are in it or are returning from it, by state.", "state")
+	downSinceDesc = newDesc("decant_maintenance_down_since_timestamp_seconds",
+		"Unix time at which the node that has been down the longest in a maintenance stopped being Ready.")
+	unprotectedDesc = newDesc("decant_unprotected_machines",
+		"Machines that have LINSTOR replicas or snapshots, and no hooks.")
 	triggersHaltedDesc = newDesc("decant_triggers_halted",
 		"Whether so many nodes match a trigger that none starts (1) or not (0).")
 	blockersDesc = newDesc("decant_evacuation_blockers",
@@ -49,7 +53,7 @@ var states = []string{v1alpha1.WaitingReason, v1alpha1.BlockedReason, v1alpha1.I
 var clusters = &collector{findings: map[types.NamespacedName]Findings{}}
 
 func init() {
-	ctrlmetrics.Registry.MustRegister(clusters, requestDuration, requestErrors)
+	ctrlmetrics.Registry.MustRegister(clusters, policyProtected, requestDuration, requestErrors)
 	for _, counter := range nodeCounters {
 		ctrlmetrics.Registry.MustRegister(counter)
 	}
@@ -65,6 +69,8 @@ type Findings struct {
 	States map[string]int
 	// Maintenances counts those likewise.
 	Maintenances    map[string]int
+	DownSince       time.Time
+	Unprotected     *int
 	TriggersHalted  *bool
 	Blockers        map[v1alpha1.BlockerReason]int
 	RemainingBytes  *int64
@@ -105,7 +111,7 @@ type collector struct {
 func (c *collector) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		evacuationsDesc, blockersDesc, remainingDesc, progressDesc, owedReplicasDesc, owedTiebreakersDesc, observationDesc, linstorUpDesc,
-		maintenancesDesc, triggersHaltedDesc,
+		maintenancesDesc, downSinceDesc, unprotectedDesc, triggersHaltedDesc,
 	} {
 		descs <- desc
 	}
@@ -133,6 +139,12 @@ func (f *Findings) each(gauge func(desc *prometheus.Desc, value float64, labels 
 		for _, state := range append([]string{v1alpha1.CompletedReason}, states...) {
 			gauge(maintenancesDesc, float64(f.Maintenances[state]), state)
 		}
+	}
+	if !f.DownSince.IsZero() {
+		gauge(downSinceDesc, float64(f.DownSince.Unix()))
+	}
+	if f.Unprotected != nil {
+		gauge(unprotectedDesc, float64(*f.Unprotected))
 	}
 	if f.TriggersHalted != nil {
 		gauge(triggersHaltedDesc, oneIf(*f.TriggersHalted))

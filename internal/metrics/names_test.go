@@ -16,9 +16,12 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
 
+	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/test/world"
 )
 
 var (
@@ -126,9 +129,11 @@ var _ = Describe("The names of metrics and labels", Ordered, ContinueOnFailure, 
 		exported exports
 	)
 
-	// With a stalled copy, after a trigger, every metric has a series.
+	// With a stalled copy, after a trigger, and with a node down in its maintenance, every metric has a series.
 	BeforeAll(func() {
-		stall(triggeredWorld())
+		r := stall(triggeredWorld())
+		r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) { spec.MaxConcurrentEvacuations = new(intstr.FromInt32(2)) })
+		goDownInMaintenance(r, world.ControlPlaneNode)
 		gathered = families()
 		exported = exportsOf(gathered)
 	})

@@ -23,7 +23,7 @@ import (
 	"github.com/decant-project/decant/controllers"
 	"github.com/decant-project/decant/internal/linstor"
 	"github.com/decant-project/decant/internal/metrics"
-	"github.com/decant-project/decant/internal/pass"
+	"github.com/decant-project/decant/internal/reconcile"
 	"github.com/decant-project/decant/test/linstorsim"
 	"github.com/decant-project/decant/test/rig"
 	"github.com/decant-project/decant/test/world"
@@ -128,6 +128,13 @@ func triggeredWorld() *rig.Rig {
 	return r
 }
 
+func goDownInMaintenance(r *rig.Rig, node string) {
+	r.Maintain(node, "{acceptOutage: true}")
+	r.RunUntil(r.HandedOver(node))
+	r.NodeDown(node)
+	r.Run(time.Minute)
+}
+
 func stalledWorld() *rig.Rig { return stall(rig.Parse(GinkgoT(), slowCopy)) }
 
 func stall(r *rig.Rig) *rig.Rig {
@@ -162,6 +169,30 @@ var _ = Describe("The metrics of a cluster", func() {
 			has("decant_linstor_up", 1), has("decant_observation_success", 1), has("decant_linstor_request_errors_total{timeout}", 0),
 			lacks("decant_evacuation_blockers"), lacks(progress),
 		))
+	})
+
+	It("count the Machines that have data and no hooks", func() {
+		r := rig.Parse(GinkgoT(), slowCopy)
+		r.Run(time.Second)
+		Expect(scrape()).To(has("decant_unprotected_machines", 0))
+		Expect(scrapeOf(types.NamespacedName{})).To(has("decant_policy_protected{lab}{default}", 1))
+		r.Annotate("n1", v1alpha1.SkipAnnotation, "true")
+		r.Annotate("n2", v1alpha1.SkipAnnotation, "true")
+		r.Run(time.Second)
+		Expect(scrape()).To(has("decant_unprotected_machines", 1))
+		Expect(scrapeOf(types.NamespacedName{})).To(has("decant_policy_protected{lab}{default}", 0))
+	})
+
+	It("tell since when a node has been down in its maintenance, also after the request has gone", func() {
+		const downSince = "decant_maintenance_down_since_timestamp_seconds"
+		r := rig.Parse(GinkgoT(), slowCopy)
+		goDownInMaintenance(r, "n2")
+		r.Withdraw("n2")
+		r.Run(time.Hour)
+		Expect(scrape()).To(HaveKeyWithValue(downSince, BeNumerically("~", r.Now().Add(-61*time.Minute).Unix(), 10)))
+		r.NodeUp("n2")
+		r.Run(time.Minute)
+		Expect(scrape()).To(lacks(downSince))
 	})
 
 	It("count the blockers of a blocked removal, until they clear", func() {
@@ -288,9 +319,9 @@ volumes: [{name: db, replicas: [n1, n2]}]`)
 
 		It("say that LINSTOR is down when no way to it is found", func(ctx SpecContext) {
 			r := blockedWorld()
-			runner := pass.Runner{
+			runner := reconcile.Runner{
 				Client: r.Management, APIReader: r.Management, Clock: clocktesting.NewFakePassiveClock(r.Now()), Linstor: noService{},
-				Workload: func(context.Context, client.ObjectKey) (client.Client, error) { return r.Workload, nil },
+				Connect: func(context.Context, client.ObjectKey) (client.Client, error) { return r.Workload, nil },
 			}
 			_, err := runner.Run(ctx, cluster)
 

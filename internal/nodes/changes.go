@@ -19,7 +19,7 @@ func Changed(before, after *corev1.Node) bool {
 		return had != has || old != value
 	})
 	return annotated || !maps.Equal(before.Labels, after.Labels) || !equality.Semantic.DeepEqual(before.Spec, after.Spec) ||
-		!maps.Equal(statuses(before), statuses(after))
+		!maps.Equal(statuses(before), statuses(after)) || before.Status.NodeInfo.BootID != after.Status.NodeInfo.BootID
 }
 
 func statuses(node *corev1.Node) map[corev1.NodeConditionType]corev1.ConditionStatus {

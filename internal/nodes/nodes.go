@@ -13,7 +13,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-var controlPlaneLabels = []string{"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", "node-role.kubernetes.io/etcd"}
+// roleOfLabel gives the control-plane roles, each of which needs a majority of its own.
+var roleOfLabel = map[string]string{
+	"node-role.kubernetes.io/control-plane": "control-plane",
+	"node-role.kubernetes.io/master":        "control-plane",
+	"node-role.kubernetes.io/etcd":          "etcd",
+}
+
+// cordonMemory is how long somebody else's cordon is taken for the start of a reboot.
+const cordonMemory = time.Hour
 
 // Condition returns a Node's condition of that type; nil if it has none, or the Node is nil.
 func Condition(node *corev1.Node, conditionType corev1.NodeConditionType) *corev1.NodeCondition {
@@ -44,11 +52,25 @@ func ReadinessChanged(node *corev1.Node) time.Time {
 // Schedulable reports whether a Node is Ready and not cordoned.
 func Schedulable(node *corev1.Node) bool { return Ready(node) && !node.Spec.Unschedulable }
 
-// ControlPlane reports whether a Node has a control-plane or etcd role. kubeadm leaves the label's value empty.
-func ControlPlane(node *corev1.Node) bool {
-	return slices.ContainsFunc(controlPlaneLabels, func(key string) bool {
-		value, set := node.Labels[key]
-		return set && value != "false"
+// Roles returns a Node's control-plane roles. kubeadm leaves the label's value empty.
+func Roles(node *corev1.Node) []string {
+	var roles []string
+	for key, role := range roleOfLabel {
+		if value, set := node.Labels[key]; set && value != "false" {
+			roles = append(roles, role)
+		}
+	}
+	slices.Sort(roles)
+	return slices.Compact(roles)
+}
+
+// ControlPlane reports whether a Node has a control-plane or etcd role.
+func ControlPlane(node *corev1.Node) bool { return len(Roles(node)) > 0 }
+
+// JustCordoned reports whether a Node was cordoned within the last hour. Kubernetes dates the cordon's taint a moment later.
+func JustCordoned(node *corev1.Node, now time.Time) bool {
+	return node != nil && node.Spec.Unschedulable && !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+		return taint.Key == corev1.TaintNodeUnschedulable && taint.TimeAdded != nil && now.Sub(taint.TimeAdded.Time) >= cordonMemory
 	})
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/decant-project/decant/internal/text"
 )
 
-// Site is where a replica is. The pool is nil if LINSTOR does not list it.
-type Site struct {
+// Location is where a replica is. The pool is nil if LINSTOR does not list it.
+type Location struct {
 	Node *linstor.Node
 	Pool *linstor.Pool
 	// OtherPools are those of the replica's later volumes, where they differ.
@@ -26,9 +26,9 @@ type Request struct {
 	Group      *linstor.Group
 	Controller linstor.Props
 	// Peers are the diskful replicas that stay.
-	Peers []Site
+	Peers []Location
 	// Source is the replica that is being replaced, if there is one.
-	Source Site
+	Source Location
 	// Layers are the volume's own, in addition to the group's.
 	Layers []string
 	// Data is how many bytes the volume takes in a thin pool.
@@ -122,11 +122,11 @@ func (r *Request) checkPool(pool *linstor.Pool, free int64) string {
 	}
 
 	mixing := linstor.Enabled("AllowMixingStoragePoolDriver", false, r.Definition.Props, r.Group.Props, r.Controller)
-	for _, site := range append(slices.Clip(r.Peers), r.Source) {
-		if site.Pool != nil && site.Pool.Space == pool.Space {
-			return "shares its disks with the replica on " + site.Node.Name
+	for _, location := range append(slices.Clip(r.Peers), r.Source) {
+		if location.Pool != nil && location.Pool.Space == pool.Space {
+			return "shares its disks with the replica on " + location.Node.Name
 		}
-		for _, other := range append(slices.Clip(site.OtherPools), site.Pool) {
+		for _, other := range append(slices.Clip(location.OtherPools), location.Pool) {
 			if other != nil && !mixing && family(other.Kind) != family(pool.Kind) {
 				return fmt.Sprintf("%s does not mix with %s", pool.Kind, other.Kind)
 			}

@@ -34,9 +34,9 @@ func poolOf(node, name string, free int64) *linstor.Pool {
 	return &linstor.Pool{Name: name, Kind: "LVM_THIN", Space: node + ";" + name, Free: free, Total: 1000 * gib, Props: linstor.Props{}}
 }
 
-func siteIn(name, inZone string) placement.Site {
+func siteIn(name, inZone string) placement.Location {
 	node := nodeIn(name, inZone)
-	return placement.Site{Node: node, Pool: node.Pools[0]}
+	return placement.Location{Node: node, Pool: node.Pools[0]}
 }
 
 // request moves a volume of 100 GiB, a tenth of it written, out of zone a. It has one peer in each of the given zones.
@@ -152,7 +152,7 @@ var _ = Describe("The group's rules", func() {
 		Expect(r.NearSource(nodeIn("n9", "a"))).To(BeTrue())
 		Expect(r.NearSource(nodeIn("n9", "b"))).To(BeFalse())
 		Expect(request(group{}).NearSource(nodeIn("n9", "b"))).To(BeTrue())
-		r.Source = placement.Site{}
+		r.Source = placement.Location{}
 		Expect(r.NearSource(nodeIn("n9", "b"))).To(BeTrue())
 	})
 

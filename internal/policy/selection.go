@@ -57,6 +57,16 @@ func (s Set) Governing(cluster *clusterv1.Cluster) *v1alpha1.EvacuationPolicy {
 	return nil
 }
 
+// Protecting returns the oldest policy that would hook a Machine; nil if none would.
+func (s Set) Protecting(cluster *clusterv1.Cluster, machine *clusterv1.Machine) *v1alpha1.EvacuationPolicy {
+	for _, policy := range s {
+		if policy.DeletionTimestamp.IsZero() && !policy.Spec.ObserveOnly && SelectsCluster(policy, cluster) && SelectsMachine(policy, machine) {
+			return policy
+		}
+	}
+	return nil
+}
+
 // SelectsCluster reports whether a policy's selector matches a Cluster.
 func SelectsCluster(policy *v1alpha1.EvacuationPolicy, cluster *clusterv1.Cluster) bool {
 	if policy.Spec.Local || cluster.Name == v1alpha1.LocalCluster {
@@ -89,4 +99,20 @@ func CheckSelectors(policy *v1alpha1.EvacuationPolicy) error {
 		return nil
 	}
 	return errors.Join(check("clusterSelector", policy.Spec.ClusterSelector), check("machineSelector", policy.Spec.MachineSelector))
+}
+
+// Paused reports whether a policy is paused for the cluster of that name.
+func Paused(spec *v1alpha1.EvacuationPolicySpec, cluster string) bool {
+	return spec.Paused || slices.Contains(spec.PausedClusters, cluster)
+}
+
+// InForce returns the policy that has the say in all of a cluster while work goes on under begun. That is begun itself,
+// unless it only protects some Machines beside a governing one that is at work.
+func (s Set) InForce(cluster *clusterv1.Cluster, begun *v1alpha1.EvacuationPolicy) *v1alpha1.EvacuationPolicy {
+	governing := s.Governing(cluster)
+	if begun == nil || governing != nil && begun.DeletionTimestamp.IsZero() && SelectsCluster(begun, cluster) &&
+		!governing.Spec.ObserveOnly && !Paused(&governing.Spec, cluster.Name) {
+		return governing
+	}
+	return begun
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/nodes"
 )
 
 // Settings are a policy's fields with their defaults. The CRD has the same defaults; a spec need not come from it.
@@ -20,22 +21,30 @@ type Settings struct {
 	MaxSyncsPerNode int
 	MinReplicas     int // 0: unset
 	OfflineGrace    time.Duration
+	// DeathDelay outlasts the ten seconds after which a restarted LINSTOR tries again to reach a satellite. No field sets it.
+	DeathDelay      time.Duration
 	ReattachTimeout time.Duration
 	AttachTimeout   time.Duration
 	Snapshots       v1alpha1.SnapshotPolicy
+	Disposable      []string
+	// LinstorNamespace is that of LINSTOR's Service.
+	LinstorNamespace string
 }
 
 // SettingsOf fills in the defaults.
 func SettingsOf(spec *v1alpha1.EvacuationPolicySpec) Settings {
 	fiveMinutes := metav1.Duration{Duration: 5 * time.Minute}
 	return Settings{
-		MaxSyncs:        int(ptr.Deref(spec.MaxConcurrentSyncs, 8)),
-		MaxSyncsPerNode: int(ptr.Deref(spec.MaxConcurrentSyncsPerNode, 4)),
-		MinReplicas:     int(ptr.Deref(spec.MinReplicas, 0)),
-		OfflineGrace:    ptr.Deref(spec.OfflineGracePeriod, fiveMinutes).Duration,
-		ReattachTimeout: ptr.Deref(spec.AttachedVolumeReattachTimeout, fiveMinutes).Duration,
-		AttachTimeout:   ptr.Deref(spec.UnattachedVolumeAttachTimeout, fiveMinutes).Duration,
-		Snapshots:       cmp.Or(spec.Snapshots, v1alpha1.SnapshotsHold),
+		MaxSyncs:         int(ptr.Deref(spec.MaxConcurrentSyncs, 8)),
+		MaxSyncsPerNode:  int(ptr.Deref(spec.MaxConcurrentSyncsPerNode, 4)),
+		MinReplicas:      int(ptr.Deref(spec.MinReplicas, 0)),
+		OfflineGrace:     ptr.Deref(spec.OfflineGracePeriod, fiveMinutes).Duration,
+		DeathDelay:       20 * time.Second,
+		ReattachTimeout:  ptr.Deref(spec.AttachedVolumeReattachTimeout, fiveMinutes).Duration,
+		AttachTimeout:    ptr.Deref(spec.UnattachedVolumeAttachTimeout, fiveMinutes).Duration,
+		Snapshots:        cmp.Or(spec.Snapshots, v1alpha1.SnapshotsHold),
+		Disposable:       spec.DisposableStorageClasses,
+		LinstorNamespace: cmp.Or(spec.Linstor.Service.Namespace, "piraeus-datastore"),
 	}
 }
 
@@ -43,7 +52,7 @@ func SettingsOf(spec *v1alpha1.EvacuationPolicySpec) Settings {
 func Slots(spec *v1alpha1.EvacuationPolicySpec, machines int) (int, error) {
 	limit := ptr.Deref(spec.MaxConcurrentEvacuations, intstr.FromInt32(1))
 	// A percentage of nothing must not come to "unlimited".
-	slots, err := intstr.GetScaledValueFromIntOrPercent(&limit, max(machines, 1), true)
+	slots, err := nodes.Scaled(limit, max(machines, 1), true)
 	if err != nil {
 		return 0, fmt.Errorf("maxConcurrentEvacuations: %w", err)
 	}
@@ -51,9 +60,9 @@ func Slots(spec *v1alpha1.EvacuationPolicySpec, machines int) (int, error) {
 }
 
 // Population is what a percentage of slots is of: the Machines that a policy protects or, if it is local, all Nodes.
-func Population(under *v1alpha1.EvacuationPolicy, machines []clusterapi.Machine, nodes int) int {
+func Population(under *v1alpha1.EvacuationPolicy, machines []clusterapi.Machine, allNodes int) int {
 	if under == nil || under.Spec.Local {
-		return nodes
+		return allNodes
 	}
 	count := 0
 	for _, m := range machines {
@@ -65,11 +74,11 @@ func Population(under *v1alpha1.EvacuationPolicy, machines []clusterapi.Machine,
 }
 
 // MaxUnavailable returns how many of that many Nodes may be unavailable; nil if there is no limit.
-func MaxUnavailable(spec *v1alpha1.EvacuationPolicySpec, nodes int) *int {
+func MaxUnavailable(spec *v1alpha1.EvacuationPolicySpec, total int) *int {
 	if spec.MaxUnavailable == nil {
 		return nil
 	}
-	count, err := intstr.GetScaledValueFromIntOrPercent(spec.MaxUnavailable, nodes, false)
+	count, err := nodes.Scaled(*spec.MaxUnavailable, total, false)
 	if err != nil {
 		return new(0)
 	}

@@ -9,13 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/nodes"
 )
 
 // choose returns the worker to promote now; nil if none is, and then what is waited for, if anything. It is a pure function.
 // A control-plane node that is down counts until its Node is deleted, since it is still a member of etcd.
-func (r *Rules) choose(all []*corev1.Node, leaving map[string]bool) (chosen *corev1.Node, wait string) {
+func (r *ruleSet) choose(all []*corev1.Node, leaving map[string]clusterapi.Machine) (chosen *corev1.Node, wait string) {
 	inZone, members := map[string]int{}, 0
 	var candidates []*corev1.Node
 	for _, node := range all {
@@ -28,7 +29,7 @@ func (r *Rules) choose(all []*corev1.Node, leaving map[string]bool) (chosen *cor
 		case nodes.ControlPlane(node):
 			members++
 			inZone[node.Labels[corev1.LabelTopologyZone]]++
-		case healthy(node) && !leaving[node.Name] && r.selector.Matches(labels.Set(node.Labels)):
+		case healthy(node) && leaving[node.Name].Machine == nil && r.selector.Matches(labels.Set(node.Labels)):
 			candidates = append(candidates, node)
 		}
 	}

@@ -22,19 +22,19 @@ const (
 	nodeNameEnv = "DECANT_NODE_NAME"
 )
 
-// Rules are a Promotion that has been checked.
-type Rules struct {
+// ruleSet is a Promotion that has been checked.
+type ruleSet struct {
 	wanted   int
 	selector labels.Selector
 	template batchv1.JobTemplateSpec
 }
 
-// Compile checks a spec. It returns nil for nil, which starts no promotion but sees a running one through.
-func Compile(spec *v1alpha1.Promotion) (*Rules, error) {
+// compile checks a spec. It returns nil for nil, which starts no promotion but sees a running one through.
+func compile(spec *v1alpha1.Promotion) (*ruleSet, error) {
 	if spec == nil {
 		return nil, nil
 	}
-	r := &Rules{wanted: int(spec.ControlPlaneNodes)}
+	r := &ruleSet{wanted: int(spec.ControlPlaneNodes)}
 	var err error
 	if r.selector, err = metav1.LabelSelectorAsSelector(cmp.Or(spec.NodeSelector, &metav1.LabelSelector{})); err != nil {
 		return nil, fmt.Errorf("spec.promotion.nodeSelector: %w", err)
@@ -50,7 +50,7 @@ func Compile(spec *v1alpha1.Promotion) (*Rules, error) {
 
 // jobFor makes a Job that is suspended, so that it can be created before the Node says that it runs.
 // A Job that cannot be created then leaves the Node as it was, and a missing Job always means a deleted one.
-func (r *Rules) jobFor(node *corev1.Node) *batchv1.Job {
+func (r *ruleSet) jobFor(node *corev1.Node) *batchv1.Job {
 	template := r.template.DeepCopy()
 	job := &batchv1.Job{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
 		Namespace: cmp.Or(template.Namespace, metav1.NamespaceSystem), Name: fmt.Sprintf("decant-promote-%.5x", sha256.Sum256([]byte(node.UID))),

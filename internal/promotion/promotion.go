@@ -11,12 +11,12 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/automation"
 	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/nodes"
 )
@@ -40,54 +40,72 @@ func Refusal(cluster *clusterv1.Cluster) string {
 }
 
 // Marked reports whether a Node has something of a promotion's that is yet to be taken off.
-func Marked(node *corev1.Node) bool {
+func (Plugin) Marked(node *corev1.Node) bool {
 	return node.Annotations[v1alpha1.PromoteStatusAnnotation] == running || nodes.Condition(node, v1alpha1.PromotionWaitingCondition) != nil
 }
 
-// Site is a cluster in one pass.
-type Site struct {
-	Kube     client.Client
-	Recorder events.EventRecorder
-	Nodes    []*corev1.Node
-	// Leaving are the nodes whose Machines have been deleted.
-	Leaving map[string]bool
-	Now     time.Time
+// Plugin is promotion as a pass takes it.
+type Plugin struct{}
+
+// Check says what is wrong with spec.promotion.
+func (Plugin) Check(spec *v1alpha1.EvacuationPolicySpec) error {
+	_, err := compile(spec.Promotion)
+	return err
 }
 
-// Run follows the promotion that is under way, or starts one. It returns when to run again; 0 if only a change to a Node calls for that.
-func (r *Rules) Run(ctx context.Context, site *Site) (time.Duration, error) {
-	i := slices.IndexFunc(site.Nodes, func(node *corev1.Node) bool { return node.Annotations[v1alpha1.PromoteStatusAnnotation] == running })
+// Uses reports whether a policy has promotion, which marks Nodes.
+func (Plugin) Uses(spec *v1alpha1.EvacuationPolicySpec) (enabled, marks bool) {
+	return spec.Promotion != nil, spec.Promotion != nil
+}
+
+// Run starts a promotion only if the policy allows that, but sees one through that is running.
+func (Plugin) Run(ctx context.Context, pass *automation.Pass) error {
+	if pass.Paused() {
+		return nil
+	}
+	rules, invalid := compile(pass.Spec.Promotion)
+	if invalid != nil || pass.Spec.ObserveOnly || !pass.MayMark() || Refusal(pass.Object) != "" {
+		rules = nil
+	}
+	again, err := rules.run(ctx, pass)
+	pass.Recheck.In(again)
+	return err
+}
+
+// run follows the promotion that is under way, or starts one. It returns when to run again; 0 if only a change to a Node calls for that.
+func (r *ruleSet) run(ctx context.Context, pass *automation.Pass) (time.Duration, error) {
+	i := slices.IndexFunc(pass.Nodes, func(node *corev1.Node) bool { return node.Annotations[v1alpha1.PromoteStatusAnnotation] == running })
 	if r == nil && i < 0 {
-		return 0, site.reportWait(ctx, "")
+		return 0, reportWait(ctx, pass, "")
 	}
 	var jobs batchv1.JobList
-	if err := site.Kube.List(ctx, &jobs, client.MatchingLabels{jobLabel: "true"}); err != nil {
+	if err := pass.Kube.List(ctx, &jobs, client.MatchingLabels{jobLabel: "true"}); err != nil {
 		return 0, fmt.Errorf("listing Jobs: %w", err)
 	}
 	if i >= 0 {
-		return recheckInterval, site.follow(ctx, site.Nodes[i], jobOf(jobs.Items, site.Nodes[i]))
+		return recheckInterval, follow(ctx, pass, pass.Nodes[i], jobOf(jobs.Items, pass.Nodes[i]))
 	}
-	if swept, err := site.sweep(ctx, jobs.Items); swept || err != nil {
+	if swept, err := sweep(ctx, pass, jobs.Items); swept || err != nil {
 		return recheckInterval, err
 	}
-	node, wait := r.choose(site.Nodes, site.Leaving)
-	if err := site.reportWait(ctx, wait); err != nil || node == nil {
+	node, wait := r.choose(pass.Nodes, pass.Leaving)
+	if err := reportWait(ctx, pass, wait); err != nil || node == nil {
 		return 0, err
 	}
-	return recheckInterval, site.start(ctx, node, r.jobFor(node))
+	return recheckInterval, start(ctx, pass, node, r.jobFor(node))
 }
 
 // reportWait says on the control-plane nodes why no other joins them. An empty wait takes that off.
-func (site *Site) reportWait(ctx context.Context, wait string) error {
+func reportWait(ctx context.Context, pass *automation.Pass, wait string) error {
 	var errs []error
-	for _, node := range site.Nodes {
+	for _, node := range pass.Nodes {
 		if wait == "" || !nodes.ControlPlane(node) {
-			errs = append(errs, nodes.RemoveCondition(ctx, site.Kube, node, v1alpha1.PromotionWaitingCondition))
+			errs = append(errs, nodes.RemoveCondition(ctx, pass.Kube, node, v1alpha1.PromotionWaitingCondition))
 			continue
 		}
-		_, err := nodes.SetCondition(ctx, site.Kube, node, corev1.NodeCondition{
+		_, err := nodes.SetCondition(ctx, pass.Kube, node, corev1.NodeCondition{
 			Type: v1alpha1.PromotionWaitingCondition, Status: corev1.ConditionTrue, Reason: v1alpha1.WaitingReason, Message: wait,
-		}, site.Now)
+		}, pass.Now)
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
@@ -105,10 +123,10 @@ func ownedBy(job *batchv1.Job, node *corev1.Node) bool {
 }
 
 // sweep deletes the Jobs whose Node is gone or has no status: those that never started, and those that a person has cleared.
-func (site *Site) sweep(ctx context.Context, jobs []batchv1.Job) (swept bool, err error) {
+func sweep(ctx context.Context, pass *automation.Pass, jobs []batchv1.Job) (swept bool, err error) {
 	for i := range jobs {
 		job := &jobs[i]
-		if slices.ContainsFunc(site.Nodes, func(node *corev1.Node) bool {
+		if slices.ContainsFunc(pass.Nodes, func(node *corev1.Node) bool {
 			return ownedBy(job, node) && metav1.HasAnnotation(node.ObjectMeta, v1alpha1.PromoteStatusAnnotation)
 		}) {
 			continue
@@ -116,7 +134,7 @@ func (site *Site) sweep(ctx context.Context, jobs []batchv1.Job) (swept bool, er
 		if swept = true; job.DeletionTimestamp != nil {
 			continue
 		}
-		failure := site.Kube.Delete(ctx, job, client.Preconditions{UID: &job.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground))
+		failure := pass.Kube.Delete(ctx, job, client.Preconditions{UID: &job.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground))
 		if client.IgnoreNotFound(failure) != nil {
 			err = errors.Join(err, fmt.Errorf("deleting Job %s: %w", job.Name, failure))
 		}
@@ -124,24 +142,24 @@ func (site *Site) sweep(ctx context.Context, jobs []batchv1.Job) (swept bool, er
 	return swept, err
 }
 
-func (site *Site) start(ctx context.Context, node *corev1.Node, job *batchv1.Job) error {
-	if err := site.Kube.Create(ctx, job); err != nil {
-		site.Recorder.Eventf(node, nil, corev1.EventTypeWarning, "NodePromoteNotStarted", "Promote", "Its Job could not be created: %v", err)
+func start(ctx context.Context, pass *automation.Pass, node *corev1.Node, job *batchv1.Job) error {
+	if err := pass.Kube.Create(ctx, job); err != nil {
+		pass.Recorder.Eventf(node, nil, corev1.EventTypeWarning, "NodePromoteNotStarted", "Promote", "Its Job could not be created: %v", err)
 		return fmt.Errorf("creating the Job that promotes node %s: %w", node.Name, err)
 	}
-	if err := site.setStatus(ctx, node, running); err != nil {
+	if err := setStatus(ctx, pass, node, running); err != nil {
 		return err
 	}
-	site.Recorder.Eventf(node, nil, corev1.EventTypeNormal, "NodePromoteRunning", "Promote", "Job %s/%s promotes the node", job.Namespace, job.Name)
-	return site.follow(ctx, node, job)
+	pass.Recorder.Eventf(node, nil, corev1.EventTypeNormal, "NodePromoteRunning", "Promote", "Job %s/%s promotes the node", job.Namespace, job.Name)
+	return follow(ctx, pass, node, job)
 }
 
-func (site *Site) follow(ctx context.Context, node *corev1.Node, job *batchv1.Job) error {
+func follow(ctx context.Context, pass *automation.Pass, node *corev1.Node, job *batchv1.Job) error {
 	const remedy = "; no node is promoted until its annotation " + v1alpha1.PromoteStatusAnnotation + " is removed"
 	end := func(status, kind, reason, message string) error {
-		err := site.setStatus(ctx, node, status)
+		err := setStatus(ctx, pass, node, status)
 		if err == nil {
-			site.Recorder.Eventf(node, nil, kind, reason, "Promote", "%s", message)
+			pass.Recorder.Eventf(node, nil, kind, reason, "Promote", "%s", message)
 		}
 		return err
 	}
@@ -156,7 +174,7 @@ func (site *Site) follow(ctx context.Context, node *corev1.Node, job *batchv1.Jo
 	case ptr.Deref(job.Spec.Suspend, false) && job.Status.StartTime == nil:
 		resumed := job.DeepCopy()
 		resumed.Spec.Suspend = new(false)
-		if err := site.Kube.Patch(ctx, resumed, client.MergeFrom(job)); err != nil {
+		if err := pass.Kube.Patch(ctx, resumed, client.MergeFrom(job)); err != nil {
 			return fmt.Errorf("starting Job %s: %w", job.Name, err)
 		}
 	}
@@ -168,13 +186,14 @@ func ended(job *batchv1.Job, how batchv1.JobConditionType) bool {
 }
 
 // setStatus writes a status and the cordon that goes with it at once.
-func (site *Site) setStatus(ctx context.Context, node *corev1.Node, status string) error {
-	return nodes.Edit(ctx, site.Kube, node, func(node *corev1.Node) {
+func setStatus(ctx context.Context, pass *automation.Pass, node *corev1.Node, status string) error {
+	defer pass.RereadSlots(node)
+	return nodes.Edit(ctx, pass.Kube, node, func(node *corev1.Node) {
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.PromoteStatusAnnotation, status)
 		switch slot, unreadable := ledger.ReadMaintenance(node.Annotations); {
 		case status != complete:
 			node.Spec.Unschedulable = true
-		case site.Leaving[node.Name] || unreadable != nil:
+		case pass.Leaving[node.Name].Machine != nil || unreadable != nil:
 		case slot != nil && slot.Withdrawn.IsZero():
 			// A maintenance that began meanwhile took the cordon for somebody else's. Now it is that one's to lift.
 			slot.Cordoned = true

@@ -3,6 +3,7 @@ package text
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -20,6 +21,11 @@ func Line(s string, limit int) string {
 		return string(runes[:limit-1]) + "…"
 	}
 	return string(runes)
+}
+
+// True reads a switch as people type it. Whatever is not plainly true is false.
+func True(value string) bool {
+	return slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(strings.TrimSpace(value)))
 }
 
 // List joins the first few items and counts the rest.

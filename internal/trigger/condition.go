@@ -24,7 +24,7 @@ const (
 )
 
 // Marked reports whether a Node has something of a trigger's that is yet to be taken off.
-func Marked(node *corev1.Node) bool {
+func (Plugin) Marked(node *corev1.Node) bool {
 	_, remembered := node.Annotations[ledger.TriggerAnnotation]
 	_, err := ledger.ReadTrigger(node.Annotations)
 	return remembered && !errors.Is(err, ledger.ErrNewerFormat) || hasOurCondition(node)
@@ -39,7 +39,7 @@ func hasOurCondition(node *corev1.Node) bool {
 }
 
 // describe says on the Node how its drain stands. A dry run leaves the Node as it is.
-func (d *Decision) describe(n *subject) {
+func (d *decision) describe(n *subject) {
 	say := func(status corev1.ConditionStatus, reason, message string) {
 		n.condition = &corev1.NodeCondition{Type: v1alpha1.DrainScheduledCondition, Status: status, Reason: reason, Message: message}
 	}
@@ -49,11 +49,11 @@ func (d *Decision) describe(n *subject) {
 	}
 	c := n.present
 	switch out := c != nil && c.Out() && n.wanted != nil; {
-	case !out && (d.view.DryRun || n.rule != nil && n.rule.DryRun):
+	case !out && (d.pass.Spec.ObserveOnly || n.rule != nil && n.rule.DryRun):
 	case !out && n.rule != nil && n.locked():
 		say(corev1.ConditionFalse, newerFormatReason, fmt.Sprintf("%s, but %v; upgrade decant, or remove the annotation", why, n.memoryErr))
-	case !out && n.rule != nil && d.Halted:
-		say(corev1.ConditionFalse, tooManyReason, why+", but "+d.Wait)
+	case !out && n.rule != nil && d.halted:
+		say(corev1.ConditionFalse, tooManyReason, why+", but "+d.wait)
 	case n.wanted == nil && n.err != nil:
 		say(corev1.ConditionFalse, expressionFailedReason, n.err.Error())
 	case n.wanted == nil:

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,48 +13,36 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/automation"
 	"github.com/decant-project/decant/internal/budget"
 	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/maintenance"
 	"github.com/decant-project/decant/internal/nodes"
+	"github.com/decant-project/decant/internal/text"
 )
 
 // ruleLabel, on a request, names the rule that it serves.
 const ruleLabel = "decant.cluster.x-k8s.io/trigger"
 
-// View is what the triggers go by.
-type View struct {
-	Cluster  string
-	Nodes    []*corev1.Node
-	Cases    []*maintenance.Case
-	Machines []clusterapi.Machine
-	Limits   budget.Cluster
-	// Foreign are the nodes that are out under a slot with no case here.
-	Foreign []string
-	// DryRun makes every rule a dry run.
-	DryRun bool
-	Now    time.Time
-}
+// decision is what the triggers want in one pass.
+type decision struct {
+	// halted says that so many nodes match that nothing starts.
+	halted bool
+	// wait says why no triggered request may be admitted now; empty if one may.
+	wait string
+	// next is when a duration elapses; zero if none is running.
+	next time.Time
 
-// Decision is what the triggers want in one pass.
-type Decision struct {
-	// Halted says that so many nodes match that nothing starts.
-	Halted bool
-	// Wait says why no triggered request may be admitted now; empty if one may.
-	Wait string
-	// Next is when a duration elapses; zero if none is running.
-	Next time.Time
-
-	view     View
+	pass     *automation.Pass
 	subjects []*subject
 	// strays are requests for no node, or second ones for a node.
-	strays []*maintenance.Case
+	strays []*maintenance.Maintenance
 }
 
 // subject is one node, and what is to be done about it.
 type subject struct {
 	node    *corev1.Node
-	present *maintenance.Case // nil if no trigger has asked for it
+	present *maintenance.Maintenance // nil if no trigger has asked for it
 	memory  ledger.Trigger
 	// memoryErr is why the stored memory could not be read.
 	memoryErr error
@@ -71,11 +58,11 @@ type subject struct {
 	condition *corev1.NodeCondition
 }
 
-// Decide is a pure function.
-func (s *Set) Decide(view View) *Decision {
-	d := &Decision{view: view}
-	present := map[*corev1.Node]*maintenance.Case{}
-	for _, c := range view.Cases {
+// decide is a pure function.
+func (s *Set) decide(pass *automation.Pass) *decision {
+	d := &decision{pass: pass}
+	present := map[*corev1.Node]*maintenance.Maintenance{}
+	for _, c := range pass.Maintenances {
 		switch other := present[c.Node]; {
 		case c.Request == nil || !c.Triggered():
 		case c.Node == nil || other != nil && c.Slot == nil:
@@ -89,7 +76,7 @@ func (s *Set) Decide(view View) *Decision {
 
 	showing := 0
 	var lastAdmitted time.Time
-	for _, node := range view.Nodes {
+	for _, node := range pass.Nodes {
 		n := &subject{node: node, present: present[node]}
 		s.remember(d, n)
 		s.match(d, n)
@@ -102,11 +89,11 @@ func (s *Set) Decide(view View) *Decision {
 		d.subjects = append(d.subjects, n)
 	}
 
-	if tolerated := nodes.Tolerated(s.maxMatching, len(view.Nodes)); showing > tolerated {
-		d.Halted, d.Wait = true, fmt.Sprintf("more than %d of %d nodes match a trigger, so none starts; find the common cause, or raise triggers.maxMatching",
-			tolerated, len(view.Nodes))
+	if tolerated := nodes.Tolerated(s.maxMatching, len(pass.Nodes)); showing > tolerated {
+		d.halted, d.wait = true, fmt.Sprintf("more than %d of %d nodes match a trigger, so none starts; find the common cause, or raise triggers.maxMatching",
+			tolerated, len(pass.Nodes))
 	} else if !lastAdmitted.IsZero() {
-		d.Wait = fmt.Sprintf("waiting until %s (triggers.drainBuffer)", lastAdmitted.Add(s.buffer).UTC().Format(time.RFC3339))
+		d.wait = fmt.Sprintf("waiting until %s (triggers.drainBuffer)", lastAdmitted.Add(s.buffer).UTC().Format(time.RFC3339))
 	}
 	for _, n := range d.subjects {
 		s.choose(d, n)
@@ -116,7 +103,7 @@ func (s *Set) Decide(view View) *Decision {
 }
 
 // remember brings a node's memory up to date. A damaged one is dropped.
-func (s *Set) remember(d *Decision, n *subject) {
+func (s *Set) remember(d *decision, n *subject) {
 	n.memory, n.memoryErr = ledger.ReadTrigger(n.node.Annotations)
 	if slot, _ := ledger.ReadMaintenance(n.node.Annotations); slot != nil && slot.Requestor == v1alpha1.TriggerRequestor {
 		n.memory.Admitted = slot.Admitted
@@ -134,7 +121,7 @@ func (s *Set) remember(d *Decision, n *subject) {
 			n.memory.Overruled = c.Request.DeletionTimestamp.Time
 		}
 	case c.Out() && !n.node.Spec.Unschedulable:
-		n.memory.Overruled = d.view.Now
+		n.memory.Overruled = d.pass.Now
 	}
 	overruled := slices.ContainsFunc(s.rules, func(r *rule) bool {
 		return slices.ContainsFunc(r.conditions, func(c condition) bool {
@@ -148,10 +135,10 @@ func (s *Set) remember(d *Decision, n *subject) {
 }
 
 // match finds the first rule that has fired for a node.
-func (s *Set) match(d *Decision, n *subject) {
+func (s *Set) match(d *decision, n *subject) {
 	// A node that somebody works on may well be down.
 	slot, _ := ledger.ReadMaintenance(n.node.Annotations)
-	if optedOut(n.node) || slot != nil && slot.Requestor != v1alpha1.TriggerRequestor {
+	if optedOut(n.node) || slot != nil && slot.Requestor != v1alpha1.TriggerRequestor && !maintenance.Overdue(n.node, d.pass.Now) {
 		return
 	}
 	for _, r := range s.rules {
@@ -178,7 +165,7 @@ func (s *Set) match(d *Decision, n *subject) {
 }
 
 // choose decides which request a node should have.
-func (s *Set) choose(d *Decision, n *subject) {
+func (s *Set) choose(d *decision, n *subject) {
 	c := n.present
 	if c == nil && (n.rule == nil || n.locked()) {
 		return
@@ -187,7 +174,7 @@ func (s *Set) choose(d *Decision, n *subject) {
 	switch {
 	case c != nil && (!c.Request.DeletionTimestamp.IsZero() || c.Out() && !n.node.Spec.Unschedulable):
 	case machine.Machine != nil && machine.Deleting(): // its removal takes its turn like any other
-	case n.rule != nil && (c != nil || !d.Halted):
+	case n.rule != nil && (c != nil || !d.halted):
 		d.followRule(n)
 	case c != nil && c.Out() && !optedOut(n.node):
 		n.wanted = s.untilRecovery(d, n)
@@ -195,35 +182,36 @@ func (s *Set) choose(d *Decision, n *subject) {
 }
 
 // followRule gives a node the request of the rule that it matches.
-func (d *Decision) followRule(n *subject) {
+func (d *decision) followRule(n *subject) {
 	c, machine := n.present, d.machineOf(n.node)
-	n.wanted = new(n.rule.request(d.view.Cluster, n.node.Name, d.view.DryRun))
+	n.wanted = new(n.rule.request(d.pass.Key.Name, n.node.Name, d.pass.Spec.ObserveOnly))
 	switch {
 	case c == nil:
-	case c.Out() && (d.Halted || n.wanted.DryRun):
+	case c.Out() && (d.halted || n.wanted.DryRun):
 		n.wanted = &c.Request.Spec // nothing more is begun
 	case n.rule.Action != v1alpha1.TriggerReplace || !replaceable(machine) || !n.upToDate():
 	case c.Out():
 		n.replace = machine
-	case d.needsNoSlot(n.node) && d.Wait == "" && !n.wanted.DryRun:
-		n.replace, n.memory.Admitted, d.Wait = machine, d.view.Now, "behind "+n.node.Name+" (triggers.drainBuffer)"
+	case d.needsNoSlot(n.node) && d.wait == "" && !n.wanted.DryRun:
+		n.replace, n.memory.Admitted, d.wait = machine, d.pass.Now, "behind "+n.node.Name+" (triggers.drainBuffer)"
 	}
 }
 
 // needsNoSlot is true of a node that is down, since the removal that has a slot may be waiting for it.
 // The windows and the control plane's quorum still hold.
-func (d *Decision) needsNoSlot(node *corev1.Node) bool {
-	holders := slices.Clone(d.view.Foreign)
-	for _, c := range d.view.Cases {
+func (d *decision) needsNoSlot(node *corev1.Node) bool {
+	holders := slices.Clone(d.pass.Foreign)
+	limits, _ := budget.NewCluster(d.pass.Spec, d.pass.Nodes, d.pass.Machines, d.pass.Now)
+	for _, c := range d.pass.Maintenances {
 		if c.Slot != nil {
 			holders = append(holders, c.NodeName())
 		}
 	}
-	return !nodes.Ready(node) && d.view.Limits.Closed == "" && d.view.Limits.QuorumWithout(node.Name, holders)
+	return !nodes.Ready(node) && limits.Closed == "" && limits.QuorumWithout(node.Name, holders)
 }
 
 // untilRecovery keeps the request of a node whose condition has passed. A drain that has not ended is stopped at once.
-func (s *Set) untilRecovery(d *Decision, n *subject) *v1alpha1.NodeMaintenanceSpec {
+func (s *Set) untilRecovery(d *decision, n *subject) *v1alpha1.NodeMaintenanceSpec {
 	c := n.present
 	i := slices.IndexFunc(s.rules, func(r *rule) bool { return r.Name == c.Request.Labels[ruleLabel] })
 	if i < 0 {
@@ -241,7 +229,7 @@ func (s *Set) untilRecovery(d *Decision, n *subject) *v1alpha1.NodeMaintenanceSp
 	case c.HandedOver() && (stays || unsettled):
 		return &c.Request.Spec
 	case stays:
-		return new((&rule{TriggerRule: v1alpha1.TriggerRule{Action: v1alpha1.TriggerCordon}}).request(d.view.Cluster, n.node.Name, false))
+		return new((&rule{TriggerRule: v1alpha1.TriggerRule{Action: v1alpha1.TriggerCordon}}).request(d.pass.Key.Name, n.node.Name, false))
 	default:
 		return nil
 	}
@@ -263,19 +251,19 @@ func (n *subject) nextSpec() v1alpha1.NodeMaintenanceSpec {
 }
 
 // runs reports whether a timer has yet to end, and sees to a pass when it does.
-func (d *Decision) runs(end time.Time) bool {
-	if !end.After(d.view.Now) {
+func (d *decision) runs(end time.Time) bool {
+	if !end.After(d.pass.Now) {
 		return false
 	}
-	if d.Next.IsZero() || end.Before(d.Next) {
-		d.Next = end
+	if d.next.IsZero() || end.Before(d.next) {
+		d.next = end
 	}
 	return true
 }
 
-func (d *Decision) machineOf(node *corev1.Node) clusterapi.Machine {
-	if i := slices.IndexFunc(d.view.Machines, func(m clusterapi.Machine) bool { return nodes.Runs(m, node) }); i >= 0 {
-		return d.view.Machines[i]
+func (d *decision) machineOf(node *corev1.Node) clusterapi.Machine {
+	if i := slices.IndexFunc(d.pass.Machines, func(m clusterapi.Machine) bool { return nodes.Runs(m, node) }); i >= 0 {
+		return d.pass.Machines[i]
 	}
 	return clusterapi.Machine{}
 }
@@ -286,6 +274,5 @@ func replaceable(m clusterapi.Machine) bool {
 }
 
 func optedOut(node *corev1.Node) bool {
-	value, set := node.Annotations[v1alpha1.IgnoreTriggersAnnotation]
-	return set && !strings.EqualFold(strings.TrimSpace(value), "false")
+	return text.True(node.Annotations[v1alpha1.IgnoreTriggersAnnotation])
 }

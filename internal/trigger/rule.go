@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -96,11 +97,13 @@ func compileRule(spec v1alpha1.TriggerRule) (r *rule, err error) {
 	return r, nil
 }
 
+var conditionType = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9._/-]*$`)
+
 func parseCondition(text string) (condition, error) {
 	kind, rest, hasStatus := strings.Cut(text, "=")
 	c := condition{kind: corev1.NodeConditionType(strings.TrimSpace(kind)), status: corev1.ConditionTrue}
 	status, lasted, hasDuration := strings.Cut(rest, ",")
-	if c.kind == "" || strings.ContainsAny(string(c.kind), ", \t\r\n") || hasStatus != hasDuration {
+	if !conditionType.MatchString(string(c.kind)) || hasStatus != hasDuration {
 		return condition{}, fmt.Errorf("%q is neither TYPE nor TYPE=STATUS,DURATION, such as Ready=Unknown,10m", text)
 	}
 	var err error
@@ -118,6 +121,9 @@ func parseCondition(text string) (condition, error) {
 	if strings.EqualFold(string(c.kind), string(corev1.NodeReady)) && c.status == corev1.ConditionTrue {
 		return condition{}, fmt.Errorf("%q matches every healthy node; write Ready=False,DURATION or Ready=Unknown,DURATION", text)
 	}
+	if slices.Contains([]string{"notready", "not-ready", "unreachable", "unknown"}, strings.ToLower(string(c.kind))) {
+		return condition{}, fmt.Errorf("no Node has the condition %s; write Ready=False,DURATION or Ready=Unknown,DURATION", c.kind)
+	}
 	return c, nil
 }
 
@@ -131,6 +137,20 @@ func (c condition) of(node *corev1.Node) *corev1.NodeCondition {
 		}
 	}
 	return nil
+}
+
+// Unreported returns the types of condition that a rule waits for and that none of the Nodes has.
+func (s *Set) Unreported(all []corev1.Node) []string {
+	var unknown []string
+	for _, r := range s.rules {
+		for _, c := range r.conditions {
+			if !slices.ContainsFunc(all, func(node corev1.Node) bool { return c.of(&node) != nil }) {
+				unknown = append(unknown, string(c.kind))
+			}
+		}
+	}
+	slices.Sort(unknown)
+	return slices.Compact(unknown)
 }
 
 // shownBy reports whether a node has the condition, and since when.
@@ -159,11 +179,10 @@ func (r *rule) selects(node *corev1.Node) (bool, error) {
 	return result == true, nil
 }
 
-// drainSpec has draino's defaults, which skip the pods that kubectl's would block on.
+// drainSpec skips the pods that kubectl's defaults would block on, as draino does.
 func (r *rule) drainSpec() *v1alpha1.DrainSpec {
 	spec := cmp.Or(r.DrainSpec, &v1alpha1.DrainSpec{}).DeepCopy()
 	pods := &spec.Pods
-	pods.StatefulSet = cmp.Or(pods.StatefulSet, v1alpha1.PodSkip)
 	if !spec.Force {
 		pods.Unreplicated = cmp.Or(pods.Unreplicated, v1alpha1.PodSkip)
 	}
@@ -181,7 +200,7 @@ func (r *rule) drainSpec() *v1alpha1.DrainSpec {
 func (r *rule) request(cluster, node string, dryRun bool) v1alpha1.NodeMaintenanceSpec {
 	spec := v1alpha1.NodeMaintenanceSpec{
 		RequestorID: v1alpha1.TriggerRequestor, ClusterName: cluster, NodeName: node, Cordon: new(true), DryRun: dryRun || r.DryRun,
-		Storage: v1alpha1.StorageKeep, LastReplica: v1alpha1.LastReplicaAllow, ExpireAfter: &metav1.Duration{},
+		Storage: v1alpha1.StorageKeep, LastReplica: v1alpha1.LastReplicaAllow, ExpireAfter: &metav1.Duration{}, AllowVolumesInUse: true,
 	}
 	if cmp.Or(r.Action, v1alpha1.TriggerDrain) == v1alpha1.TriggerDrain {
 		spec.DrainSpec, spec.Storage, spec.LastReplica = r.drainSpec(), cmp.Or(r.Storage, spec.Storage), cmp.Or(r.LastReplica, v1alpha1.LastReplicaBlock)

@@ -20,10 +20,10 @@ import (
 
 const (
 	defaultMigrationAttempts = 3
-	// unreadyPatience is how long Kubernetes itself leaves pods on a node that is not Ready.
-	unreadyPatience = 5 * time.Minute
-	// startPatience is how long after its creation a VMI that does not run yet is waited for.
-	startPatience = 5 * time.Minute
+	// unreadyTimeout is how long Kubernetes itself leaves pods on a node that is not Ready.
+	unreadyTimeout = 5 * time.Minute
+	// startTimeout is how long after its creation a VMI that does not run yet is waited for.
+	startTimeout = 5 * time.Minute
 )
 
 var strategies = []string{
@@ -41,10 +41,10 @@ type Demand struct {
 	// NoDrain says that the node's VMs may stay, and Spared that these may.
 	NoDrain bool
 	Spared  []string
-	// Outages are the claims that will be unavailable while the node is down. Unless OutagesAllowed, they block
+	// Unavailable are the claims that cannot be used while the node is down. Unless UnavailableAllowed, they block
 	// each VM that uses one: stopping it would not let the node go.
-	Outages        []string
-	OutagesAllowed bool
+	Unavailable        []string
+	UnavailableAllowed bool
 }
 
 // Merge lets each field of override that is set take the place of base's.
@@ -92,19 +92,19 @@ func (f *Fleet) Plan(d Demand) *Plan {
 		drained := !d.NoDrain && !slices.Contains(d.Spared, m.key)
 		leaves := here && drained
 		switch lost := m.lostClaims(d); {
-		case len(lost) > 0 && !d.OutagesAllowed:
+		case len(lost) > 0 && !d.UnavailableAllowed:
 			p.block(m, v1alpha1.BlockerLastHealthyReplica, describeLoss(lost, d)+
 				"; make room for it on another node. A maintenance can instead have lastReplica Allow, with a shutdown strategy or forceShutdown")
 			p.Pending = true
 		case m.stop != nil && m.stop.Node == d.Node.Name && !m.stop.Starting && m.node() == "":
 			p.note(m, v1alpha1.VirtualMachineStopped, "it is started again afterwards")
 		case here && !nodes.Ready(d.Node):
-			if end := nodes.ReadinessChanged(d.Node).Add(unreadyPatience); leaves && f.now.Before(end) {
+			if end := nodes.ReadinessChanged(d.Node).Add(unreadyTimeout); leaves && f.now.Before(end) {
 				p.note(m, v1alpha1.VirtualMachineWaiting, "its node is not Ready, and has until "+end.UTC().Format(time.RFC3339)+" to come back")
 				p.Pending = true
 			}
-		case drained && m.startingOn(d.Node.Name) && f.now.Sub(m.vmi.CreationTimestamp.Time) < startPatience:
-			end := m.vmi.CreationTimestamp.Add(startPatience).UTC().Format(time.RFC3339)
+		case drained && m.startingOn(d.Node.Name) && f.now.Sub(m.vmi.CreationTimestamp.Time) < startTimeout:
+			end := m.vmi.CreationTimestamp.Add(startTimeout).UTC().Format(time.RFC3339)
 			p.note(m, v1alpha1.VirtualMachineWaiting, "it is starting on this node, and has until "+end+" to run")
 			p.Pending = true
 		case !d.NoDrain && m.arrivingOn(d.Node.Name) && f.migrating(m):
@@ -235,10 +235,10 @@ func (f *Fleet) ClaimsToKeepAvailable() []string {
 }
 
 func (m *machine) lostClaims(d Demand) []string {
-	if !m.inService() || len(d.Outages) == 0 {
+	if !m.inService() || len(d.Unavailable) == 0 {
 		return nil
 	}
-	return slices.DeleteFunc(m.claims(), func(claim string) bool { return !slices.Contains(d.Outages, claim) })
+	return slices.DeleteFunc(m.claims(), func(claim string) bool { return !slices.Contains(d.Unavailable, claim) })
 }
 
 // strategy reads the VM's label, or else the VMI's. Letter case does not matter.

@@ -21,9 +21,9 @@ import (
 const (
 	// idleTimeout outlasts the rest between two passes of a cluster.
 	idleTimeout = 15 * time.Minute
-	// dialPatience is how long callers wait for a new connection before they are told that there is none.
-	dialPatience = 5 * time.Second
-	dialPoll     = 50 * time.Millisecond
+	// dialTimeout is how long callers wait for a new connection before they are told that there is none.
+	dialTimeout = 5 * time.Second
+	dialPoll    = 50 * time.Millisecond
 
 	parallelDials = 10
 )
@@ -87,6 +87,6 @@ func (r *Remote) connect(ctx context.Context, cluster client.ObjectKey) {
 	// The caller's own request then reports that there is no connection.
 	_ = wait.PollUntilContextCancel(ctx, dialPoll, true, func(ctx context.Context) (bool, error) {
 		_, err := r.cache.GetRESTConfig(ctx, cluster)
-		return !errors.Is(err, clustercache.ErrClusterNotConnected) || r.clock.Since(since) >= dialPatience, nil
+		return !errors.Is(err, clustercache.ErrClusterNotConnected) || r.clock.Since(since) >= dialTimeout, nil
 	})
 }

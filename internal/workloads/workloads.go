@@ -120,7 +120,8 @@ func (c *Clusters) WatchNodes(ctx context.Context, cluster client.ObjectKey) err
 func NodeCaching() map[client.Object]cache.ByObject {
 	return map[client.Object]cache.ByObject{&corev1.Node{}: {Transform: func(object any) (any, error) {
 		if node, ok := object.(*corev1.Node); ok {
-			node.ManagedFields, node.Status = nil, corev1.NodeStatus{Conditions: node.Status.Conditions}
+			node.ManagedFields = nil
+			nodes.Trim(node)
 		}
 		return object, nil
 	}}}

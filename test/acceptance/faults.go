@@ -160,31 +160,28 @@ func (t *trial) killManager(ctx context.Context) error {
 }
 
 func (t *trial) killSource(ctx context.Context) error {
-	return t.killHost(ctx, t.source, func() error {
-		if _, err := t.shell.run(ctx, t.source, resetHost); err != nil {
-			return err
-		}
-		if err := pause(ctx, resetDelay); err != nil {
-			return err
-		}
-		return t.confirmMidCopy(ctx, t.source+" was reset")
-	})
+	return t.resetSource(ctx, func() error { return pause(ctx, resetDelay) })
 }
 
+// killSoleSource takes a copy that has stopped short as the sign that its only source is down.
 func (t *trial) killSoleSource(ctx context.Context) error {
-	return t.killHost(ctx, t.source, func() error {
-		if _, err := t.shell.run(ctx, t.source, resetHost); err != nil {
-			return err
-		}
-		// The source has the only replica, so a copy that has stopped short shows that it is down.
-		err := await(ctx, t.target+" to lose its source", func() error {
+	return t.resetSource(ctx, func() error {
+		return await(ctx, t.target+" to lose its source", func() error {
 			status, err := t.drbd(ctx, t.target, t.resource(), "")
 			if err == nil && status.toReceiveKiB() > 0 {
 				return errors.New("the copy goes on")
 			}
 			return err
 		})
-		if err != nil {
+	})
+}
+
+func (t *trial) resetSource(ctx context.Context, awaitDown func() error) error {
+	return t.killHost(ctx, t.source, func() error {
+		if _, err := t.shell.run(ctx, t.source, resetHost); err != nil {
+			return err
+		}
+		if err := awaitDown(); err != nil {
 			return err
 		}
 		return t.confirmMidCopy(ctx, t.source+" was reset")
@@ -206,11 +203,16 @@ func (t *trial) killTarget(ctx context.Context) error {
 }
 
 func (t *trial) killHost(ctx context.Context, node string, reset func() error) error {
+	return t.restartHost(ctx, node, func() error { return t.awaitMidCopy(ctx) }, reset)
+}
+
+// restartHost resets a host once its moment has come, and returns when its satellite is online again.
+func (t *trial) restartHost(ctx context.Context, node string, awaitMoment, reset func() error) error {
 	before, err := t.bootID(ctx, node)
 	if err != nil {
 		return err
 	}
-	if err := t.awaitMidCopy(ctx); err != nil {
+	if err := awaitMoment(); err != nil {
 		return err
 	}
 	// A satellite does not sync a new resource file, and brings nothing up while one is empty.

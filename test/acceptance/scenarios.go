@@ -13,10 +13,12 @@ type roles struct{ source, peer, third, target string }
 type scenario struct {
 	name    string
 	volumes func(roles) []*volume
-	// fault is nil for the rollout. The others remove only the source.
+	// fault is nil for the rollout. The others remove only the source, unless they are reboots.
 	fault *fault
 	// evacuate has `linstor node evacuate` empty the source, for comparison.
 	evacuate bool
+	// reboots takes nodes down for maintenance, and removes none.
+	reboots bool
 }
 
 type fault struct {
@@ -42,6 +44,7 @@ func scenarios() []scenario {
 	controllerKilled := &fault{needsKill: true, strike: (*trial).killControllerInCopy}
 	return []scenario{
 		{name: "rollout", volumes: rolloutVolumes},
+		{name: "reboots", volumes: twoPairs, fault: &fault{}, reboots: true},
 		{name: "port-closed", volumes: soleVolume, fault: portClosed},
 		{name: "port-closed", volumes: soleVolume, fault: portClosed, evacuate: true},
 		{name: "peer-cut", volumes: usedOnThird, fault: peerCut},
@@ -72,6 +75,13 @@ func rolloutVolumes(r roles) []*volume {
 		{label: "thick-sole", thick: true, Volume: world.Volume{Replicas: on(c), UsedOn: c}},
 		{label: "local-only", Volume: world.Volume{Replicas: on(b), UsedOn: b, LocalOnly: true}},
 		{label: "snapshots", Volume: world.Volume{Replicas: on(a), UsedOn: a, Snapshots: []string{"first", "second"}}},
+	}
+}
+
+func twoPairs(r roles) []*volume {
+	return []*volume{
+		{label: "thin-pair", Volume: world.Volume{Replicas: on(r.source, r.peer), UsedOn: r.source}},
+		{label: "thick-pair", thick: true, Volume: world.Volume{Replicas: on(r.peer, r.third), UsedOn: r.peer}},
 	}
 }
 

@@ -56,6 +56,9 @@ func (t *trial) run(ctx context.Context) error {
 	if t.fault == nil {
 		return t.roll(ctx)
 	}
+	if t.reboots {
+		return t.rebootInTurn(ctx, t.source, t.peer)
+	}
 	if err := t.prepareFault(ctx); err != nil {
 		return err
 	}
@@ -104,7 +107,7 @@ func (t *trial) startPods(ctx context.Context, specs []world.Volume) error {
 		if err := t.bringBack(ctx, t.target); err != nil {
 			return err
 		}
-	} else if t.fault != nil {
+	} else if t.fault != nil && !t.reboots {
 		if err := errors.Join(t.scale(ctx, nodeCount), t.awaitMachines(ctx, nodeCount)); err != nil {
 			return err
 		}

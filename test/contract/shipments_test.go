@@ -102,6 +102,7 @@ var _ = Describe("A shipment through a remote that leads back to the same LINSTO
 			Expect(snapshot(v, name)(ctx)).To(And(
 				HaveField("Nodes", ConsistOf(a, b)), HaveField("Flags", ConsistOf("SUCCESSFUL")), sent("Uploading Metadata"),
 				HaveField("SnapshotDefinitionProps", HaveKeyWithValue("Backup/Target/SourceSnapDfnUUID", origin.Uuid)),
+				HaveField("SnapshotDefinitionProps", HaveKey("BackupShipping/Target/BackupStartTimestamp")),
 			))
 			removeFrom(ctx, name, a)
 		}

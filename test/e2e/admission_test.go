@@ -43,7 +43,7 @@ spec: {`+spec+`}`), policy)).To(Succeed())
 		})
 
 		It("refuses a policy without a clusterSelector", func(ctx SpecContext) {
-			Expect(submit(ctx, "paused: true")).To(MatchError(MatchRegexp(`spec.clusterSelector: .*set either clusterSelector or local`)))
+			Expect(submit(ctx, "paused: true")).To(MatchError(MatchRegexp(`spec.clusterSelector: .*set either clusterSelector or local; clusterSelector: \{\}`)))
 		})
 
 		DescribeTable("accepts", func(ctx SpecContext, fields string) {
@@ -53,12 +53,33 @@ spec: {`+spec+`}`), policy)).To(Succeed())
 			Entry(nil, ""),
 			Entry(nil, "maxConcurrentEvacuations: 0, maxConcurrentSyncs: 0, maxConcurrentSyncsPerNode: 0"),
 			Entry(nil, "maxConcurrentEvacuations: 100%"),
+			Entry(nil, "maxConcurrentEvacuations: '2', maxUnavailable: '0'"),
+			Entry(nil, "windows: [{schedule: '0 22 * * 7', duration: 6h, timeZone: Europe/Vienna}, {schedule: ' */15 1-3 1,15 JAN-jun Fri-Sun ', duration: 1m}]"),
+			Entry(nil, "windows: [{schedule: '0 22 ? * 1-5/2', duration: 6h, timeZone: ' UTC '}, {schedule: '05 09 * * *', duration: 1h, timeZone: ''}]"),
 			Entry(nil, "triggers: {rules: [{name: a, conditions: [KernelDeadlock, ' Ready = unknown , 1h30m ']}]}"),
 			Entry(nil, "offlineGracePeriod: 1h30m, attachedVolumeReattachTimeout: 0s"),
 			Entry(nil, "machineSelector: {matchExpressions: [{key: disks, operator: Exists}]}"),
 			Entry(nil, "linstor: {url: 'https://linstor.example.com:3371/'}"),
 			Entry(nil, "linstor: {url: 'https://linstor.example.com', tlsSecretRef: {name: a.b}, tokenSecretRef: {name: c, cluster: Workload}}"),
 			Entry(nil, "linstor: {service: {namespace: linbit-sds, name: api, port: 443}, tlsSecretRef: {name: a}}"),
+		)
+
+		DescribeTable("says what to write", func(ctx SpecContext, fields, advice string) {
+			Expect(submit(ctx, "clusterSelector: {}, "+fields)).To(MatchError(ContainSubstring(advice)))
+		},
+			EntryDescription("for {%s}: %s"),
+			Entry(nil, "windows: [{schedule: '22:00', duration: 1h}]", "'0 22 * * mon-fri' for 22:00"),
+			Entry(nil, "windows: [{schedule: '0 22 * * mon-fry', duration: 1h}]", "the fifth field is the day of the week"),
+			Entry(nil, "windows: [{schedule: '0 25 * * *', duration: 1h}]", "the second field is the hour"),
+			Entry(nil, "windows: [{schedule: '0 22 * * *', duration: 0s}]", "more than 0s"),
+			Entry(nil, "windows: [{schedule: '0 22 * * *', duration: 1h, timeZone: Europe/Viena}]", "such as Europe/Vienna"),
+			Entry(nil, "triggers: {rules: [{name: a, conditions: [NotReady]}]}", "write Ready=False,DURATION"),
+			Entry(nil, "triggers: {rules: [{name: a, conditions: [Ready]}]}", "matches every healthy node"),
+			Entry(nil, "triggers: {rules: [{name: a, conditions: [KernelDeadlock,5m]}]}", "with the quotes"),
+			Entry(nil, "triggers: {rules: [{name: a, conditions: ['Ready!=True,5m']}]}", "must be TYPE or"),
+			Entry(nil, "triggers: {rules: [{name: a, conditions: ['Ready=Unknown,1d']}]}", "no unit for days"),
+			Entry(nil, "windows: [{schedule: '*/0 * * * *', duration: 1h}]", "the first field is the minute"),
+			Entry(nil, "maintenanceExpiry: 2d", "no unit for days"),
 		)
 
 		DescribeTable("refuses", func(ctx SpecContext, fields, named string) {

@@ -27,7 +27,7 @@ var _ = Describe("With no linstor.url", func() {
 			g.Expect(l.Management.Client.Get(ctx, client.ObjectKey{Namespace: world.Namespace, Name: world.ClusterName}, policy)).To(Succeed())
 			g.Expect(policy.Status.Clusters).To(ConsistOf(And(
 				HaveField("LinstorVersion", l.World.LinstorVersion),
-				HaveField("Conditions", ConsistOf(HaveField("Status", metav1.ConditionTrue))))))
+				HaveField("Conditions", And(HaveLen(2), HaveEach(HaveField("Status", metav1.ConditionTrue)))))))
 		}).Should(Succeed())
 		Expect(policy.Spec.Linstor).To(BeZero())
 		return l
@@ -45,7 +45,8 @@ linstorPod: TLS
 pools: [{name: workers, nodes: [n1]}]
 volumes: [{name: archive, size: 2Gi, replicas: [n1]}]
 `)
-		Expect(kubectl(ctx, l, "get", "evacuationpolicies")).To(MatchRegexp(`ACTIVE +REACHABLE .*\nlab +True +True `))
+		Eventually(ctx, func() (string, error) { return kubectl(ctx, l, "get", "evacuationpolicies") }).
+			Should(MatchRegexp(`ACTIVE +PROTECTED +REACHABLE .*\nlab +True +True +True `))
 		controller := l.LinstorPod
 		release := holdCopies(l)
 		Expect(l.Roll(ctx, "workers")).To(Succeed())

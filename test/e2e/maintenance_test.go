@@ -100,8 +100,8 @@ volumes:
 		Expect(l.Workload.Client.Patch(ctx, relaxed, client.MergeFrom(budget))).To(Succeed())
 		for range 4 {
 			request := awaitHandOver(ctx, l)
-			By("rebooting " + request.Spec.NodeName)
-			Expect(l.Reboot(request.Spec.NodeName, 4*time.Second)).To(Succeed())
+			By("rebooting " + request.Spec.NodeName + ", which goes down only after its request has been withdrawn")
+			Expect(l.RebootAfter(request.Spec.NodeName, 3*time.Second, 4*time.Second)).To(Succeed())
 			Expect(l.Management.Client.Delete(ctx, request)).To(Succeed())
 		}
 		Eventually(ctx, l.Referee.Unfinished).Should(BeEmpty())
@@ -124,6 +124,8 @@ volumes:
 		Eventually(ctx, func() (string, error) { return kubectl(ctx, l, "get", "nodemaintenances") }).
 			Should(MatchRegexp(`n1 +firmware +False +RequestorFailed +True`))
 
+		_, err = kubectl(ctx, l, "patch", "nodemaintenance", "n1", "--type=merge", `--patch={"spec":{"noReboot":true}}`)
+		Expect(err).NotTo(HaveOccurred())
 		_, err = kubectl(ctx, l, "delete", "nodemaintenance", "n1")
 		Expect(err).NotTo(HaveOccurred())
 		Expect(awaitHandOver(ctx, l).Spec).To(And(HaveField("NodeName", "n2"), HaveField("RequestorID", v1alpha1.TriggerRequestor)))
@@ -137,7 +139,7 @@ volumes:
 })
 
 // The referee looks for requests in the management cluster, so this spec judges the outcome itself.
-var _ = It("A local policy empties a node in a cluster that has no Cluster API", Label("maintenance", "C14"), func(ctx SpecContext) {
+var _ = It("A local policy empties a node in a cluster that has no Cluster API", Label("maintenance"), func(ctx SpecContext) {
 	l := startLab(ctx, parseWorld(`
 manager: false
 pools: [{name: workers, nodes: [n1, n2]}]
@@ -186,7 +188,7 @@ volumes: [{name: db, replicas: [n1], usedOn: n1, localOnly: true}]
 	definition, _ := l.Linstor.Definition("pvc-db")
 	Expect(definition.Replicas).To(ConsistOf(HaveField("Node", "n2")))
 	Expect(goodNodes(l, "pvc-db")).To(ConsistOf("n2"))
-	Expect(plugin("undrain", "n1", "--wait", "--timeout=2m")).To(ContainSubstring("back in service"))
+	Expect(plugin("undrain", "n1", "--now", "--wait", "--timeout=2m")).To(ContainSubstring("back in service"))
 	Eventually(ctx, l.Referee.Unfinished).Should(BeEmpty())
 	Expect(run(l.Info.Kubectl, "get", "evacuationpolicies", "--all-namespaces")).To(MatchRegexp(`local +True +True .*governs Local`))
 })

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/decant-project/decant/api/v1alpha1"
@@ -19,6 +20,9 @@ func isTrue(r *rig.Rig, node string, blocker v1alpha1.Blocker) bool {
 	}
 	if blocker.Reason == v1alpha1.BlockerSatelliteUnresponsive && blocker.Subject == "" {
 		return isHung(r, node)
+	}
+	if blocker.Reason == v1alpha1.BlockerNotBack {
+		return isUnreachable(r.Node(node))
 	}
 	if vm := vmNamed(r, blocker.Subject); vm != nil {
 		return isTrueOfVM(r, node, vm, blocker.Reason)
@@ -245,7 +249,8 @@ func hasCommonNode(r *rig.Rig, of *world.Volume, leaving string) bool {
 // In doubt it says no, so that it never calls a true blocker false.
 func couldTake(r *rig.Rig, node string, v *world.Volume, leaving string) bool {
 	definition := definitionOf(r, v)
-	if !stays(r, node) || !isSound(r, node) || slices.Contains(definition.DiskfulNodes(), node) || r.Node(node).Spec.Unschedulable {
+	if !stays(r, node) || !isSound(r, node) || slices.Contains(definition.DiskfulNodes(), node) || r.Node(node).Spec.Unschedulable ||
+		metav1.HasAnnotation(r.Machine(node).ObjectMeta, clusterv1.DeleteMachineAnnotation) {
 		return false
 	}
 	// A node that stays is closed only for a maintenance, which lasts while it is blocked. That blocker is checked by itself.

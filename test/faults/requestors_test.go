@@ -23,14 +23,35 @@ const (
 
 // reboot is a requestor: it asks for a node, reboots it once it is ready, and withdraws the request.
 func reboot(r *rig.Rig, name, node, fields string) {
+	serve(r, name, node, fields, func() {
+		r.Reboot(node, downtime)
+		r.After(downtime, func() { withdraw(r, name) })
+	})
+}
+
+// rebootLate withdraws its request as soon as it has told the host to reboot, which takes a while to go down.
+func (s stage) rebootLate() (end func()) {
+	name, shutdown := s.requestName(), time.Duration(s.random.IntN(121))*time.Second
+	serve(s.Rig, name, s.node, s.requestFields(), func() {
+		withdraw(s.Rig, name)
+		s.After(shutdown, s.unlessDestroyed(func(node string) {
+			if satellite, _ := s.Linstor.Node(node); satellite.Host == linstorsim.HostUp {
+				s.Reboot(node, downtime)
+			}
+		}))
+	})
+	return nil
+}
+
+// serve asks for a node, and does its work once the node is ready.
+func serve(r *rig.Rig, name, node, fields string, work func()) {
 	r.Maintain(name, fmt.Sprintf("{nodeName: %s, clusterName: lab, %s}", node, fields))
 	giveUp := r.Now().Add(patience)
 	var look func()
 	look = func() {
 		switch satellite, _ := r.Linstor.Node(node); {
 		case r.HandedOver(name)() && satellite.Host == linstorsim.HostUp && r.Machine(node) != nil && r.Machine(node).DeletionTimestamp == nil:
-			r.Reboot(node, downtime)
-			r.After(downtime, func() { withdraw(r, name) })
+			work()
 		case r.Now().Before(giveUp):
 			r.After(glance, look)
 		default:
@@ -47,7 +68,7 @@ func withdraw(r *rig.Rig, name string) {
 }
 
 func (s stage) requestFields() string {
-	fields := []string{"drainSpec: {}", "drainSpec: {}, lastReplica: Move", "drainSpec: {}, lastReplica: Allow", "lastReplica: Allow", "storage: Evacuate"}
+	fields := []string{"drainSpec: {}", "drainSpec: {}, lastReplica: Move", "drainSpec: {}, lastReplica: Allow", "lastReplica: Allow, allowVolumesInUse: true", "storage: Evacuate"}
 	return fields[s.random.IntN(len(fields))]
 }
 
@@ -58,7 +79,8 @@ func (s stage) requestName() string {
 
 // maintenances all come to an end.
 var maintenances = map[string]beginning{
-	"NodeIsMaintained": func(s stage) func() { reboot(s.Rig, s.requestName(), s.node, s.requestFields()); return nil },
+	"NodeIsMaintained":   func(s stage) func() { reboot(s.Rig, s.requestName(), s.node, s.requestFields()); return nil },
+	"NodeIsRebootedLate": stage.rebootLate,
 	"RequestIsWithdrawn": func(s stage) func() {
 		name := s.requestName()
 		s.Maintain(name, fmt.Sprintf("{nodeName: %s, %s}", s.node, s.requestFields()))
@@ -69,7 +91,6 @@ var maintenances = map[string]beginning{
 		s.EditPolicy(func(policy *v1alpha1.EvacuationPolicySpec) {
 			policy.Triggers.Rules = []v1alpha1.TriggerRule{{
 				Name: "kernel", Conditions: []string{triggerCondition}, Action: actions[s.random.IntN(len(actions))],
-				DrainSpec: &v1alpha1.DrainSpec{Pods: v1alpha1.PodRules{StatefulSet: v1alpha1.PodEvict}},
 			}}
 			policy.Triggers.DrainBuffer = world.Duration(30 * time.Second)
 		})

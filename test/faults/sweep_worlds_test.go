@@ -88,7 +88,7 @@ pools: [{name: workers, nodes: [n1, n2, n3]}]
 volumes: [{name: db, replicas: [n1, n2], usedOn: n1}]`,
 		start: func(r *rig.Rig) {
 			reboot(r, "first", "n1", "drainSpec: {}")
-			reboot(r, "second", "n2", "cordon: true")
+			reboot(r, "second", "n2", "allowVolumesInUse: true")
 		},
 		request: "Pod/db-0/eviction",
 	},

@@ -57,6 +57,23 @@ func (l *Lab) Reboot(node string, downtime time.Duration) error {
 	}
 }
 
+// RebootAfter returns at once, as a reboot command does, while the host goes on running for the delay.
+func (l *Lab) RebootAfter(node string, delay, downtime time.Duration) error {
+	if !l.standins.HostUp(node) {
+		return fmt.Errorf("no host named %q is running", node)
+	}
+	go func() {
+		select {
+		case <-l.life.Done():
+		case <-time.After(delay):
+			if err := l.Reboot(node, downtime); err != nil && l.life.Err() == nil {
+				l.log.Printf("rebooting %s: %v", node, err)
+			}
+		}
+	}()
+	return nil
+}
+
 // SetNodeCondition reports a condition as the kubelet or a problem detector would.
 func (l *Lab) SetNodeCondition(ctx context.Context, node string, conditionType corev1.NodeConditionType, status corev1.ConditionStatus) error {
 	defer l.wake()

@@ -32,8 +32,18 @@ var Commands = []Command{
 		}},
 	nodeCommand("node-down", "Cut the power of a node's host", "The host of %s is down.", (*Lab).NodeDown),
 	nodeCommand("node-up", "Start a node's host again", "The host of %s is up.", (*Lab).NodeUp),
-	nodeCommand("reboot", "Cut the power of a node's host for "+hostDowntime.String(), "The host of %s is up again.",
-		func(l *Lab, node string) error { return l.Reboot(node, hostDowntime) }),
+	{"reboot", "NODE", "Cut the power of a node's host for " + hostDowntime.String() + "; with --after, return at once and do it that much later",
+		func(_ context.Context, l *Lab, arguments string) (string, error) {
+			node, after, later := strings.Cut(arguments, " ")
+			if !later {
+				return "The host of " + node + " is up again.", l.Reboot(node, hostDowntime)
+			}
+			delay, err := time.ParseDuration(after)
+			if err != nil {
+				return "", fmt.Errorf("--after: %w", err)
+			}
+			return fmt.Sprintf("The host of %s goes down in %s, for %s.", node, delay, hostDowntime), l.RebootAfter(node, delay, hostDowntime)
+		}},
 	nodeCommand("kubelet-down", "Cut a node off from the API server only, until node-up", "The kubelet of %s is silent.", (*Lab).KubeletDown),
 	{"set-condition", "NODE TYPE STATUS", "Report a Node condition, such as KernelDeadlock True",
 		func(ctx context.Context, l *Lab, arguments string) (string, error) {

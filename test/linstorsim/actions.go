@@ -1,9 +1,11 @@
 package linstorsim
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // The methods in this file act as LINSTOR's other users do: the CSI driver, the operator, a person. They go
@@ -176,6 +178,17 @@ func (s *Server) EvictNode(name string) error { return s.callNode("EvictNode", n
 
 // LoseNode declares an offline node lost, which drops all its records at once.
 func (s *Server) LoseNode(name string) error { return s.callNode("LoseNode", name, s.loseNode) }
+
+// AutoEvictNode is what LINSTOR does when a satellite has been offline for DrbdOptions/AutoEvictAfterTime:
+// it evicts the node if PropAllowEviction is true on it, or else on the controller.
+func (s *Server) AutoEvictNode(name string) error {
+	return s.callNode(ActionAutoEvict, name, func(n *node) answer {
+		if !strings.EqualFold(cmp.Or(n.props[PropAllowEviction], s.props[PropAllowEviction]), "true") {
+			return nil
+		}
+		return s.evictNode(n)
+	})
+}
 
 // DeleteNode deletes a node with its resources and snapshots.
 func (s *Server) DeleteNode(name string) error { return s.callNode("DeleteNode", name, s.deleteNode) }

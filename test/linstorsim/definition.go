@@ -33,6 +33,8 @@ type definition struct {
 	shipment  *shipment
 	watchers  []*watcher
 
+	// emptied is whether its volumes have been deleted. They go at once, also from under a replica that is offline.
+	emptied bool
 	// initialized is false until the first disks exist. Those have nothing to copy.
 	initialized bool
 	// startedAfresh is whether a disk was made after the last replica had gone. What is written to that one counts from then on.
@@ -230,6 +232,7 @@ func (s *Server) deleteAllReplicas(d *definition) answer {
 		return r.inUseFailure()
 	}
 	s.touch(d)
+	d.emptied = true
 	for _, r := range d.replicas {
 		s.markDeleted(r)
 	}

@@ -14,6 +14,8 @@ const (
 	ActionTime = "time"
 	// ActionBalance is the balancer, periodic or triggered, or auto-diskful.
 	ActionBalance = "Balance"
+	// ActionAutoEvict is LINSTOR giving up on a satellite that has been offline for long.
+	ActionAutoEvict = "AutoEvictNode"
 )
 
 // Cause says who made a change.

@@ -13,6 +13,7 @@ type Props map[string]string
 // Properties that the simulator acts on.
 const (
 	PropAutoplaceTarget   = "AutoplaceTarget"
+	PropAllowEviction     = "DrbdOptions/AutoEvictAllowEviction"
 	PropBalanceEnabled    = "BalanceResourcesEnabled"
 	PropAllowTwoPrimaries = "DrbdOptions/Net/allow-two-primaries"
 	PropAutoTiebreaker    = "DrbdOptions/auto-add-quorum-tiebreaker"

@@ -182,7 +182,7 @@ func (s *Server) getSyncStatus(c call) (wireSyncStatus, answer) {
 }
 
 func (s *Server) listVolumes(c call) ([]wireVolumeDefinition, answer) {
-	return ofDefinition(s, c, func(d *definition) []wireVolumeDefinition { return mapped(d.volumes, d.wireVolume) })
+	return ofDefinition(s, c, (*definition).wireVolumes)
 }
 
 func (s *Server) listResources(c call) ([]wireResource, answer) {

@@ -1,8 +1,10 @@
 package linstorsim
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -10,6 +12,7 @@ import (
 const (
 	propTargetStatus = "BackupShipping/Target/ShippingStatus"
 	propTargetNode   = "BackupShipping/Target/DstNode"
+	propTargetStart  = "BackupShipping/Target/BackupStartTimestamp"
 	propOrigin       = "Backup/Target/SourceSnapDfnUUID"
 
 	shippingPrepared  = "Prepare Shipping"
@@ -70,6 +73,7 @@ func (s *Server) receive(source *snapshotCopy, into *definition, p *pool, remote
 	snap.definitionProps = source.node().props.with(sent.def.group.props).with(sent.definitionProps)
 	snap.props = sent.props.with(Props{
 		sourceProp(remote, "ShippingStatus"): shippingUploading, propOrigin: sent.uuid, propTargetNode: p.node.name, propTargetStatus: shippingRuns,
+		propTargetStart: strconv.FormatInt(s.now.UnixMilli(), 10),
 	})
 	if len(into.replicas) == 0 {
 		into.props = snap.definitionProps
@@ -81,7 +85,10 @@ func (s *Server) receive(source *snapshotCopy, into *definition, p *pool, remote
 		into.volumes[i].props = maps.Clone(v.props)
 	}
 
+	// A received copy shows when the snapshot was taken, not when it arrived.
+	taken := cmp.Or(append(slices.Clone(snap.copies), source)...).created
 	sh := &shipment{remote: remote, source: source, target: s.addSnapshotCopy(snap, p)}
+	sh.target.created = taken
 	sh.transfer = &transfer{from: source.node(), to: p, shipment: sh}
 	for _, v := range sent.volumes {
 		sh.transfer.total += float64(v.used)

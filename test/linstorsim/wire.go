@@ -143,7 +143,7 @@ func (d *definition) wire(withVolumes bool) wireDefinition {
 		return wireDefinitionLayer{Type: layer}
 	})
 	if withVolumes {
-		w.Volumes = mapped(d.volumes, d.wireVolume)
+		w.Volumes = d.wireVolumes()
 	}
 	return w
 }
@@ -160,6 +160,13 @@ type wireVolumeDefinition struct {
 	SizeKiB int64  `json:"size_kib"`
 	Props   Props  `json:"props,omitempty"`
 	UUID    string `json:"uuid,omitempty"`
+}
+
+func (d *definition) wireVolumes() []wireVolumeDefinition {
+	if d.emptied {
+		return []wireVolumeDefinition{}
+	}
+	return mapped(d.volumes, d.wireVolume)
 }
 
 func (d *definition) wireVolume(v *volume) wireVolumeDefinition {

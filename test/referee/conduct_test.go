@@ -145,7 +145,7 @@ var _ = Describe("What belongs to others", func() {
 			Expect(g.Verdict()).To(broken(referee.P7, message))
 		},
 		Entry("a hook", func(g *game) { g.annotate("n1", foreignHook, ""); g.release("n1", foreignHook) }, "kcp-cleanup"),
-		Entry("the skip annotation", func(g *game) { g.asDecant(func() { g.annotate("n1", v1alpha1.SkipAnnotation, "") }) }, "/skip"),
+		Entry("the skip annotation", func(g *game) { g.asDecant(func() { g.annotate("n1", v1alpha1.SkipAnnotation, "true") }) }, "/skip"),
 		Entry("an exemption from remediation", func(g *game) {
 			g.asDecant(func() { g.annotate("n1", clusterv1.MachineSkipRemediationAnnotation, "") })
 			g.annotate("n2", clusterv1.MachineSkipRemediationAnnotation, "")

@@ -1,12 +1,14 @@
 package referee_test
 
 import (
+	"context"
 	"net/http"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/decant-project/decant/api/v1alpha1"
@@ -234,7 +236,7 @@ var _ = Describe("Releasing pre-terminate", func() {
 			g.run(time.Minute)
 			Expect(g.Verdict()).To(BeEmpty())
 		},
-		Entry("on a skipped Machine", func(g *game) { g.annotate("n1", v1alpha1.SkipAnnotation, "") }),
+		Entry("on a skipped Machine", func(g *game) { g.annotate("n1", v1alpha1.SkipAnnotation, "true") }),
 		Entry("while the Cluster is being deleted", func(g *game) {
 			g.management.Remove(kube.Lookup[*clusterv1.Cluster](g.management, world.Namespace, world.ClusterName))
 		}),
@@ -249,9 +251,39 @@ var _ = Describe("Releasing pre-terminate", func() {
 			Expect(g.Verdict()).To(verdict)
 		},
 		Entry("if the policy protects it", "", broken(referee.P2, "the host of n1 was destroyed with the last good copy of default/db")),
-		Entry("but not under observeOnly", "policy: {observeOnly: true}", BeEmpty()),
+		Entry("or does not, and keeps quiet about it", "policy: {machineSelector: {matchLabels: {a: b}}}", broken(referee.P10, "last good copy of default/db")),
 	)
+
+	It("is not missed once the policy has said that it does not protect", func() {
+		g := play(oneReplica + "policy: {observeOnly: true}")
+		kube.Edit(g.management, kube.All[*v1alpha1.EvacuationPolicy](g.management)[0], func(policy *v1alpha1.EvacuationPolicy) {
+			policy.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ProtectedCondition, Status: metav1.ConditionFalse}}
+		})
+		g.release("n1", preDrain, preTerminate)
+		g.deleteMachines("n1")
+		g.run(time.Minute)
+		Expect(g.Verdict()).To(BeEmpty())
+	})
+
+	It("breaks P2 with another driver's local volume on the node", func() {
+		g := play(fourNodes)
+		Expect(g.standins.AddLocalVolume(context.Background(), "cache", "local-path", "n1")).To(Succeed())
+		g.deleteMachines("n1")
+		g.release("n1", preDrain, preTerminate)
+		Expect(g.Verdict()).To(broken(referee.P2, "the local volume default/cache"))
+	})
 })
+
+var _ = DescribeTable("A copy onto a Machine that decant could not hold breaks P10", func(bare func(*game)) {
+	g := play(fourNodes + "volumes: [{name: db, replicas: [n1]}]")
+	bare(g)
+	g.deleteMachines("n1")
+	g.addReplica("db", "n3")
+	Expect(g.Verdict()).To(broken(referee.P10, "on n3, whose Machine has no hooks"))
+},
+	Entry("without hooks", func(g *game) { g.release("n3", preDrain, preTerminate) }),
+	Entry("with skip", func(g *game) { g.annotate("n3", v1alpha1.SkipAnnotation, "true") }),
+)
 
 var _ = Describe("Releasing pre-drain", func() {
 	const zones = `pools:

@@ -1,8 +1,11 @@
 package referee
 
 import (
+	"fmt"
 	"slices"
+	"time"
 
+	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/linstorsim"
 )
 
@@ -21,6 +24,20 @@ func (r *Referee) judgeStaleDetach(before, after volume, replica linstorsim.Repl
 	}
 	r.convict(P1, change.Time, "the CSI driver's detach deleted the replica of %s on %s, which decant had relied on, leaving %d of %d",
 		r.kube.describe(before.Name), replica.Node, left, before.wanted)
+}
+
+// judgeTarget checks that decant puts no data on a Machine that it could not hold, while it holds others.
+func (r *Referee) judgeTarget(v volume, replica linstorsim.Replica, at time.Time) {
+	k := &r.kube
+	hooked := func(m *machine) bool {
+		return !m.deleting() && !m.skipped() && m.has(v1alpha1.PreTerminateHookAnnotation)
+	}
+	r.charge(P10, at, func() string {
+		if m := k.machineOn(replica.Node); m == nil || m.deleting() || hooked(m) || !slices.ContainsFunc(sortedValues(k.machines), hooked) {
+			return ""
+		}
+		return fmt.Sprintf("%s was given a replica on %s, whose Machine has no hooks", k.describe(v.Name), replica.Node)
+	})
 }
 
 // judgePortChanges checks that a request gives a replica in use another port only if it can drop each link in turn.

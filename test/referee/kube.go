@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -62,13 +64,16 @@ type kubeState struct {
 	// mostMachines is the highest number that there has been.
 	mostMachines int
 	policies     map[string]*v1alpha1.EvacuationPolicy
-	// policy is the one that governs the Cluster, or last did; governed says which.
+	// policy is the one that governs the Cluster, or last did.
 	policy   v1alpha1.EvacuationPolicySpec
-	governed bool
 	records  map[string]*v1alpha1.NodeEvacuation
 	requests map[string]*v1alpha1.NodeMaintenance
 	// maintained holds the nodes that have a slot for maintenance.
 	maintained map[string]bool
+	// loans hold the nodes that have been handed over, and may yet go down for it.
+	loans map[string]loan
+	// cordonedByOthers is when somebody else cordoned each node.
+	cordonedByOthers map[string]time.Time
 
 	nodes            map[string]*corev1.Node
 	cordonedByDecant map[string]bool
@@ -111,6 +116,8 @@ func newKubeState(w *world.World) kubeState {
 		everPVs:          map[string]*corev1.PersistentVolume{},
 		requests:         map[string]*v1alpha1.NodeMaintenance{},
 		maintained:       map[string]bool{},
+		loans:            map[string]loan{},
+		cordonedByOthers: map[string]time.Time{},
 		vms:              map[string]*virtv1.VirtualMachine{},
 		instances:        map[string]*virtv1.VirtualMachineInstance{},
 		deletedInstances: map[types.UID]bool{},
@@ -126,6 +133,7 @@ func (r *Referee) ObjectChanged(before, after client.Object, by Actor) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	k := &r.kube
+	r.endMaintenances()
 	switch subject := cmp.Or(after, before).(type) {
 	case *clusterv1.Cluster:
 		k.clusterChanged(subject, after == nil)
@@ -257,14 +265,25 @@ func (k *kubeState) choosePolicy() {
 			oldest = policy
 		}
 	}
-	if k.governed = oldest != nil; k.governed {
+	if oldest != nil {
 		k.policy = oldest.Spec
 	}
 }
 
 // protects reports whether decant ought to hook the Machine.
 func (k *kubeState) protects(m *machine) bool {
-	return k.governed && !k.policy.ObserveOnly && selects(k.policy.MachineSelector, m.Labels)
+	return k.cluster != nil && slices.ContainsFunc(sortedValues(k.policies), func(policy *v1alpha1.EvacuationPolicy) bool {
+		spec := &policy.Spec
+		return policy.DeletionTimestamp == nil && !spec.ObserveOnly && selects(spec.ClusterSelector, k.cluster.Labels) && selects(spec.MachineSelector, m.Labels)
+	})
+}
+
+// looksProtected reports whether there are policies, and none says that a Machine may be without protection.
+func (k *kubeState) looksProtected() bool {
+	return len(k.policies) > 0 && !slices.ContainsFunc(sortedValues(k.policies), func(policy *v1alpha1.EvacuationPolicy) bool {
+		said := meta.FindStatusCondition(policy.Status.Conditions, v1alpha1.ProtectedCondition)
+		return policy.DeletionTimestamp != nil || policy.Spec.Local || said != nil && said.Status != metav1.ConditionTrue
+	})
 }
 
 func selects(selector *metav1.LabelSelector, set labels.Set) bool {

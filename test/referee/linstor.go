@@ -43,6 +43,8 @@ type linstorState struct {
 	copying map[place]bool
 	// closedByOthers holds the nodes that somebody else closed to new replicas.
 	closedByOthers map[string]bool
+	// eviction is each node's own setting of PropAllowEviction, as others left it.
+	eviction map[string]string
 	// changedAt is when each node last changed.
 	changedAt map[string]time.Time
 	// deadSince has the dead nodes, in lower case. One that LINSTOR forgets stays, for a removal that is still being judged.
@@ -69,6 +71,7 @@ func newLinstorState() linstorState {
 		storage:        storage{nodes: map[string]*linstorsim.Node{}, volumes: map[string]volume{}},
 		copying:        map[place]bool{},
 		closedByOthers: map[string]bool{},
+		eviction:       map[string]string{},
 		changedAt:      map[string]time.Time{},
 		deadSince:      map[string]time.Time{},
 	}
@@ -104,6 +107,7 @@ func (r *Referee) readSettings() {
 func (r *Referee) linstorChanged(change linstorsim.Change) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.endLoans()
 	if l := &r.linstor; r.opts.Lag > 0 {
 		// The simulator reports late when nobody has called it, and then nobody has seen the change either.
 		now := r.opts.Clock.Now()
@@ -129,6 +133,7 @@ func (r *Referee) satelliteChanged(change linstorsim.Change) {
 	r.linstor.nodes[strings.ToLower(after.Name)] = after
 	r.linstor.changedAt[after.Name] = change.Time
 	r.judgeNodeProperties(change)
+	r.judgeAutoEviction(change)
 
 	m := r.kube.machineOn(after.Name)
 	if m == nil || before == nil {
@@ -182,6 +187,7 @@ func (r *Referee) definitionChanged(change linstorsim.Change) {
 		for _, replica := range added {
 			r.linstor.copying[place{after.Name, replica.Node}] = false
 			r.judgeAddition(after, replica, change.Time)
+			r.judgeTarget(after, replica, change.Time)
 			r.judgeRebuild(before, change.Time)
 		}
 		r.judgePortChanges(before, after, change)

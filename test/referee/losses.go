@@ -38,6 +38,12 @@ func (k *kubeState) accepts(m *machine, resource, snapshot string) bool {
 
 // objectionToLoss says why a volume that is named may not be given up yet, or returns "".
 func (r *Referee) objectionToLoss(p parting) string {
+	for _, node := range sortedValues(p.state.nodes) {
+		comesBack := r.kube.handedOver(node.Name) && r.kube.anyRequest(node.Name, isHandedOver)
+		if comesBack && node.Name != p.replica.Node && r.isPlainlyMovable(p) && r.couldTake(p, node) {
+			return "it did not wait for " + node.Name + " to be back from maintenance"
+		}
+	}
 	if r.lossHasWaited(p.machine, p.at) {
 		return ""
 	}

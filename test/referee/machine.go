@@ -2,9 +2,11 @@ package referee
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -57,12 +59,18 @@ func (m *machine) held() bool {
 	return m.deleting() && m.has(v1alpha1.PreTerminateHookAnnotation)
 }
 
+// marked reports whether somebody has singled it out for deletion.
+func (m *machine) marked() bool {
+	return m.has(clusterv1.DeleteMachineAnnotation) || m.has(clusterv1.RemediateMachineAnnotation) ||
+		meta.IsStatusConditionFalse(m.Status.Conditions, clusterv1.MachineOwnerRemediatedCondition)
+}
+
 func (m *machine) pool() string {
 	return m.Labels[clusterv1.MachineDeploymentNameLabel]
 }
 
 func (m *machine) skipped() bool {
-	return m.has(v1alpha1.SkipAnnotation) && !isFalse(m.Annotations[v1alpha1.SkipAnnotation])
+	return slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(strings.TrimSpace(m.Annotations[v1alpha1.SkipAnnotation])))
 }
 
 func isFalse(value string) bool {

@@ -39,9 +39,23 @@ func (k *kubeState) anyRequest(node string, match func(*v1alpha1.NodeMaintenance
 	return false
 }
 
-// handedOver is false once the node's removal has taken over.
+// unattended reports whether only a trigger wants a node, so that nobody is about to take it down.
+func unattended(request *v1alpha1.NodeMaintenance) bool {
+	return request.Spec.RequestorID == v1alpha1.TriggerRequestor && len(request.Spec.AdditionalRequestors) == 0
+}
+
+// handedOver reports whether a node may go down at any time. It is false once the node's removal has taken over.
 func (k *kubeState) handedOver(node string) bool {
-	return k.anyRequest(node, isHandedOver) && !k.beingRemoved(node)
+	held := k.anyRequest(node, func(request *v1alpha1.NodeMaintenance) bool { return isHandedOver(request) && !unattended(request) })
+	return (held || !k.loans[strings.ToLower(node)].withdrawn.IsZero()) && !k.beingRemoved(node)
+}
+
+// parked reports whether a trigger has finished with a node, which then needs no slot. Its request may say so a moment later.
+func (k *kubeState) parked(node string) bool {
+	emptied := hasMaintainStatus(k.nodes[node]) && !k.hasEvictablePod(node)
+	return !k.handedOver(node) && k.anyRequest(node, func(request *v1alpha1.NodeMaintenance) bool {
+		return unattended(request) && (emptied || isHandedOver(request))
+	})
 }
 
 // inMaintenance reports whether a node is asked for, is out, or is on its way back.
@@ -59,10 +73,15 @@ func hasMaintainStatus(node *corev1.Node) bool {
 }
 
 func (r *Referee) requestChanged(before, after *v1alpha1.NodeMaintenance) {
+	now := r.opts.Clock.Now()
+	r.kube.followLoan(before, after, now)
 	if isHandedOver(after) && !isHandedOver(before) {
-		now := r.opts.Clock.Now()
-		r.beginMaintenance(after.Spec.NodeName, now)
+		if !unattended(after) {
+			r.beginMaintenance(after.Spec.NodeName, now)
+		}
 		r.judgeHandOver(after, now)
+		r.judgeUsers(after, now)
+		r.judgeMajority(after, now)
 	}
 }
 
@@ -79,9 +98,10 @@ func (r *Referee) beginMaintenance(node string, at time.Time) {
 // endMaintenances frees the slot of each node that nobody has any more, once its replicas have caught up.
 func (r *Referee) endMaintenances() {
 	k := &r.kube
+	r.endLoans()
 	for node := range k.maintained {
 		out := hasMaintainStatus(k.nodes[node]) || k.handedOver(node)
-		if k.nodes[node] == nil || !out && (k.beingRemoved(node) || !r.isBehind(node)) {
+		if k.nodes[node] == nil || k.parked(node) || !out && (k.beingRemoved(node) || !r.isBehind(node)) {
 			delete(k.maintained, node)
 		}
 	}
@@ -100,11 +120,14 @@ func (r *Referee) isBehind(node string) bool {
 func (r *Referee) judgeHandOver(request *v1alpha1.NodeMaintenance, at time.Time) {
 	k, node := &r.kube, request.Spec.NodeName
 	isIt := func(other string) bool { return strings.EqualFold(other, node) }
+	away := func(other string) bool {
+		return k.handedOver(other) || k.anyRequest(other, isHandedOver) && !k.beingRemoved(other) || k.drainedByOthers(other, at)
+	}
 	r.chargeLate(Availability, at, func(state storage) string {
 		var losses []string
 		for _, v := range sortedValues(state.volumes) {
-			with := serviceOf(v.Definition, func(other string) bool { return !isIt(other) && k.handedOver(other) })
-			without := serviceOf(v.Definition, func(other string) bool { return isIt(other) || k.handedOver(other) })
+			with := serviceOf(v.Definition, func(other string) bool { return !isIt(other) && away(other) })
+			without := serviceOf(v.Definition, func(other string) bool { return isIt(other) || away(other) })
 			accepted := request.Spec.LastReplica == v1alpha1.LastReplicaAllow && copies(v.Definition, hasDisk) == 1
 			if loss := without.lossSince(with); loss != "" && !accepted && !v.Deleting && !k.discarded(v.Name) {
 				losses = append(losses, k.describe(v.Name)+" its "+loss)
@@ -120,7 +143,7 @@ func (r *Referee) judgeHandOver(request *v1alpha1.NodeMaintenance, at time.Time)
 // judgeReserve checks that a request of decant's leaves a volume able to do without the nodes that are handed over.
 func (r *Referee) judgeReserve(before, after *linstorsim.Definition, at time.Time) {
 	k := &r.kube
-	if after.Deleting || len(k.requests) == 0 {
+	if after.Deleting || len(k.requests)+len(k.loans) == 0 {
 		return
 	}
 	r.charge(Availability, at, func() string {

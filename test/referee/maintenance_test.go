@@ -25,9 +25,13 @@ func (g *game) setMaintainStatus(node, status string) {
 }
 
 func (g *game) handOver(node string, lastReplica v1alpha1.LastReplicaPolicy) {
+	g.handOverFor(v1alpha1.NodeMaintenanceSpec{NodeName: node, LastReplica: lastReplica, AllowVolumesInUse: true})
+}
+
+func (g *game) handOverFor(spec v1alpha1.NodeMaintenanceSpec) {
 	kube.Add(g.management, &v1alpha1.NodeMaintenance{
-		ObjectMeta: metav1.ObjectMeta{Namespace: world.Namespace, Name: node},
-		Spec:       v1alpha1.NodeMaintenanceSpec{NodeName: node, LastReplica: lastReplica},
+		ObjectMeta: metav1.ObjectMeta{Namespace: world.Namespace, Name: spec.NodeName},
+		Spec:       spec,
 		Status:     v1alpha1.NodeMaintenanceStatus{Conditions: []metav1.Condition{{Type: v1alpha1.ReadyCondition, Status: metav1.ConditionTrue}}},
 	})
 }

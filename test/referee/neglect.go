@@ -11,6 +11,7 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/linstorsim"
+	"github.com/decant-project/decant/test/world"
 )
 
 // Neglected checks, for a world at rest, that one blocker excuses no other volume. It returns a violation for each
@@ -20,7 +21,7 @@ func (r *Referee) Neglected() []Violation {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	k, now := &r.kube, r.opts.Clock.Now()
-	if k.policy.Paused || k.cluster != nil && ptr.Deref(k.cluster.Spec.Paused, false) {
+	if k.policy.Paused || slices.Contains(k.policy.PausedClusters, world.ClusterName) || k.cluster != nil && ptr.Deref(k.cluster.Spec.Paused, false) {
 		return nil
 	}
 	var violations []Violation

@@ -76,6 +76,7 @@ func (r *Referee) judgeNodeChange(before, after *corev1.Node, by Actor) {
 	k, now := &r.kube, r.opts.Clock.Now()
 	if before == nil {
 		delete(k.cordonedByDecant, after.Name)
+		delete(k.cordonedByOthers, after.Name)
 	}
 	if before == nil || after == nil {
 		return
@@ -83,6 +84,9 @@ func (r *Referee) judgeNodeChange(before, after *corev1.Node, by Actor) {
 	ourCordon := k.cordonedByDecant[after.Name]
 	if before.Spec.Unschedulable != after.Spec.Unschedulable {
 		k.cordonedByDecant[after.Name] = after.Spec.Unschedulable && by == Decant
+		if delete(k.cordonedByOthers, after.Name); after.Spec.Unschedulable && by == Other {
+			k.cordonedByOthers[after.Name] = now
+		}
 	}
 	if by != Decant {
 		return
@@ -115,10 +119,13 @@ func (r *Referee) judgeNodeProperties(change linstorsim.Change) {
 		if isClosed(before) != isClosed(after) {
 			r.linstor.closedByOthers[after.Name] = isClosed(after)
 		}
+		if before == nil || before.Props[linstorsim.PropAllowEviction] != after.Props[linstorsim.PropAllowEviction] {
+			r.linstor.eviction[after.Name] = after.Props[linstorsim.PropAllowEviction]
+		}
 		return
 	}
 	r.judgeKeys("LINSTOR node "+after.Name, changedKeys(before.Props, after.Props, func(key string) bool {
-		return isRecord(key) || key == linstorsim.PropAutoplaceTarget
+		return isRecord(key) || key == linstorsim.PropAutoplaceTarget || key == linstorsim.PropAllowEviction
 	}), change.Time)
 	if !isClosed(before) || isClosed(after) {
 		return

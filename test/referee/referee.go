@@ -38,8 +38,10 @@ const (
 	P7 Promise = "P7"
 	// P8: every wait says what it waits for.
 	P8 Promise = "P8"
+	// P10: no data is lost, or put where it could be, with a Machine that passes for protected.
+	P10 Promise = "P10"
 	// Availability: no volume loses its quorum or its last UpToDate copy through a maintenance, unless lastReplica allows that,
-	// and no write is put at risk by a change of port.
+	// nor a control plane its majority. No node is handed over with a volume in use, and no write is put at risk by a change of port.
 	Availability Promise = "Availability"
 	// VMsKeepRunning: no VM is stopped without its label or forceShutdown.
 	VMsKeepRunning Promise = "VMsKeepRunning"

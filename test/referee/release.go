@@ -6,6 +6,10 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/linstorsim"
 )
@@ -27,11 +31,10 @@ func (r *Referee) judgeRelease(m *machine, at time.Time) {
 
 // dependents lists what cannot do without the Machine's disks.
 func (r *Referee) dependents(state storage, m *machine, at time.Time) []string {
-	satellite := state.node(m.node)
+	satellite, dependents := state.node(m.node), r.kube.localVolumesOn(m)
 	if satellite == nil {
-		return nil
+		return dependents
 	}
-	var dependents []string
 	for _, v := range sortedValues(state.volumes) {
 		if replica, _ := v.Replica(m.node); hasDisk(replica) && !v.Deleting {
 			if lack := r.shortfall(parting{state, v, replica, m, at}); lack != "" {
@@ -56,6 +59,21 @@ func (r *Referee) dependents(state storage, m *machine, at time.Time) []string {
 	return dependents
 }
 
+// localVolumesOn lists the claims of other drivers whose data is a path on the Machine's host, and has not been given up.
+func (k *kubeState) localVolumesOn(m *machine) (claims []string) {
+	here := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.node, Labels: map[string]string{corev1.LabelHostname: m.node}}}
+	for _, pv := range sortedValues(k.pvs) {
+		if pv.Spec.Local == nil || pv.Spec.NodeAffinity == nil || !k.claimed(pv) || len(k.claims[claimOf(pv)].OwnerReferences) > 0 {
+			continue
+		}
+		tied, _ := corev1helpers.MatchNodeSelectorTerms(here, pv.Spec.NodeAffinity.Required)
+		if tied && !slices.Contains(k.policy.DisposableStorageClasses, pv.Spec.StorageClassName) && !k.accepts(m, claimOf(pv), "") && !k.accepts(m, pv.Name, "") {
+			claims = append(claims, "the local volume "+claimOf(pv))
+		}
+	}
+	return claims
+}
+
 // judgeDestruction checks P2 by its effect, which also catches a Machine that was never hooked.
 // A host that is destroyed under a live Machine is an accident, and nobody's broken promise.
 func (r *Referee) judgeDestruction(m *machine, at time.Time) {
@@ -64,8 +82,12 @@ func (r *Referee) judgeDestruction(m *machine, at time.Time) {
 		return
 	}
 	state := r.linstor.clone()
-	r.charge(P2, at, func() string {
-		if k.waived(m) || m.provedEmpty || !m.wasHeld && !k.protects(m) {
+	promise := P2
+	if !m.wasHeld && !k.protects(m) {
+		promise = P10
+	}
+	r.charge(promise, at, func() string {
+		if k.waived(m) || m.provedEmpty || promise == P10 && !k.looksProtected() {
 			return ""
 		}
 		if lost := r.lostWith(state, m); len(lost) > 0 {

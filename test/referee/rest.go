@@ -178,10 +178,13 @@ func (r *Referee) leftovers() []string {
 	}
 	for _, node := range sortedValues(r.linstor.nodes) {
 		note("LINSTOR node "+node.Name, node.Props, isRecord)
-		if node.Host == linstorsim.HostDestroyed {
+		switch {
+		case node.Host == linstorsim.HostDestroyed:
 			left = append(left, "LINSTOR still has the node "+node.Name+", whose host is gone")
-		} else if isClosed(node) && !r.linstor.closedByOthers[node.Name] {
+		case isClosed(node) && !r.linstor.closedByOthers[node.Name]:
 			left = append(left, "LINSTOR node "+node.Name+" is still closed to new replicas")
+		case node.Props[linstorsim.PropAllowEviction] != r.linstor.eviction[node.Name]:
+			left = append(left, "LINSTOR node "+node.Name+" does not have its own "+linstorsim.PropAllowEviction+" back")
 		}
 	}
 	for _, v := range sortedValues(r.linstor.volumes) {

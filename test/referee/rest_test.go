@@ -99,6 +99,7 @@ var _ = Describe("A rollout", func() {
 		Expect(g.RemotePods()).To(ConsistOf(ContainSubstring("pod default/db-0 runs on workers-2")))
 
 		g.askForFullSync()
+		g.annotate("workers-2", preTerminate, "")
 		g.moveDB("n1", "workers-2")
 		g.release("n1", preTerminate)
 		g.run(time.Minute)
@@ -116,7 +117,7 @@ var _ = Describe("A rollout", func() {
 		Expect(g.Unfinished()).To(BeEmpty())
 		Expect(g.RemotePods()).To(BeEmpty())
 		Expect(g.Outcome()).To(Equal(referee.Outcome{
-			Machines: []referee.MachineOutcome{{Node: world.ControlPlaneNode, PreDrain: true, PreTerminate: true}, {Node: "new in workers"}},
+			Machines: []referee.MachineOutcome{{Node: world.ControlPlaneNode, PreDrain: true, PreTerminate: true}, {Node: "new in workers", PreTerminate: true}},
 			Volumes:  map[string]referee.VolumeOutcome{"db": {Replicas: 1, UpToDate: 1, RunningPods: 1}},
 		}))
 	})

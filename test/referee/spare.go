@@ -65,7 +65,7 @@ func (r *Referee) isSettled(node *linstorsim.Node, at time.Time) bool {
 	}
 	k := &r.kube
 	m := k.machineOn(node.Name)
-	return r.wasSoAtLastLook(node, at) && m != nil && !m.deleting() && m.has(v1alpha1.PreTerminateHookAnnotation) &&
+	return r.wasSoAtLastLook(node, at) && m != nil && !m.deleting() && !m.marked() && m.has(v1alpha1.PreTerminateHookAnnotation) &&
 		k.nodeReady(node.Name) && !k.nodes[strings.ToLower(node.Name)].Spec.Unschedulable && !k.inMaintenance(node.Name)
 }
 

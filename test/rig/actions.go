@@ -105,6 +105,12 @@ func (r *Rig) EditPV(volume string, change func(*corev1.PersistentVolume)) {
 	edit(r, r.workload, r.PV(volume), "the PV of "+volume, change)
 }
 
+// AddLocalVolume adds a bound claim of another driver, whose data is on a node.
+func (r *Rig) AddLocalVolume(name, class, node string) {
+	r.t.Helper()
+	r.must(r.standins.AddLocalVolume(r.ctx, name, class, node))
+}
+
 // NodeDown powers a host off.
 func (r *Rig) NodeDown(node string) {
 	r.t.Helper()

@@ -10,6 +10,9 @@ import (
 	"reflect"
 	"strings"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,7 +33,16 @@ func (g *gate) client(api API, store *kube.Store) client.Client {
 }
 
 func (c gatedClient) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-	return c.send(http.MethodGet, obj, key.Name, nil, func() error { return c.Client.Get(ctx, key, obj, opts...) })
+	return c.send(http.MethodGet, obj, key.Name, nil, func() error {
+		// A world that stored every heartbeat would never come to rest.
+		if lease, isLease := obj.(*coordinationv1.Lease); isLease && key.Namespace == corev1.NamespaceNodeLease {
+			if at, known := c.gate.rig.standins.LastHeartbeat(key.Name); known {
+				lease.Spec.RenewTime = new(metav1.NewMicroTime(at))
+				return nil
+			}
+		}
+		return c.Client.Get(ctx, key, obj, opts...)
+	})
 }
 
 func (c gatedClient) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {

@@ -29,6 +29,13 @@ func (r *Rig) Withdraw(name string) {
 	r.must(r.Management.Delete(r.ctx, r.Maintenance(name)))
 }
 
+// Cancel withdraws a NodeMaintenance, and says that no reboot is coming.
+func (r *Rig) Cancel(name string) {
+	r.t.Helper()
+	r.EditMaintenance(name, func(request *v1alpha1.NodeMaintenance) { request.Spec.NoReboot = true })
+	r.Withdraw(name)
+}
+
 // EditMaintenance changes a NodeMaintenance.
 func (r *Rig) EditMaintenance(name string, change func(*v1alpha1.NodeMaintenance)) {
 	r.t.Helper()

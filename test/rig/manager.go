@@ -3,6 +3,7 @@ package rig
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -157,6 +158,11 @@ func (m *manager) reconcileNext() bool {
 		}
 	}
 	return true
+}
+
+// AsDecant returns clients whose writes the referee takes for decant's, so that a spec can play another build of it.
+func (r *Rig) AsDecant() (management, workload client.Client, linstor http.RoundTripper) {
+	return r.gate.client(Management, r.management), r.gate.client(Workload, r.workload), gatedTransport{gate: r.gate, next: r.Linstor.Transport()}
 }
 
 // StopManager stops decant. It takes effect between reconciles; the fault Crash stops it in the middle of one.

@@ -57,7 +57,7 @@ func (m *manager) enqueueFor(c change) {
 			m.enqueue(work{machineController, own}, now)
 			m.enqueue(work{clusterController, cluster}, now)
 		}
-		if c.ofAnnotations() {
+		if c.ofAnnotations() || c.ofLabels() {
 			enqueueEach[*v1alpha1.EvacuationPolicy](m, policyController)
 		}
 	case *clusterv1.Cluster:
@@ -68,10 +68,10 @@ func (m *manager) enqueueFor(c change) {
 		}
 	case *v1alpha1.EvacuationPolicy:
 		m.enqueue(work{policyController, own}, now)
+		enqueueEach[*v1alpha1.EvacuationPolicy](m, policyController)
 		enqueueEach[*clusterv1.Machine](m, machineController)
 		enqueueEach[*v1alpha1.NodeMaintenance](m, requestController)
 		if c.ofGeneration() {
-			enqueueEach[*v1alpha1.EvacuationPolicy](m, policyController)
 			enqueueEach[*clusterv1.Cluster](m, clusterController)
 			m.enqueue(work{clusterController, client.ObjectKey{Namespace: ownNamespace, Name: v1alpha1.LocalCluster}}, now)
 		}

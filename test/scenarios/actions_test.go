@@ -141,7 +141,7 @@ var _ = Describe("A volume's action", func() {
 			Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n2"))
 		})
 
-		It("holds the second holder of a volume whose affinity was never updated for the first", Label("C13"), func() {
+		It("holds the second holder of a volume whose affinity was never updated for the first", func() {
 			r := start(fourNodes + "noAffinityController: true\nvolumes: [{name: db, replicas: [n1, n2], usedOn: n1, localOnly: true}]")
 			r.ScaleDown("n2")
 			finish(r)

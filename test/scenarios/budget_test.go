@@ -52,7 +52,7 @@ volumes: [{name: db, replicas: [n1]}]
 		r.RunUntil(released(r, "n4"))
 	})
 
-	It("never takes the last schedulable node", Label("C28"), func() {
+	It("never takes the last schedulable node", func() {
 		r := start(threeNodes)
 		cordon(r, "n1", true)
 		cordon(r, "n2", true)
@@ -64,7 +64,7 @@ volumes: [{name: db, replicas: [n1]}]
 		Expect(cordoned(r)).To(ConsistOf("n2", "n3"))
 	})
 
-	It("counts nodes that others have taken, and admits those free of charge from anywhere in the queue", Label("C28"), func() {
+	It("counts nodes that others have taken, and admits those free of charge from anywhere in the queue", func() {
 		r := start(sixNodes + "policy: {maxUnavailable: 30%}")
 		cordon(r, "n5", true)
 		r.NodeDown("n6")
@@ -75,7 +75,7 @@ volumes: [{name: db, replicas: [n1]}]
 		}
 		Expect(r.Phase("n1")).To(state(v1alpha1.PendingPhase, "number 1"))
 		Expect(r.HandedOver("n5")()).To(BeTrue())
-		r.Withdraw("n5")
+		r.Cancel("n5")
 		r.Run(time.Second)
 		Expect(r.Phase("n1")).To(state(v1alpha1.PendingPhase, "maxUnavailable is 2", "n5", "n6"))
 		r.NodeUp("n6")
@@ -128,7 +128,7 @@ volumes: [{name: db, replicas: [n2, n3], usedOn: n1}]`)
 		r.SetNodeCondition("c3", corev1.NodeReady, corev1.ConditionFalse)
 		r.Run(30 * time.Minute)
 		Expect(r.Events("MachineReplaced")).To(BeEmpty())
-		r.Withdraw("c2")
+		r.Cancel("c2")
 		r.Run(time.Minute)
 		Expect(r.Events("MachineReplaced")).To(HaveLen(1))
 	})
@@ -216,7 +216,7 @@ volumes: [{name: db, size: 5Gi, replicas: [n1, c3]}]`)
 
 	It("gives the only target to the removal that has inherited the slot", func() {
 		r := start(replicated)
-		r.Maintain("n1", "{}")
+		r.Maintain("n1", podsStay)
 		r.RunUntil(r.HandedOver("n1"))
 		r.DeleteMachine("n2")
 		r.Run(time.Minute)

@@ -80,13 +80,15 @@ var _ = Describe("A dead node", func() {
 		expectRefused(r, "n1", blocker(v1alpha1.BlockerSatelliteOffline, "", "so are most others", "bring back those on n2"))
 	})
 
-	It("gets its whole grace period again after LINSTOR was unreachable", func() {
+	It("is seen dead anew after LINSTOR was unreachable, before anything is rebuilt", func() {
 		r := start(threeNodes + pair)
 		die(r, "n1")
 		r.Run(4 * time.Minute)
 		r.RestartLinstor(2 * time.Minute)
-		r.Run(6 * time.Minute)
+		r.Run(2*time.Minute + 19*time.Second)
 		Expect(disksAdded(r)).To(BeEmpty())
+		r.Run(2 * time.Minute)
+		Expect(disksAdded(r)).To(HaveLen(1))
 		finish(r)
 	})
 
@@ -221,7 +223,7 @@ var _ = Describe("A dead node", func() {
 		Expect(r.Volume("sole").Props).NotTo(HaveKey(HavePrefix("Aux/decant")))
 	})
 
-	It("that is declared lost in mid-evacuation is complete only when its volume is", Label("C08"), func() {
+	It("that is declared lost in mid-evacuation is complete only when its volume is", func() {
 		r := start(slowCopies + threeNodes + "policy: {maxConcurrentSyncs: 1}\n" + manyVolumes(2, "replicas: [n1, n2]"))
 		r.DeleteMachine("n2")
 		copyUnderWay(r)
@@ -276,10 +278,21 @@ var _ = Describe("A dead node", func() {
 			Expect(r.Linstor.LoseNode("n2")).To(Succeed())
 		}),
 	)
+
+	It("is held for such a resource although it has snapshots, like one that the driver has deleted", func() {
+		r := start(threeNodes + "volumes: [{name: raw, noPV: true, replicas: [n1, n2], snapshots: [nightly]}, {name: other, replicas: [n3]}]\npolicy: {snapshots: Discard}")
+		die(r, "n1")
+		r.Run(time.Minute)
+		Expect(r.Linstor.DeleteReplica("pvc-raw", "n1")).To(Succeed())
+		r.NodeDown("n2")
+		Expect(r.Linstor.LoseNode("n2")).To(Succeed())
+		r.Run(10 * time.Minute)
+		Expect(r.Blockers("n1")).To(ContainElement(blocker(v1alpha1.BlockerNoGoodCopy, "pvc-raw")))
+	})
 })
 
 var _ = Describe("A failed pool", func() {
-	It("is rebuilt from the peer, and its record stops blocking once the volume is whole", Label("C04"), func() {
+	It("is rebuilt from the peer, and its record stops blocking once the volume is whole", func() {
 		r := start(fourNodes + "volumes: [{name: db, replicas: [n1, n3]}]")
 		Expect(r.Linstor.FailPool("n3", "")).To(Succeed())
 		r.DeleteMachine("n3")
@@ -289,6 +302,13 @@ var _ = Describe("A failed pool", func() {
 		finish(r)
 	})
 })
+
+func replaceUnhooked(r *rig.Rig) {
+	r.Annotate("n1", v1alpha1.SkipAnnotation, "true")
+	r.Run(time.Second)
+	r.DeleteMachine("n1")
+	r.Run(time.Minute)
+}
 
 var _ = Describe("A reused node name", func() {
 	const reusing = "pools: [{name: w, nodes: [n1, n2, n3, n4], reuseNodeNames: true}]\nvolumes: [{name: db, replicas: [n1, n4]}]"
@@ -322,10 +342,10 @@ var _ = Describe("A reused node name", func() {
 		Expect(satellite(r, "n1").Props).NotTo(HaveKey("AutoplaceTarget"))
 	})
 
-	It("does not have the stale replica under it counted", Label("C07"), func() {
+	It("does not have the stale replica under it counted", func() {
 		r := start(reusing)
 		r.Linstor.InjectSyncFault(linstorsim.SyncFault{Kind: linstorsim.SyncStuck, Node: "n1"})
-		r.Annotate("n1", v1alpha1.SkipAnnotation, "")
+		r.Annotate("n1", v1alpha1.SkipAnnotation, "true")
 		r.Run(0)
 		r.DeleteMachine("n1")
 		r.Run(time.Minute)
@@ -334,6 +354,34 @@ var _ = Describe("A reused node name", func() {
 		Expect(r.Hooks("n4")).To(Equal(rig.BothHooks))
 		Expect(r.State("n4").Message).To(ContainSubstring("on n1"))
 	})
+
+	DescribeTable("does not have the old host's snapshot counted", func(snapshots string, leave func(*rig.Rig), remedy string) {
+		r := start("pools: [{name: w, nodes: [n1, n2, n3], reuseNodeNames: true}]\npolicy: {snapshots: " + snapshots + "}\n" +
+			"volumes: [{name: db, replicas: [n1, n2, n3], snapshots: [daily]}]")
+		Expect(r.Linstor.DeleteSnapshot("pvc-db", "daily", "n3")).To(Succeed())
+		leave(r)
+		r.Scale("w", 4)
+		r.Run(10 * time.Minute)
+		Expect(r.Volume("db").Snapshots).To(ConsistOf(And(HaveField("Nodes", ConsistOf("n1", "n2")), HaveField("Intact", ConsistOf("n2")))))
+		r.DeleteMachine("n2")
+		r.Settle()
+		if remedy == "" {
+			Expect(r.Machine("n2").DeletionTimestamp).To(BeNil())
+		} else {
+			Expect(r.Blockers("n2")).To(ConsistOf(blocker(v1alpha1.BlockerLastSnapshotCopy, "pvc-db@daily", "not those on n1", remedy)))
+		}
+		Expect(r.Volume("db").Snapshots).To(ConsistOf(HaveField("Intact", HaveLen(1))))
+	},
+		Entry("after a host that was let go without proof", "Hold", replaceUnhooked, "set snapshots to Move"),
+		Entry("after a dead host whose satellite was still in LINSTOR", "Hold", func(r *rig.Rig) {
+			die(r, "n1")
+			r.RunUntil(released(r, "n1"))
+			r.StopManager()
+			r.Run(time.Minute)
+			r.StartManager()
+		}, "set snapshots to Move"),
+		Entry("and has it shipped to another node", "Move", replaceUnhooked, ""),
+	)
 
 	It("keeps an old Machine's removal off a Node that is no longer its own", func() {
 		r := start(reusing)
@@ -349,7 +397,7 @@ var _ = Describe("A reused node name", func() {
 var _ = Describe("With no spare node and minReplicas", func() {
 	const world = threeNodes + "timings: {boot: 10m}\npolicy: {minReplicas: 2, maxConcurrentEvacuations: 2}\nvolumes: [{name: db, replicas: [n1, n2, n3], usedOn: n1}]"
 
-	It("one node goes, and the next waits until the owed replica is placed", Label("C22"), func() {
+	It("one node goes, and the next waits until the owed replica is placed", func() {
 		r := start(world)
 		r.DeleteMachine("n1", "n2")
 		r.Run(5 * time.Minute)

@@ -83,7 +83,7 @@ var _ = Describe("The drain of a maintenance", Label("maintenance"), func() {
 		}
 	},
 		Entry("evicting a pod that has a controller", ofReplicaSet, "", "", v1alpha1.PodEvict),
-		Entry("blocking on one that has none", Label("C27"), "", "", "", v1alpha1.PodBlock),
+		Entry("blocking on one that has none", "", "", "", v1alpha1.PodBlock),
 		Entry("evicting that with force", "", "", "force: true", v1alpha1.PodEvict),
 		Entry("or skipping it", "", "", "pods: {unreplicated: Skip}", v1alpha1.PodSkip),
 		Entry("blocking on an emptyDir", ofReplicaSet, withEmptyDir, "force: true", v1alpha1.PodBlock),
@@ -127,7 +127,7 @@ var _ = Describe("The drain of a maintenance", Label("maintenance"), func() {
 		Expect(podNamed(r, "web")).To(HaveField("DeletionTimestamp", BeNil()))
 	})
 
-	It("names the disruption budget, fails after its timeout, and goes on trying", Label("C27"), func() {
+	It("names the disruption budget, fails after its timeout, and goes on trying", func() {
 		r := start(replicated)
 		lift := protect(r, "db")
 		r.Maintain("n1", withDrain)
@@ -154,7 +154,7 @@ var _ = Describe("The drain of a maintenance", Label("maintenance"), func() {
 		Expect(r.Maintenance("n1").Spec.DrainSpec.TimeoutSeconds).To(HaveValue(BeZero()))
 	})
 
-	It("evicts no pod once it has reported its cancellation", Label("C27"), func() {
+	It("evicts no pod once it has reported its cancellation", func() {
 		r := start(replicated)
 		lift := protect(r, "db")
 		r.Maintain("n1", withDrain)

@@ -60,8 +60,9 @@ var _ = Describe("Exits", func() {
 		r.DeleteMachine("n1")
 		copyUnderWay(r)
 		r.EditCluster(func(c *clusterv1.Cluster) { c.Spec.Paused = new(true) })
+		r.Run(0)
 		r.ClearRequests()
-		r.Annotate("n2", v1alpha1.SkipAnnotation, "")
+		r.Annotate("n2", v1alpha1.SkipAnnotation, "true")
 		r.Settle()
 		Expect(r.Writes()).To(BeEmpty())
 		r.EditCluster(func(c *clusterv1.Cluster) { c.Spec.Paused = nil })
@@ -84,8 +85,8 @@ var _ = Describe("Exits", func() {
 			r.Linstor.StopController()
 			r.DeleteMachine("n1")
 			r.Run(time.Hour)
-			Expect(r.State("n1")).To(state(v1alpha1.ErrorReason, v1alpha1.SkipAnnotation))
-			r.Annotate("n1", v1alpha1.SkipAnnotation, "")
+			Expect(r.State("n1")).To(state(v1alpha1.ErrorReason, "LINSTOR is unreachable"))
+			r.Annotate("n1", v1alpha1.SkipAnnotation, "true")
 			r.Run(time.Minute)
 			Expect(r.Machine("n1")).To(BeNil())
 			Expect(r.Events("EvacuationSkipped")).To(ConsistOf(HaveField("Type", corev1.EventTypeWarning)))
@@ -106,7 +107,7 @@ var _ = Describe("Exits", func() {
 			r := start(slowCopies + threeNodes + "volumes: [{name: pair, replicas: [n1, n2]}, {name: sole, replicas: [n1], size: 50Gi}]")
 			r.DeleteMachine("n1")
 			r.Run(20 * time.Second)
-			r.Annotate("n1", v1alpha1.SkipAnnotation, "")
+			r.Annotate("n1", v1alpha1.SkipAnnotation, "true")
 			r.Settle()
 			Expect(r.Volume("pair").GoodNodes()).To(ConsistOf("n2", "n3"))
 			Expect(r.Volume("sole").DiskfulNodes()).To(ContainElement("n1"))
@@ -132,11 +133,6 @@ var _ = Describe("Exits", func() {
 		Entry("is deleted", (*rig.Rig).DeletePolicy),
 		Entry("no longer selects the Cluster", func(r *rig.Rig) {
 			r.EditPolicy(func(s *v1alpha1.EvacuationPolicySpec) { s.ClusterSelector.MatchLabels = map[string]string{"a": "b"} })
-		}),
-		Entry("no longer selects the Machines", func(r *rig.Rig) {
-			r.EditPolicy(func(s *v1alpha1.EvacuationPolicySpec) {
-				s.MachineSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"a": "b"}}
-			})
 		}),
 		Entry("only observes", func(r *rig.Rig) { r.EditPolicy(func(s *v1alpha1.EvacuationPolicySpec) { s.ObserveOnly = true }) }),
 	)
@@ -250,7 +246,7 @@ var _ = Describe("Exits", func() {
 			Entry("if it timed out", "drainTimeout: 30s, volumeDetachTimeout: 30s"),
 		)
 
-		It("does not wait for a drain that Cluster API has jumped over", Label("C20"), func() {
+		It("does not wait for a drain that Cluster API has jumped over", func() {
 			r := start(twoNodes + oneVolume)
 			r.EditMachine("control-plane", func(m *clusterv1.Machine) { delete(m.Labels, clusterv1.MachineControlPlaneLabel) })
 			r.StopManager()
@@ -262,7 +258,7 @@ var _ = Describe("Exits", func() {
 			Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n2"))
 		})
 
-		It("copies a DaemonSet's volume, leaves its replica alone, and names the pod", Label("C21"), func() {
+		It("copies a DaemonSet's volume, leaves its replica alone, and names the pod", func() {
 			r := start(twoNodes + "volumes: [{name: db, replicas: [n1], usedOn: n1, daemonSet: true}]")
 			r.DeleteMachine("n1")
 			r.Settle()

@@ -64,7 +64,7 @@ var _ = Describe("A node is not handed over", Label("maintenance"), func() {
 
 	DescribeTable("on terms that have not been served", func(hinder func(*rig.Rig)) {
 		r := start(soleLocal)
-		r.Maintain("n1", "{lastReplica: Allow}")
+		r.Maintain("n1", "{lastReplica: Allow, allowVolumesInUse: true}")
 		r.RunUntil(r.HandedOver("n1"))
 		hinder(r)
 		editSpec(r, "n1", toEvacuate)
@@ -80,7 +80,7 @@ var _ = Describe("A node is not handed over", Label("maintenance"), func() {
 
 	It("nor drained, on new terms that cannot be met", func() {
 		r := start(twoNodes + "volumes: [{name: db, replicas: [n1, n2], usedOn: n1}]")
-		r.Maintain("n1", "{}")
+		r.Maintain("n1", podsStay)
 		r.RunUntil(r.HandedOver("n1"))
 		editSpec(r, "n1", toEvacuate)
 		r.Run(time.Second)
@@ -99,7 +99,7 @@ var _ = Describe("A node is not handed over", Label("maintenance"), func() {
 			}
 			return rig.NoFault
 		})
-		r.Maintain("n1", "{}")
+		r.Maintain("n1", podsStay)
 		r.RunUntil(proved)
 		r.StopManager()
 		lift()
@@ -122,7 +122,7 @@ var _ = Describe("A node is not handed over", Label("maintenance"), func() {
 	DescribeTable("if a volume's own quorum setting needs it", func(world string, set func(*linstorsim.Server) error) {
 		r := start(world)
 		Expect(set(r.Linstor)).To(Succeed())
-		r.Maintain("n1", "{}")
+		r.Maintain("n1", podsStay)
 		r.Run(time.Minute)
 		Expect(r.Maintenance("n1").Status.Blockers).To(ConsistOf(blocker(v1alpha1.BlockerNoQuorum, "default/db")))
 	},
@@ -139,7 +139,7 @@ var _ = Describe("A node is not handed over", Label("maintenance"), func() {
 
 	It("but stays so, with a warning, if a peer fails afterwards", func() {
 		r := start(replicated)
-		r.Maintain("n1", "{}")
+		r.Maintain("n1", withDrain)
 		r.RunUntil(r.HandedOver("n1"))
 		r.NodeDown("n2")
 		r.Run(time.Minute)

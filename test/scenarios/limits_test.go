@@ -106,7 +106,7 @@ volumes: [{name: a, replicas: [n1]}, {name: b, replicas: [n2]}, {name: c, replic
 		finish(r)
 	})
 
-	DescribeTable("sync caps hold through API errors and restarts, and are used to the full", Label("C15"), func(nodes, policy string, total, perNode int) {
+	DescribeTable("sync caps hold through API errors and restarts, and are used to the full", func(nodes, policy string, total, perNode int) {
 		r := start("syncRate: 200Mi\n" + nodes + "policy: " + policy + "\n" + manyVolumes(20, "replicas: [n1]"))
 		inAll := peak(r, func() int { return len(r.Linstor.Copies()) })
 		onOne := peak(r, func() (highest int) {

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/test/linstorsim"
 	"github.com/decant-project/decant/test/rig"
 )
 
@@ -64,6 +65,24 @@ var _ = Describe("A node that is down", Label("node-down"), func() {
 		Entry("Once", "runStrategy: Once"),
 		Entry("a bare VMI", "bare: true"),
 	)
+
+	It("is failed over by a quorum that is set on LINSTOR's controller", func() {
+		r := start(fourNodes + nodeDown + vmDisks + oneVM("disks: [own]"))
+		Expect(r.Linstor.SetControllerProps(linstorsim.Props{linstorsim.PropQuorum: "majority"})).To(Succeed())
+		Expect(r.Linstor.SetDefinitionProps("pvc-own", nil, linstorsim.PropQuorum)).To(Succeed())
+		r.NodeDown("n1")
+		r.Run(2 * time.Minute)
+		Expect(r.VMNode("vm")).NotTo(BeElementOf("", "n1"))
+	})
+
+	It("is failed over if it dies in a maintenance, before its hand-over", func() {
+		r := start(fourNodes + nodeDown + vmDisks + oneVM("disks: [own]"))
+		r.Maintain("n1", "{allowVolumesInUse: true, waitForPodCompletion: {}}")
+		r.RunUntil(inPhase(r, "n1", v1alpha1.WaitForPodCompletionPhase))
+		r.NodeDown("n1")
+		r.Run(2 * time.Minute)
+		Expect(r.VMNode("vm")).NotTo(BeElementOf("", "n1"))
+	})
 
 	It("is left alone unless the policy asks", func() {
 		r := start(fourNodes + vmDisks + oneVM("disks: [root]"))
@@ -217,7 +236,7 @@ volumes:
 
 	It("is skipped in maintenance", func() {
 		r := start(fourNodes + nodeDown + vmDisks + oneVM("disks: [root]"))
-		r.Maintain("n1", "{}")
+		r.Maintain("n1", podsStay)
 		r.RunUntil(r.HandedOver("n1"))
 		r.NodeDown("n1")
 		r.Run(20 * time.Minute)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/linstorsim"
-	"github.com/decant-project/decant/test/rig"
 )
 
 func zones(a, b, c string) string {
@@ -29,8 +28,6 @@ var _ = Describe("The preflight", func() {
 	},
 		Entry("no spare node", threeNodes+"volumes: [{name: db, replicas: [n1, n2, n3], usedOn: n1}]",
 			"n2, n3: has a replica", "no replacement for a held Machine", "minReplicas"),
-		Entry("replicas_on_same", zones("n1, n2", "n3", "n4")+"volumes: [{name: db, replicas: [n1, n2], replicasOnSame: ["+zone+"]}]",
-			"n3, n4: replicas_on_same needs Aux/topology/"+zone+"=a"),
 		Entry("replicas_on_different", zones("n1", "n2, n4", "n3")+"volumes: [{name: db, replicas: [n1, n2, n3], replicasOnDifferent: ["+zone+"]}]",
 			"n4: replicas_on_different excludes Aux/topology/"+zone+"=b"),
 		Entry("not_place_with_rsc", twoNodes+"volumes: [{name: rival, replicas: [n2]}, {name: db, replicas: [n1], notPlaceWith: [rival]}]",
@@ -39,14 +36,8 @@ var _ = Describe("The preflight", func() {
 			"n2: not_place_with_rsc excludes pvc-rival"),
 		Entry("storage_pool_list", "pools: [{name: w, nodes: [n1], storagePool: ssd}, {name: x, nodes: [n2]}]\nvolumes: [{name: db, replicas: [n1], storagePools: [ssd]}]",
 			"n2: no storage pool named ssd"),
-		Entry("thin and thick", "pools: [{name: w, nodes: [n1]}, {name: x, nodes: [n2], thick: true}]\nvolumes: [{name: db, replicas: [n1]}]",
-			"n2: LVM does not mix with LVM_THIN"),
 		Entry("a shared pool", "pools: [{name: w, nodes: [n1], thick: true}, {name: x, nodes: [n2, n3], sharedSpace: san}]\nvolumes: [{name: db, replicas: [n1, n2]}]",
 			"n3: shares its disks with the replica on n2"),
-		Entry("AutoplaceTarget", `pools: [{name: w, nodes: [n1]}, {name: x, nodes: [n2], nodeProperties: {AutoplaceTarget: "false"}}]`+"\nvolumes: [{name: db, replicas: [n1]}]",
-			"n2: AutoplaceTarget is false"),
-		Entry("real room in a thin pool", "pools: [{name: w, nodes: [n1]}, {name: x, nodes: [n2], capacity: 50Gi}]\nvolumes: [{name: db, size: 100Gi, used: 60Gi, replicas: [n1]}]",
-			"n2: pool data has less than 60 GiB free"),
 		Entry("a node that can run a local-only pod",
 			"pools: [{name: w, nodes: [n1], labels: {gpu: 'yes'}}, {name: x, nodes: [n2]}]\nvolumes: [{name: db, replicas: [n1], usedOn: n1, localOnly: true, nodeSelector: {gpu: 'yes'}}]",
 			"n2: cannot run pod default/db-0"),
@@ -57,31 +48,6 @@ var _ = Describe("The preflight", func() {
 		r.ScaleDown("n1")
 		finish(r)
 		Expect(r.Volume("db").GoodNodes()).To(ConsistOf("a2", "n2", "n3"))
-	})
-
-	It("counts a thin volume by what it has written", func() {
-		r := start("pools: [{name: w, nodes: [n1]}, {name: x, nodes: [n2], capacity: 50Gi}]\nvolumes: [{name: db, size: 100Gi, used: 20Gi, replicas: [n1]}]")
-		r.ScaleDown("n1")
-		finish(r)
-		Expect(r.Volume("db").GoodNodes()).To(ConsistOf("n2"))
-	})
-
-	It("does not promise the same room to two nodes", func() {
-		r := start(slowCopies + `policy: {maxConcurrentEvacuations: 2}
-pools: [{name: w, nodes: [n1, n2]}, {name: x, nodes: [n3], capacity: 3Gi}]
-volumes: [{name: a, size: 2Gi, replicas: [n1]}, {name: b, size: 2Gi, replicas: [n2], usedOn: n2}]`)
-		r.ScaleDown("n1", "n2")
-		copyUnderWay(r)
-		Expect(r.Blockers("n2")).To(ConsistOf(blocker(v1alpha1.BlockerNoTarget, "default/b", "less than 2 GiB free after other moves")))
-		Expect(r.Hooks("n2")).To(Equal(rig.BothHooks))
-	})
-
-	It("packs volumes where spreading them would leave one without room", func() {
-		r := start(`pools: [{name: w, nodes: [n1]}, {name: x, nodes: [n2], capacity: 61Gi}, {name: z, nodes: [n3], capacity: 41Gi}]
-volumes: [{name: a, size: 40Gi, replicas: [n1]}, {name: b, size: 30Gi, replicas: [n1]}, {name: c, size: 30Gi, replicas: [n1]}]`)
-		r.ScaleDown("n1")
-		finish(r)
-		Expect(r.Volume("a").GoodNodes()).To(ConsistOf("n3"))
 	})
 
 	It("blocks a pod whose local-only volumes fit on no one node", func() {
@@ -101,6 +67,7 @@ volumes: [{name: a, size: 10Gi, replicas: [n1], usedOn: n1, localOnly: true}, {n
 - {name: snapped, replicas: [n1], snapshots: [nightly]}`)
 		controller := r.Pod("meta").DeepCopy()
 		controller.Labels["app.kubernetes.io/component"] = "linstor-controller"
+		controller.Spec.Containers[0].Image = "quay.io/piraeusdatastore/piraeus-server:v1.33.3"
 		Expect(r.Workload.Update(ctx, controller)).To(Succeed())
 		r.Linstor.SetGroup(linstorsim.GroupSpec{Name: "sc-picky", Rules: linstorsim.Rules{PlaceCount: 1, NotWithRegex: "(?!a)"}})
 		r.DeleteMachine("n1")

@@ -54,7 +54,7 @@ var _ = Describe("Removing a node", func() {
 		Expect(onMachine).To(BeTrue())
 	})
 
-	It("copies an idle volume at once, while another follows its Pending pod", Label("C09"), func() {
+	It("copies an idle volume at once, while another follows its Pending pod", func() {
 		r := start(slowCopies + `
 pools: [{name: w, nodes: [n1, n2, n3], cordoned: [n1]}]
 volumes: [{name: db, replicas: [n1], pending: true, localOnly: true}, {name: idle, replicas: [n1]}]`)
@@ -74,7 +74,7 @@ timings: {podShutdown: 3m}`)
 		r.DeleteMachine("n1")
 		r.Run(110 * time.Second)
 		Expect(disksAdded(r)).To(BeEmpty())
-		Expect(r.State("n1")).To(state(v1alpha1.InProgressReason, "to see where its pod goes"))
+		Expect(r.State("n1")).To(state(v1alpha1.InProgressReason, "waiting for pod default/db-0 to stop"))
 		r.Run(20 * time.Second)
 		Expect(disksAdded(r)).To(HaveLen(1))
 		Expect(eventsOn(r, "db")).To(Equal([]string{"VolumeEvacuating", "VolumeNotAttachedForEvacuation"}))
@@ -167,7 +167,7 @@ volumes:
 		Expect(r.PV("db").Annotations).To(HaveKey("override.piraeus.io/n9"))
 	})
 
-	It("does not wait for the hooks of others, and leaves them on", Label("C23"), func() {
+	It("does not wait for the hooks of others, and leaves them on", func() {
 		const kcp = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup"
 		r := start(twoNodes + "volumes: [{name: db, replicas: [n1], usedOn: n1}]")
 		r.Annotate("n1", kcp, "")
@@ -193,7 +193,7 @@ volumes:
 		finish(r)
 	})
 
-	It("never uses the node-level evacuate that the Piraeus operator would undo", Label("C12"), func() {
+	It("never uses the node-level evacuate that the Piraeus operator would undo", func() {
 		r := start(slowCopies + threeNodes + "timings: {restorePeriod: 10s}\nvolumes: [{name: db, replicas: [n1, n2]}]")
 		r.DeleteMachine("n1")
 		copyUnderWay(r)

@@ -27,7 +27,7 @@ var _ = Describe("A request for maintenance", Label("maintenance"), func() {
 	})
 
 	It("serves two requests for one node one after the other", func() {
-		r := start(replicated + "policy: {maxConcurrentEvacuations: 0}")
+		r := start(threeNodes + "policy: {maxConcurrentEvacuations: 0}")
 		r.Maintain("n1", "{}")
 		r.Run(time.Second)
 		r.Maintain("firmware", "{nodeName: n1, requestorID: other}")
@@ -40,7 +40,7 @@ var _ = Describe("A request for maintenance", Label("maintenance"), func() {
 
 	It("lets a request take over the slot of its node while that returns", func() {
 		r := start(replicated)
-		r.Maintain("n1", "{}")
+		r.Maintain("n1", withDrain)
 		r.RunUntil(r.HandedOver("n1"))
 		r.Maintain("again", "{nodeName: n1}")
 		r.RestartLinstor(time.Minute)
@@ -62,7 +62,7 @@ var _ = Describe("A request for maintenance", Label("maintenance"), func() {
 
 	It("is no longer ready when more is asked of it", func() {
 		r := start(replicated)
-		r.Maintain("n1", "{}")
+		r.Maintain("n1", podsStay)
 		r.RunUntil(r.HandedOver("n1"))
 		editSpec(r, "n1", func(spec *v1alpha1.NodeMaintenanceSpec) { spec.DrainSpec = &v1alpha1.DrainSpec{} })
 		r.RunUntil(inPhase(r, "n1", v1alpha1.DrainingPhase))
@@ -72,7 +72,7 @@ var _ = Describe("A request for maintenance", Label("maintenance"), func() {
 
 	Context("that expires", func() {
 		ready := func(policy, spec string) *rig.Rig {
-			r := start(replicated + "policy: " + policy)
+			r := start(threeNodes + "policy: " + policy)
 			r.Maintain("n1", spec)
 			r.RunUntil(r.HandedOver("n1"))
 			return r
@@ -81,9 +81,9 @@ var _ = Describe("A request for maintenance", Label("maintenance"), func() {
 		It("is deleted on time", func() {
 			r := ready("{maintenanceExpiry: 1h}", "{}")
 			r.Run(time.Hour - time.Second)
-			Expect(cordoned(r)).To(ConsistOf("n1"))
+			Expect(r.Maintenances()).To(HaveLen(1))
 			r.Run(2 * time.Second)
-			Expect(cordoned(r)).To(BeEmpty())
+			Expect(r.Maintenances()).To(BeEmpty())
 			withdraw(r)
 		})
 
@@ -181,7 +181,7 @@ var _ = Describe("A request for maintenance", Label("maintenance"), func() {
 		Expect(r.Writes(rig.Workload, rig.Linstor)).To(BeEmpty())
 		withdraw(r, "n1")
 	},
-		Entry("as a dry run", "{}", "{dryRun: true}", "dry run"),
+		Entry("as a dry run", "{}", "{dryRun: true, drainSpec: {}}", "dry run"),
 		Entry("under observeOnly", "{observeOnly: true}", withDrain, "only observes"),
 		Entry("while paused", "{paused: true}", withDrain, "paused"),
 	)

@@ -22,7 +22,7 @@ var _ = Describe("Snapshots", func() {
 		sole   = "volumes: [{name: db, replicas: [n1], snapshots: [s1, s2]}]"
 	)
 
-	DescribeTable("Hold lets the first holder go, and holds the one with the last copy by name", Label("C06"), func(limit string) {
+	DescribeTable("Hold lets the first holder go, and holds the one with the last copy by name", func(limit string) {
 		r := start(fourNodes + "policy: {maxConcurrentEvacuations: " + limit + "}\n" + shared)
 		r.ScaleDown("n1", "n2")
 		r.Settle()
@@ -62,7 +62,7 @@ var _ = Describe("Snapshots", func() {
 			used = "volumes: [{name: db, replicas: [n1], usedOn: n1, snapshots: [s1]}]"
 		)
 
-		It("carries them through a rollout, one at a time", Label("C06"), func() {
+		It("carries them through a rollout, one at a time", func() {
 			r := start("syncRate: 100Mi\n" + threeNodes + move + `volumes:
 - {name: a, replicas: [n1, n2], usedOn: n1, snapshots: [s1, s2]}
 - {name: b, replicas: [n1], snapshots: [s1]}`)
@@ -361,3 +361,11 @@ func withoutThinSend(node string) func(r *rig.Rig) func() {
 		return func() { Expect(r.Linstor.RemoveThinSend(node, false)).To(Succeed()) }
 	}
 }
+
+var _ = It("A snapshot that is shipped to a node newer than itself is not taken for an earlier host's", func() {
+	r := start("pools: [{name: w, nodes: [n1]}]\npolicy: {snapshots: Move}\nvolumes: [{name: db, replicas: [n1], snapshots: [nightly]}]")
+	r.Run(time.Hour)
+	r.Roll("w")
+	finish(r)
+	Expect(r.Volume("db").Snapshots).To(ConsistOf(HaveField("Intact", ConsistOf("w-2"))))
+})

@@ -94,13 +94,13 @@ var _ = Describe("A trigger", Label("triggers"), func() {
 		Expect(drainScheduled(r, "n1")).To(And(HaveField("Status", corev1.ConditionFalse), HaveField("Reason", reason)))
 	},
 		Entry("after a cordon", "{action: Cordon}", "Completed", func(r *rig.Rig) func() bool { return r.HandedOver("n1") }),
-		Entry("after a drain", "{}", "Completed", func(r *rig.Rig) func() bool { return r.HandedOver("n1") }),
+		Entry("after a drain", "{drainSpec: {pods: {statefulSet: Skip}}}", "Completed", func(r *rig.Rig) func() bool { return r.HandedOver("n1") }),
 		Entry("after a failed drain", evictsAll, "Failed", func(r *rig.Rig) func() bool {
 			return func() bool { return slices.Contains(eventsOn(r, "n1"), "DrainFailed") }
 		}),
 	)
 
-	It("skips the pods that draino skips", func() {
+	It("evicts the pods that have volumes, and skips those that kubectl would block on", func() {
 		r := start(replicated + triggerOn("{}"))
 		runPod(r, "bare", "", "")
 		runPod(r, "cache", ofReplicaSet, withEmptyDir)
@@ -108,7 +108,7 @@ var _ = Describe("A trigger", Label("triggers"), func() {
 		runPod(r, "web", ofReplicaSet, "")
 		fail(r, "n1")
 		r.RunUntil(r.HandedOver("n1"))
-		Expect(evictions(r)).To(ConsistOf("web"))
+		Expect(evictions(r)).To(ConsistOf("web", "db-0"))
 	})
 
 	It("returns a node whose condition vanishes", func() {
@@ -140,7 +140,7 @@ var _ = Describe("A trigger", Label("triggers"), func() {
 		forgotten(r)
 	}, Entry("and uncordons", true), Entry("and leaves the cordon to a person", false))
 
-	It("starts nothing while too many nodes match", Label("C24"), func() {
+	It("starts nothing while too many nodes match", func() {
 		r := start(tenNodes + triggerOn(`{conditions: ["KernelDeadlock=True,1m"]}`, "maxConcurrentEvacuations: 0"))
 		for i := range 8 {
 			fail(r, fmt.Sprint("n", i+1))
@@ -155,7 +155,25 @@ var _ = Describe("A trigger", Label("triggers"), func() {
 		r.RunUntil(r.HandedOver("n8"))
 	})
 
-	It("counts cordons against the budget", Label("C24"), func() {
+	It("marks no Node until its policy has noted that it may", func() {
+		r := start(threeNodes)
+		lift := r.Intercept(func(q rig.Request) rig.Fault {
+			if strings.Contains(q.Body, "marks.decant") {
+				return rig.Refuse
+			}
+			return rig.NoFault
+		})
+		r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) {
+			spec.Triggers.Rules = []v1alpha1.TriggerRule{{Name: "kernel", Conditions: []string{"KernelDeadlock"}}}
+		})
+		fail(r, "n1")
+		r.Run(10 * time.Minute)
+		Expect(r.Writes(rig.Workload)).To(BeEmpty())
+		lift()
+		r.RunUntil(r.HandedOver("n1"))
+	})
+
+	It("counts cordons against the budget", func() {
 		r := start(tenNodes + "policy: {maxConcurrentEvacuations: 2, triggers: {maxMatching: 100%, drainBuffer: 0s, rules: [{name: k, conditions: [KernelDeadlock], action: Cordon}]}}")
 		runPod(r, "web", ofReplicaSet, "")
 		for i := range 8 {
@@ -166,7 +184,7 @@ var _ = Describe("A trigger", Label("triggers"), func() {
 		Expect(evictions(r)).To(BeEmpty())
 	})
 
-	It("touches nothing with no rule", Label("C25"), func() {
+	It("touches nothing with no rule", func() {
 		r := start(replicated + "policy: {triggers: {drainBuffer: 1m}}")
 		fail(r, "n1")
 		r.Run(time.Hour)
@@ -269,7 +287,7 @@ var _ = Describe("A trigger", Label("triggers"), func() {
 		Expect(r.Node("n1").Annotations).To(HaveKeyWithValue(ledger.TriggerAnnotation, newer))
 	})
 
-	DescribeTable("is refused with its cause, and touches nothing", Label("C25"), func(rule v1alpha1.TriggerRule, phrase string) {
+	DescribeTable("is refused with its cause, and touches nothing", func(rule v1alpha1.TriggerRule, phrase string) {
 		r := start(replicated)
 		r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) { spec.Triggers.Rules = []v1alpha1.TriggerRule{rule} })
 		fail(r, "n1")
@@ -310,7 +328,7 @@ var _ = Describe("A trigger", Label("triggers"), func() {
 		Expect(cordoned(r)).To(BeEmpty())
 	})
 
-	DescribeTable("drops a queued drain", Label("C26"), func(change func(*rig.Rig)) {
+	DescribeTable("drops a queued drain", func(change func(*rig.Rig)) {
 		r := start(replicated + triggerOn(evictsAll))
 		r.Maintain("n3", "{}")
 		r.RunUntil(r.HandedOver("n3"))
@@ -333,7 +351,7 @@ var _ = Describe("A trigger", Label("triggers"), func() {
 		}),
 	)
 
-	It("yields to a person's uncordon until the condition comes again", Label("C26"), func() {
+	It("yields to a person's uncordon until the condition comes again", func() {
 		r := start(replicated + triggerOn("{}"))
 		fail(r, "n1")
 		r.RunUntil(r.HandedOver("n1"))

@@ -38,7 +38,7 @@ var _ = Describe("Trouble in mid-move", func() {
 		pair   = "volumes: [{name: db, replicas: [n1, n2]}]"
 	)
 
-	DescribeTable("a copy is adopted, and no other made, after a restart of", Label("C01"), func(restart func(*rig.Rig)) {
+	DescribeTable("a copy is adopted, and no other made, after a restart of", func(restart func(*rig.Rig)) {
 		r := start(slowCopies + sixNodes + pair)
 		r.DeleteMachine("n1")
 		copying := copyUnderWay(r)
@@ -51,7 +51,7 @@ var _ = Describe("Trouble in mid-move", func() {
 		Entry("decant", (*rig.Rig).StartManager),
 	)
 
-	It("an evacuation that is interrupted moves the rest, each volume once", Label("C17"), func() {
+	It("an evacuation that is interrupted moves the rest, each volume once", func() {
 		r := start(slowCopies + threeNodes + manyVolumes(20, "size: 100Mi, replicas: [n1]"))
 		r.DeleteMachine("n1")
 		r.RunUntil(func() bool { return len(deletes(r)) >= 7 })
@@ -63,7 +63,7 @@ var _ = Describe("Trouble in mid-move", func() {
 		Expect(deletes(r)).To(HaveLen(20))
 	})
 
-	It("the source stays while the target ends Outdated", Label("C02"), func() {
+	It("the source stays while the target ends Outdated", func() {
 		r := start(twoNodes + single)
 		lift := r.Linstor.InjectSyncFault(linstorsim.SyncFault{Kind: linstorsim.SyncEndsOutdated})
 		r.DeleteMachine("n1")
@@ -74,7 +74,7 @@ var _ = Describe("Trouble in mid-move", func() {
 		finish(r)
 	})
 
-	It("the only good replica stays while somebody else's copy of it is unfinished", Label("C03"), func() {
+	It("the only good replica stays while somebody else's copy of it is unfinished", func() {
 		r := start(slowCopies + fourNodes + "volumes: [{name: db, replicas: [n1], usedOn: n3}]")
 		Expect(r.Linstor.CreateReplica("pvc-db", linstorsim.ReplicaSpec{Node: "n2"})).To(Succeed())
 		r.DeleteMachine("n1")
@@ -85,7 +85,7 @@ var _ = Describe("Trouble in mid-move", func() {
 		Expect(r.Volume("db").GoodNodes()).To(HaveLen(2))
 	})
 
-	It("stalled copies are reported with their sources kept, and tried again in the end", Label("C05"), func() {
+	It("stalled copies are reported with their sources kept, and tried again in the end", func() {
 		r := start("syncRate: 100Mi\n" + threeNodes + manyVolumes(12, "replicas: [n1]"))
 		r.Linstor.InjectSyncFault(linstorsim.SyncFault{Kind: linstorsim.SyncStuck, AtPercent: 97, Times: 3})
 		r.DeleteMachine("n1")
@@ -181,7 +181,7 @@ var _ = Describe("Trouble in mid-move", func() {
 		finish(r)
 	})
 
-	DescribeTable("a node that refuses is passed over", Label("C16"), func(refusal linstorsim.Refusal) {
+	DescribeTable("a node that refuses is passed over", func(refusal linstorsim.Refusal) {
 		r := start("pools: [{name: w, nodes: [n1, n3]}, {name: big, nodes: [n4], capacity: 900Gi}]\n" + single)
 		Expect(r.Linstor.RefuseCreates("n4", refusal)).To(Succeed())
 		r.ScaleDown("n1")
@@ -202,7 +202,7 @@ var _ = Describe("Trouble in mid-move", func() {
 		finish(r)
 	})
 
-	It("when every write gets a 500, the hooks hold and the status has the report", Label("C10"), func() {
+	It("when every write gets a 500, the hooks hold and the status has the report", func() {
 		r := start(twoNodes + oneVolume)
 		r.Linstor.InjectRequestFault(linstorsim.RequestFault{Kind: linstorsim.ServerError, Match: linstorsim.Request.IsWrite})
 		r.DeleteMachine("n1")
@@ -241,7 +241,7 @@ var _ = Describe("Trouble in mid-move", func() {
 			r := start(threeNodes + pair)
 			onceRetired(r, afterObserving, func() {
 				r.Annotate("n3", "pre-terminate.delete.hook.machine.cluster.x-k8s.io/other", "")
-				r.Annotate("n3", v1alpha1.SkipAnnotation, "")
+				r.Annotate("n3", v1alpha1.SkipAnnotation, "true")
 				r.DeleteMachine("n3")
 			})
 			r.DeleteMachine("n1")
@@ -251,7 +251,7 @@ var _ = Describe("Trouble in mid-move", func() {
 		})
 	})
 
-	It("a replica that lands on the node just before the release is found by the second look", Label("C18"), func() {
+	It("a replica that lands on the node just before the release is found by the second look", func() {
 		r := start(twoNodes + "volumes: [{name: db, replicas: [n2], snapshots: [s1]}]")
 		landed := false
 		r.Intercept(func(q rig.Request) rig.Fault {
@@ -307,7 +307,7 @@ var _ = Describe("A tiebreaker", func() {
 		return r.Volume("db").TiebreakerNodes()[0]
 	}
 
-	DescribeTable("moves to a spare node, and both disks stay", Label("C19"), func(remove func(*rig.Rig, string)) {
+	DescribeTable("moves to a spare node, and both disks stay", func(remove func(*rig.Rig, string)) {
 		r := start(fourNodes + volume)
 		old := tiebreakerNode(r)
 		remove(r, old)
@@ -320,7 +320,7 @@ var _ = Describe("A tiebreaker", func() {
 		Entry("from a dead node", func(r *rig.Rig, node string) { die(r, node) }),
 	)
 
-	It("with nowhere to go is reported, blocks nobody, and is placed once a node joins", Label("C19"), func() {
+	It("with nowhere to go is reported, blocks nobody, and is placed once a node joins", func() {
 		r := start(threeNodes + "timings: {boot: 10m}\n" + volume)
 		r.DeleteMachine("n3")
 		r.Run(time.Minute)
@@ -381,3 +381,24 @@ var _ = It("A volume that is deleted from a failed pool does not hold its node",
 	r.Run(time.Minute)
 	Expect(r.Machine("n1")).To(BeNil())
 })
+
+var _ = DescribeTable("A removal that shares a volume with another ends, although every write fails to that other's", func(api rig.API, path func(*rig.Rig) string) {
+	r := start(sixNodes + "policy: {maxConcurrentEvacuations: 2}\nvolumes: [{name: db, replicas: [n1, n2]}]")
+	broken := path(r)
+	lift := r.Intercept(func(q rig.Request) rig.Fault {
+		if q.API == api && q.IsWrite() && q.Path == broken {
+			return rig.Refuse
+		}
+		return rig.NoFault
+	})
+	r.ScaleDown("n1", "n2")
+	r.Run(30 * time.Minute)
+	Expect(r.State("n1").Reason).To(Equal("Error"))
+	Expect(r.Machine("n2")).To(BeNil())
+	lift()
+	finish(r)
+},
+	Entry("satellite", rig.Linstor, func(*rig.Rig) string { return "/v1/nodes/n1" }),
+	Entry("Node", rig.Workload, func(*rig.Rig) string { return "Node/n1" }),
+	Entry("Machine", rig.Management, func(r *rig.Rig) string { return "Machine/" + r.Machine("n1").Name }),
+)

@@ -545,7 +545,7 @@ var _ = It("A VM that was stopped for a removal runs again if its Machine is ski
 	r := start(fourNodes + "timings: {migration: 10m}\nvirtualMachines: [{name: vm, node: n1, strategy: ShutdownAndRestartAfterDisable}, {name: slow, node: n1}]")
 	r.DeleteMachine("n1")
 	r.RunUntil(func() bool { return r.VMI("vm") == nil })
-	r.Annotate("n1", v1alpha1.SkipAnnotation, "")
+	r.Annotate("n1", v1alpha1.SkipAnnotation, "true")
 	r.Run(time.Minute)
 	Expect(r.VMNode("vm")).NotTo(BeElementOf("", "n1"))
 })

@@ -31,6 +31,8 @@ type host struct {
 	state   linstorsim.HostState
 
 	registered bool
+	// boots counts its restarts.
+	boots int
 	// ailing has its kubelet report Ready=False.
 	ailing bool
 	// silentSince is when its kubelet stopped, or zero while it runs.
@@ -45,6 +47,8 @@ type host struct {
 func (h *host) kubeletRuns() bool {
 	return h.silentSince.IsZero()
 }
+
+func (h *host) bootID() string { return fmt.Sprintf("%s/boot-%d", h.providerID, h.boots) }
 
 func (h *host) silence(now time.Time) {
 	if h.kubeletRuns() {
@@ -189,7 +193,10 @@ func (s *StandIns) register(ctx context.Context, t *turn, h *host) (*corev1.Node
 			Taints:        slices.Clone(h.pool.Taints),
 			Unschedulable: first && slices.Contains(h.pool.Cordoned, h.node),
 		},
-		Status: corev1.NodeStatus{Capacity: nodeCapacity(), Allocatable: nodeCapacity(), Conditions: nodeConditions(corev1.ConditionTrue, t.now)},
+		Status: corev1.NodeStatus{
+			Capacity: nodeCapacity(), Allocatable: nodeCapacity(), Conditions: nodeConditions(corev1.ConditionTrue, t.now),
+			NodeInfo: corev1.NodeSystemInfo{BootID: h.bootID()},
+		},
 	}
 	if err := t.wrote(t.workload.Create(ctx, node)); err != nil {
 		return nil, fmt.Errorf("registering node %s: %w", h.node, err)
@@ -268,6 +275,9 @@ func (s *StandIns) KubeletDown(node string) error {
 // NodeUp undoes NodeDown and KubeletDown.
 func (s *StandIns) NodeUp(node string) error {
 	return s.withHost(node, func(h *host) error {
+		if h.state == linstorsim.HostDown {
+			h.boots++
+		}
 		h.state, h.silentSince = linstorsim.HostUp, time.Time{}
 		if !h.joined {
 			return nil

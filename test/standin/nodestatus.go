@@ -1,6 +1,7 @@
 package standin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -98,17 +99,17 @@ func (s *StandIns) reportNode(ctx context.Context, t *turn, node *corev1.Node) e
 		ready = corev1.ConditionFalse
 	}
 	reported := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady && c.Status == ready })
-	inUse := node.Status.VolumesInUse
+	inUse, bootID := node.Status.VolumesInUse, node.Status.NodeInfo.BootID
 	if h.kubeletRuns() {
-		inUse = s.volumesInUse(h)
+		inUse, bootID = s.volumesInUse(h), h.bootID()
 	}
-	if !reported || !slices.Equal(inUse, node.Status.VolumesInUse) {
+	if !reported || bootID != node.Status.NodeInfo.BootID || !slices.Equal(inUse, node.Status.VolumesInUse) {
 		if !reported {
 			for _, condition := range nodeConditions(ready, t.now) {
 				setCondition(node, condition)
 			}
 		}
-		node.Status.VolumesInUse = inUse
+		node.Status.VolumesInUse, node.Status.NodeInfo.BootID = inUse, bootID
 		if err := t.wrote(t.workload.Status().Update(ctx, node)); err != nil {
 			return err
 		}
@@ -138,6 +139,17 @@ func taintUnreachable(ctx context.Context, t *turn, node *corev1.Node, wanted bo
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoSchedule})
 	}
 	return t.wrote(t.workload.Update(ctx, node))
+}
+
+// LastHeartbeat returns when a node's kubelet last renewed its Lease, for a cluster that does not store each renewal.
+func (s *StandIns) LastHeartbeat(node string) (at time.Time, known bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	h := s.hostNamed(node)
+	if h == nil {
+		return time.Time{}, false
+	}
+	return cmp.Or(h.silentSince, s.opts.Clock.Now()).Truncate(leasePeriod), true
 }
 
 // runLeases sends the kubelets' heartbeats. They do not count as changes.

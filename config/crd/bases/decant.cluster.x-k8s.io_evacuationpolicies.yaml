@@ -22,6 +22,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Active")].status
       name: Active
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Protected")].status
+      name: Protected
+      type: string
     - jsonPath: .status.conditions[?(@.type=="LinstorReachable")].status
       name: Reachable
       type: string
@@ -33,6 +36,10 @@ spec:
       type: date
     - jsonPath: .status.conditions[?(@.type=="Active")].message
       name: Message
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Protected")].message
+      name: Protection
+      priority: 1
       type: string
     name: v1alpha1
     schema:
@@ -65,17 +72,18 @@ spec:
                 default: 5m
                 description: |-
                   attachedVolumeReattachTimeout is how long, from the release of pre-drain, a copy waits to see where
-                  a running pod goes. 0s does not wait. The default is 5m.
+                  a running pod goes. 0s does not wait. A local-only volume waits from its pod's eviction, and at least a minute. The default is 5m.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
-                - message: must be a duration such as 30s or 5m
+                - message: must be a duration such as 30s, 5m or 48h; there is no
+                    unit for days
                   rule: self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
                     && duration(self) >= duration('0s'))
               clusterSelector:
                 description: |-
                   clusterSelector selects Clusters in this namespace; {} selects all of them.
-                  If two policies select one Cluster, the older one governs it.
+                  If two policies select one Cluster, the older one governs it, and each Machine is protected by the oldest that selects it.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -126,6 +134,16 @@ spec:
                   rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
                     (has(e.values) && size(e.values) > 0) ? e.operator in [''In'',
                     ''NotIn''] : e.operator in [''Exists'', ''DoesNotExist''])'
+              disposableStorageClasses:
+                description: |-
+                  disposableStorageClasses are those of other node-local volumes whose data may go with their node.
+                  Any other bound volume that is tied to a node, and is not LINSTOR's, holds its Machine.
+                items:
+                  maxLength: 253
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: set
               linstor:
                 description: |-
                   linstor says how to reach the cluster's LINSTOR controller. Left out, it is reached by port-forward
@@ -297,7 +315,8 @@ spec:
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
-                - message: must be a duration such as 30s or 5m
+                - message: must be a duration such as 30s, 5m or 48h; there is no
+                    unit for days
                   rule: self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
                     && duration(self) >= duration('0s'))
               maxConcurrentEvacuations:
@@ -312,7 +331,7 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a count of 0 or more, or a percentage from 1% to
                     100%
-                  rule: 'type(self) == int ? (self >= 0 && self <= 2147483647) : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                  rule: 'type(self) == int ? (self >= 0 && self <= 2147483647) : self.matches(''^([0-9]{1,9}|(100|[1-9][0-9]?)%)$'')'
               maxConcurrentSyncs:
                 default: 8
                 description: maxConcurrentSyncs is how many copies decant runs at
@@ -337,7 +356,7 @@ spec:
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a count of 0 or more, or a percentage up to 100%
-                  rule: 'type(self) == int ? (self >= 0 && self <= 2147483647) : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                  rule: 'type(self) == int ? (self >= 0 && self <= 2147483647) : self.matches(''^([0-9]{1,9}|(100|[1-9]?[0-9])%)$'')'
               minReplicas:
                 description: |-
                   minReplicas lets a node go although no other node can take a replica, as long as this many proven
@@ -356,7 +375,8 @@ spec:
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a duration such as 30s or 5m
+                    - message: must be a duration such as 30s, 5m or 48h; there is
+                        no unit for days
                       rule: self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
                         && duration(self) >= duration('0s'))
                   maxDown:
@@ -371,7 +391,7 @@ spec:
                     - message: must be a count of 0 or more, or a percentage up to
                         100%
                       rule: 'type(self) == int ? (self >= 0 && self <= 2147483647)
-                        : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                        : self.matches(''^([0-9]{1,9}|(100|[1-9]?[0-9])%)$'')'
                   podSelector:
                     description: podSelector chooses the pods that are failed over
                       as well as the VMs; {} is all that have a controller. Left out,
@@ -434,18 +454,28 @@ spec:
                 default: 5m
                 description: |-
                   offlineGracePeriod is how long a deleted Machine's node is seen dead before its replicas are rebuilt
-                  without it. It starts again if LINSTOR was unreachable. The default is 5m.
+                  without it. It starts again if the node shows a sign of life. The default is 5m.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
-                - message: must be a duration such as 30s or 5m
+                - message: must be a duration such as 30s, 5m or 48h; there is no
+                    unit for days
                   rule: self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
                     && duration(self) >= duration('0s'))
               paused:
                 description: |-
                   paused keeps every hook in place and changes nothing in the workload cluster or in LINSTOR, except to uncordon
-                  a node whose maintenance is withdrawn. Copies that have begun run to their end.
+                  a node that is back from maintenance. Copies that have begun run to their end.
                 type: boolean
+              pausedClusters:
+                description: pausedClusters does the same for only the Clusters of
+                  these names.
+                items:
+                  maxLength: 253
+                  type: string
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: set
               promotion:
                 description: promotion turns workers into control-plane nodes while
                   there are too few. Left out, it is off.
@@ -534,7 +564,8 @@ spec:
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a duration such as 30s or 5m
+                    - message: must be a duration such as 30s, 5m or 48h; there is
+                        no unit for days
                       rule: self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
                         && duration(self) >= duration('0s'))
                   maxMatching:
@@ -549,7 +580,7 @@ spec:
                     - message: must be a count of 0 or more, or a percentage up to
                         100%
                       rule: 'type(self) == int ? (self >= 0 && self <= 2147483647)
-                        : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                        : self.matches(''^([0-9]{1,9}|(100|[1-9]?[0-9])%)$'')'
                   rules:
                     description: rules are tried in order; the first that matches
                       a node applies.
@@ -573,9 +604,17 @@ spec:
                             type: string
                             x-kubernetes-validations:
                             - message: must be TYPE or TYPE=STATUS,DURATION, such
-                                as Ready=Unknown,10m
-                              rule: self.matches('^ *[^=, ]+ *(= *(?i:true|false|unknown)
-                                *, *[0-9][0-9a-zA-Z.]* *)?$')
+                                as 'Ready=Unknown,10m', with the quotes; there is
+                                no unit for days
+                              rule: self.matches('^(?i) *[a-z][a-z0-9._/-]* *(= *(true|false|unknown)
+                                *, *(0|([0-9]+([.][0-9]*)?(ns|us|ms|s|m|h))+) *)?$')
+                            - message: no Node has that condition; write Ready=False,DURATION
+                                or Ready=Unknown,DURATION
+                              rule: '!self.matches(''^ *(?i:not-?ready|unreachable|unknown)
+                                *(=|$)'')'
+                            - message: matches every healthy node; write Ready=False,DURATION
+                                or Ready=Unknown,DURATION
+                              rule: '!self.matches(''^ *(?i:ready *(= *true|$))'')'
                           maxItems: 16
                           minItems: 1
                           type: array
@@ -680,7 +719,7 @@ spec:
                                   x-kubernetes-list-type: atomic
                                 statefulSet:
                                   description: statefulSet is for the pods of a StatefulSet.
-                                    The default is Evict; under a trigger, Skip.
+                                    The default is Evict.
                                   enum:
                                   - Evict
                                   - Skip
@@ -805,7 +844,8 @@ spec:
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
-                - message: must be a duration such as 30s or 5m
+                - message: must be a duration such as 30s, 5m or 48h; there is no
+                    unit for days
                   rule: self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
                     && duration(self) >= duration('0s'))
               virtualMachines:
@@ -839,20 +879,51 @@ spec:
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
-                      - message: must be a duration such as 30s or 5m
+                      - message: must be a duration such as 30s, 5m or 48h; there
+                          is no unit for days
                         rule: self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
                           && duration(self) >= duration('0s'))
+                      - message: must be more than 0s
+                        rule: self.matches('[1-9]')
                     schedule:
                       description: schedule is when it opens, as a cron expression
-                        of five fields, such as "0 22 * * mon-fri".
+                        of five fields, such as "0 22 * * mon-fri". Sunday is 0 or
+                        7, and a range may wrap, as in fri-mon.
                       maxLength: 128
                       minLength: 1
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a cron expression of five fields, such as
+                          '0 22 * * mon-fri' for 22:00 on weekdays
+                        rule: self.matches('^[[:space:]]*([[:graph:]]+[[:space:]]+){4}[[:graph:]]+[[:space:]]*$')
+                      - message: the first field is the minute, from 0 to 59
+                        rule: '!self.matches(''^[[:space:]]*([[:graph:]]+[[:space:]]+){4}[[:graph:]]+[[:space:]]*$'')
+                          || self.matches(''^(?i)[[:space:]]*([[:graph:]]+[[:space:]]+){0}([*?]|[0-5]?[0-9])([-,]([*?]|[0-5]?[0-9])|/0*[1-9][0-9]*)*([[:space:]]|$)'')'
+                      - message: the second field is the hour, from 0 to 23
+                        rule: '!self.matches(''^[[:space:]]*([[:graph:]]+[[:space:]]+){4}[[:graph:]]+[[:space:]]*$'')
+                          || self.matches(''^(?i)[[:space:]]*([[:graph:]]+[[:space:]]+){1}([*?]|[01]?[0-9]|2[0-3])([-,]([*?]|[01]?[0-9]|2[0-3])|/0*[1-9][0-9]*)*([[:space:]]|$)'')'
+                      - message: the third field is the day of the month, from 1 to
+                          31
+                        rule: '!self.matches(''^[[:space:]]*([[:graph:]]+[[:space:]]+){4}[[:graph:]]+[[:space:]]*$'')
+                          || self.matches(''^(?i)[[:space:]]*([[:graph:]]+[[:space:]]+){2}([*?]|0?[1-9]|[12][0-9]|3[01])([-,]([*?]|0?[1-9]|[12][0-9]|3[01])|/0*[1-9][0-9]*)*([[:space:]]|$)'')'
+                      - message: the fourth field is the month, from 1 to 12 or jan
+                          to dec
+                        rule: '!self.matches(''^[[:space:]]*([[:graph:]]+[[:space:]]+){4}[[:graph:]]+[[:space:]]*$'')
+                          || self.matches(''^(?i)[[:space:]]*([[:graph:]]+[[:space:]]+){3}([*?]|0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)([-,]([*?]|0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|/0*[1-9][0-9]*)*([[:space:]]|$)'')'
+                      - message: the fifth field is the day of the week, from 0 to
+                          7 or mon, tue, wed, thu, fri, sat, sun
+                        rule: '!self.matches(''^[[:space:]]*([[:graph:]]+[[:space:]]+){4}[[:graph:]]+[[:space:]]*$'')
+                          || self.matches(''^(?i)[[:space:]]*([[:graph:]]+[[:space:]]+){4}([*?]|0?[0-7]|sun|mon|tue|wed|thu|fri|sat)([-,]([*?]|0?[0-7]|sun|mon|tue|wed|thu|fri|sat)|/0*[1-9][0-9]*)*([[:space:]]|$)'')'
                     timeZone:
                       description: timeZone is the schedule's, such as Europe/Vienna.
                         The default is UTC.
                       maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be the name of a time zone, such as Europe/Vienna
+                          or UTC
+                        rule: self.trim() != 'Local' && !self.contains(':') && timestamp(0).getHours(self.trim())
+                          >= 0
                   required:
                   - duration
                   - schedule
@@ -863,7 +934,8 @@ spec:
             type: object
             x-kubernetes-validations:
             - fieldPath: .clusterSelector
-              message: set either clusterSelector or local
+              message: 'set either clusterSelector or local; clusterSelector: {} selects
+                every Cluster'
               rule: has(self.clusterSelector) != (has(self.local) && self.local)
           status:
             description: EvacuationPolicyStatus reports which clusters a policy governs.
@@ -875,7 +947,8 @@ spec:
                   properties:
                     conditions:
                       description: |-
-                        conditions has the type LinstorReachable, which is checked every two minutes. Its message gives the cause of a failure.
+                        conditions has the types Protected, which is checked on each change to a Machine and every five minutes, and LinstorReachable,
+                        which is checked every two minutes. Their messages give the cause of a failure.
                         With promotion, it also has PromotionAllowed.
                       items:
                         description: Condition contains details for one aspect of
@@ -951,7 +1024,7 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               conditions:
-                description: conditions has the types Active and LinstorReachable.
+                description: conditions has the types Active, Protected and LinstorReachable.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

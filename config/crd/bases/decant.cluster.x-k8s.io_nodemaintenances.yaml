@@ -68,6 +68,11 @@ spec:
             description: NodeMaintenanceSpec says which node is wanted, by whom, and
               how it is made ready.
             properties:
+              acceptOutage:
+                description: |-
+                  acceptOutage hands over the last schedulable node, or one of a control plane that has only one or two.
+                  Its pods, or the API server, are then unavailable while it is down.
+                type: boolean
               additionalRequestors:
                 description: additionalRequestors share this request. Each adds and
                   removes itself. A deleted request stands until none is left.
@@ -76,6 +81,11 @@ spec:
                 maxItems: 64
                 type: array
                 x-kubernetes-list-type: set
+              allowVolumesInUse:
+                description: |-
+                  allowVolumesInUse hands the node over although LINSTOR volumes are still attached or open on it, as when
+                  their pods are not drained. Left out, Ready waits for them.
+                type: boolean
               clusterName:
                 description: |-
                   clusterName is the name of the Cluster, in this namespace, or Local for the cluster of a local policy.
@@ -191,7 +201,7 @@ spec:
                         x-kubernetes-list-type: atomic
                       statefulSet:
                         description: statefulSet is for the pods of a StatefulSet.
-                          The default is Evict; under a trigger, Skip.
+                          The default is Evict.
                         enum:
                         - Evict
                         - Skip
@@ -225,7 +235,8 @@ spec:
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
-                - message: must be a duration such as 30s or 5m
+                - message: must be a duration such as 30s, 5m or 48h; there is no
+                    unit for days
                   rule: self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
                     && duration(self) >= duration('0s'))
               lastReplica:
@@ -238,6 +249,11 @@ spec:
                 - Move
                 - Allow
                 type: string
+              noReboot:
+                description: |-
+                  noReboot says that the node will not go down once this request is deleted, so that it is returned at once.
+                  Left out, a node that was handed over stays out until it has rebooted, or has been alive for another five minutes.
+                type: boolean
               nodeName:
                 description: nodeName is the name of the Node. It cannot be changed.
                 maxLength: 253
@@ -343,8 +359,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               conditions:
-                description: conditions has the type Ready, whose reason is the phase,
-                  and RequestorFailed if the requestor sets it.
+                description: |-
+                  conditions has the type Ready, whose reason is the phase, and RequestorFailed if the requestor sets it.
+                  While the node is handed over, VolumesSafe says whether its volumes can still do without it.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

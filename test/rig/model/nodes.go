@@ -32,7 +32,9 @@ func (c controllers) stepNodes(tick *Tick) {
 		if hasTaint(node, cordonTaint) != node.Spec.Unschedulable || hasTaint(node, notReadyTaint) != (ready == corev1.ConditionFalse) ||
 			hasTaint(node, unreachableTaint) != (ready == corev1.ConditionUnknown) {
 			kube.Edit(c.store, node, func(node *corev1.Node) {
-				setTaint(node, cordonTaint, node.Spec.Unschedulable)
+				dated := cordonTaint
+				dated.TimeAdded = new(metav1.NewTime(tick.Now.Truncate(time.Second)))
+				setTaint(node, dated, node.Spec.Unschedulable)
 				setTaint(node, notReadyTaint, ready == corev1.ConditionFalse)
 				setTaint(node, unreachableTaint, ready == corev1.ConditionUnknown)
 			})

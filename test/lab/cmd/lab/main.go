@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -58,7 +59,8 @@ func newRootCommand() *cobra.Command {
 }
 
 func newRemoteCommand(command lab.Command, dir *string) *cobra.Command {
-	return &cobra.Command{
+	var after time.Duration
+	remote := &cobra.Command{
 		Use:   strings.TrimSpace(command.Name + " " + command.Argument),
 		Short: command.Help,
 		Args: func(cmd *cobra.Command, arguments []string) error {
@@ -72,6 +74,9 @@ func newRemoteCommand(command lab.Command, dir *string) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if cmd.Flags().Changed("after") {
+				arguments = append(arguments, after.String())
+			}
 			answer, err := command.Send(cmd.Context(), dir, strings.Join(arguments, " "))
 			if err != nil {
 				return err
@@ -80,4 +85,8 @@ func newRemoteCommand(command lab.Command, dir *string) *cobra.Command {
 			return nil
 		},
 	}
+	if command.Name == "reboot" {
+		remote.Flags().DurationVar(&after, "after", 0, "how long the host takes to shut down")
+	}
+	return remote
 }

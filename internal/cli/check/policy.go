@@ -1,0 +1,47 @@
+package check
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/cli/app"
+	"github.com/decant-project/decant/internal/policy"
+	"github.com/decant-project/decant/internal/text"
+	"github.com/decant-project/decant/internal/trigger"
+)
+
+func checkPolicy(s *app.Scope, cluster *clusterv1.Cluster) []Finding {
+	if !s.Installed {
+		return nil
+	}
+	var findings []Finding
+	for _, warning := range s.ClusterWarnings(cluster) {
+		findings = append(findings, policyCheck.warn("%s", warning))
+	}
+	under := s.Governing(cluster)
+	for _, p := range s.PoliciesIn(cluster.Namespace) {
+		if flaw := s.FlawOf(p, cluster); flaw != "" {
+			findings = append(findings, policyCheck.fail("EvacuationPolicy %s %s", p.Name, flaw))
+		}
+	}
+	if under == nil {
+		return findings
+	}
+	if slots, err := policy.Slots(&under.Spec, 1); err == nil && slots == 0 {
+		findings = append(findings, policyCheck.warn("maxConcurrentEvacuations is 0 in EvacuationPolicy %s, which is no limit; to start nothing, set paused", under.Name))
+	}
+	return policyCheck.orOK(findings, "EvacuationPolicy "+under.Name+" governs it")
+}
+
+// checkTriggers only warns, since a problem detector may add its condition with the first problem.
+func checkTriggers(triggers v1alpha1.Triggers, nodes []corev1.Node) []Finding {
+	set, err := trigger.Compile(&triggers)
+	if err != nil {
+		return []Finding{policyCheck.fail("%v", err)}
+	}
+	if unknown := set.Unreported(nodes); len(unknown) > 0 {
+		return []Finding{policyCheck.warn("no Node has the condition %s, which a trigger waits for; check its spelling", text.List(unknown))}
+	}
+	return nil
+}

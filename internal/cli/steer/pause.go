@@ -1,0 +1,158 @@
+// Package steer has the commands with which a person overrules decant: pause, resume, accept-loss and forgive.
+package steer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/cli/app"
+	"github.com/decant-project/decant/internal/cli/page"
+	"github.com/decant-project/decant/internal/seq"
+	"github.com/decant-project/decant/internal/text"
+)
+
+type pauseReport struct {
+	Policies []pausedPolicy `json:"policies"`
+}
+
+type pausedPolicy struct {
+	Namespace string   `json:"namespace"`
+	Name      string   `json:"name"`
+	Clusters  []string `json:"clusters"`
+	Paused    bool     `json:"paused"`
+	Changed   bool     `json:"changed"`
+
+	// only is the Cluster that alone was paused or resumed, if the policy selects others too.
+	only string
+}
+
+// PauseCommand is kubectl decant pause.
+func PauseCommand(a *app.App) *cobra.Command {
+	cmd := pausingCommand(a, true)
+	cmd.Use, cmd.Short = "pause [POLICY]", "Start nothing new; the hooks stay, and copies under way run to their end"
+	return cmd
+}
+
+// ResumeCommand is kubectl decant resume.
+func ResumeCommand(a *app.App) *cobra.Command {
+	cmd := pausingCommand(a, false)
+	cmd.Use, cmd.Short = "resume [POLICY]", "Undo a pause"
+	return cmd
+}
+
+func pausingCommand(a *app.App, paused bool) *cobra.Command {
+	cmd := &cobra.Command{
+		Args: cobra.MaximumNArgs(1), ValidArgsFunction: app.FirstArgument(a.CompletePolicies),
+		RunE: func(cmd *cobra.Command, args []string) error { return setPaused(cmd.Context(), a, args, paused) },
+	}
+	a.AddYesFlag(cmd)
+	return cmd
+}
+
+func setPaused(ctx context.Context, a *app.App, args []string, paused bool) error {
+	s, err := a.ReadScope(ctx)
+	if err != nil {
+		return err
+	}
+	policies, err := policiesToPause(s, args)
+	if err != nil {
+		return err
+	}
+
+	var r pauseReport
+	for _, p := range policies {
+		before := p.DeepCopy()
+		entry, err := pause(s, p, paused)
+		if err != nil {
+			return err
+		}
+		entry.Changed = !equality.Semantic.DeepEqual(before.Spec, p.Spec)
+		if r.Policies = append(r.Policies, entry); !entry.Changed {
+			continue
+		}
+		// Only the list could lose somebody else's change, and a manager's status writes would fail the lock for nothing.
+		patch := client.MergeFrom(before)
+		if entry.only != "" {
+			patch = client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
+		}
+		if err := s.Management.Patch(ctx, p, patch); err != nil {
+			return fmt.Errorf("changing EvacuationPolicy %s: %w", p.Name, err)
+		}
+	}
+	return a.Print(r)
+}
+
+// pause changes a policy's spec, and reaches no Cluster but the one that --cluster names.
+func pause(s *app.Scope, p *v1alpha1.EvacuationPolicy, paused bool) (pausedPolicy, error) {
+	entry := pausedPolicy{Namespace: p.Namespace, Name: p.Name, Clusters: app.Names(s.SelectedBy(p)), Paused: paused}
+	switch spec := &p.Spec; {
+	case !slices.ContainsFunc(entry.Clusters, func(name string) bool { return !s.Chosen(name) }):
+		spec.Paused, spec.PausedClusters = paused, nil
+	case spec.Paused && !paused:
+		return entry, fmt.Errorf("EvacuationPolicy %s is paused for %s; to resume them all, run: kubectl decant resume %[1]s", p.Name, text.List(entry.Clusters))
+	default:
+		entry.Clusters, entry.only = []string{s.Wanted}, s.Wanted
+		if !paused {
+			spec.PausedClusters = seq.Filter(spec.PausedClusters, func(name string) bool { return name != s.Wanted })
+		} else if !slices.Contains(spec.PausedClusters, s.Wanted) {
+			spec.PausedClusters = append(spec.PausedClusters, s.Wanted)
+		}
+	}
+	return entry, nil
+}
+
+// policiesToPause returns the named policy, or else all that a Cluster's removals run under.
+func policiesToPause(s *app.Scope, args []string) ([]*v1alpha1.EvacuationPolicy, error) {
+	switch {
+	case !s.Installed:
+		return nil, errors.New("decant is not installed here")
+	case len(args) == 1 && s.Wanted != "":
+		return nil, errors.New("name a policy or pass --cluster, not both")
+	case len(args) == 1 && s.Policies.Named(args[0]) == nil:
+		return nil, fmt.Errorf("there is no EvacuationPolicy %s %s", args[0], s.Where())
+	case len(args) == 1:
+		return []*v1alpha1.EvacuationPolicy{s.Policies.Named(args[0])}, nil
+	}
+	cluster, err := s.OneCluster()
+	if err != nil {
+		return nil, err
+	}
+	inUse := []*v1alpha1.EvacuationPolicy{s.Governing(cluster), s.MistypedIn(cluster)}
+	for _, m := range seq.Filter(s.MachinesOf(cluster), clusterapi.Machine.Leaving) {
+		inUse = append(inUse, s.PolicyOf(m))
+	}
+	policies := seq.Filter(s.Policies, func(p *v1alpha1.EvacuationPolicy) bool { return slices.Contains(inUse, p) })
+	if len(policies) == 0 {
+		return nil, fmt.Errorf("no EvacuationPolicy selects Cluster %s", cluster.Name)
+	}
+	return policies, nil
+}
+
+func (r pauseReport) Render(p *page.Page) {
+	for _, entry := range r.Policies {
+		var outcome string
+		switch {
+		case entry.Paused && entry.Changed:
+			outcome = "is paused. The hooks stay, and copies under way run to their end."
+		case entry.Paused:
+			outcome = "was paused already."
+		case entry.Changed:
+			outcome = "is resumed."
+		default:
+			outcome = "was not paused."
+		}
+		subject := fmt.Sprintf("EvacuationPolicy %s/%s", entry.Namespace, entry.Name)
+		if entry.only != "" {
+			subject = "For Cluster " + entry.only + ", " + subject
+		}
+		p.Line(subject + " " + outcome)
+	}
+}

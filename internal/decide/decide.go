@@ -1,0 +1,126 @@
+// Package decide works out all that a pass does about a cluster's outages and volumes. The manager acts on the result,
+// and kubectl decant plan prints it.
+package decide
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/decant-project/decant/internal/budget"
+	"github.com/decant-project/decant/internal/recheck"
+	"github.com/decant-project/decant/internal/seq"
+	"github.com/decant-project/decant/internal/state"
+	"github.com/decant-project/decant/internal/storage/move"
+	"github.com/decant-project/decant/internal/storage/plan"
+	"github.com/decant-project/decant/internal/virt"
+)
+
+// Decision is what to do about one snapshot.
+type Decision struct {
+	*move.Mover
+	// Steps and Tidying belong to no one outage.
+	Steps   []*move.Step
+	Tidying move.Tidying
+	// Outcomes are in the order of the queue.
+	Outcomes []*Outcome
+}
+
+// Outcome is what is decided for one outage.
+type Outcome struct {
+	*plan.Preflight
+	Grant   budget.Grant
+	VMPlan  virt.Plan
+	Moves   move.Moves
+	Storage move.Report
+}
+
+// Decide is a pure function, and leaves the snapshot untouched.
+func Decide(s *state.Snapshot) *Decision {
+	d := Preflight(s)
+	grants := budget.Admit(s.Limits, append(seq.Map(d.Outcomes, (*Outcome).queueClaim), s.OtherClaims...))
+	for _, o := range slices.SortedStableFunc(slices.Values(d.Outcomes), d.byFirstChoice) {
+		d.Serve(o, grants[o.ID], !o.Frozen)
+	}
+	return d
+}
+
+// byFirstChoice orders the outages for a volume that they share, and for the places under the sync caps. One whose node
+// has yet to be closed comes last: that write may fail in every pass, and what it was given would then go unused.
+func (d *Decision) byFirstChoice(a, b *Outcome) int {
+	return cmp.Or(seq.TrueFirst(d.Closed(a.Preflight), d.Closed(b.Preflight)), seq.TrueFirst(!a.Returns, !b.Returns))
+}
+
+// Preflight is Decide up to the queue: it plans every outage's volumes and VMs, and the upkeep.
+func Preflight(s *state.Snapshot) *Decision {
+	d := &Decision{Mover: move.New(plan.New(s))}
+	if s.Upkeep && d.Obstacle == nil {
+		d.Steps = d.UpkeepSteps()
+		d.Tidying = d.Tidy()
+	}
+	d.Outcomes = seq.Map(d.Preflights, func(o *plan.Preflight) *Outcome { return &Outcome{Preflight: o, VMPlan: planVMs(s.Fleet, o)} })
+	return d
+}
+
+// Serve decides the moves of one outage, given the queue's answer and whether it may act at all.
+func (d *Decision) Serve(o *Outcome, grant budget.Grant, mayAct bool) {
+	switch acts := mayAct && !o.Inactive && o.Stage < state.HandedOver && o.MayProceed(); {
+	case acts && grant.Admitted:
+		o.Moves = d.Evacuate(o.Preflight)
+	case acts && o.PodsLeft:
+		o.Moves = d.Prepare(o.Preflight)
+	default:
+		o.Moves = d.Hold(o.Preflight)
+	}
+	o.Grant, o.Storage = grant, d.Report(o.Preflight, o.Moves)
+}
+
+// Of returns the outcome of one of the snapshot's outages.
+func (d *Decision) Of(o *state.Outage) *Outcome { return d.Outcomes[slices.Index(d.Outages, o)] }
+
+// queueClaim is the outage as the queue takes it. One that cannot go keeps no other waiting.
+func (o *Outcome) queueClaim() budget.Claim {
+	claim, stuck := o.Claim, o.Frozen || !o.MayProceed() || len(o.VMPlan.Blockers) > 0
+	claim.Stuck, claim.Exempt = claim.Stuck || stuck && !claim.Parked, o.Exempt() && !stuck
+	return claim
+}
+
+// planVMs leaves the VMs of a node alone once it is handed over, unless a volume has come into use there since.
+func planVMs(fleet *virt.Fleet, o *plan.Preflight) virt.Plan {
+	if o.VMs == nil {
+		return virt.Plan{}
+	}
+	demand := *o.VMs
+	if o.Ready && len(o.Objections) == 0 {
+		demand.NoDrain = true
+	} else {
+		demand.Unavailable = o.Unavailable()
+	}
+	return *fleet.Plan(demand)
+}
+
+// NextPass returns when the next pass is due, given what the writes have asked for; 0 if nothing is under way or owed.
+// A node that is handed over waits for its requestor, whose word brings a pass.
+func (d *Decision) NextPass(timer recheck.Timer) time.Duration {
+	timer.In(d.Recheck.Due)
+	if !slices.ContainsFunc(d.Outages, func(o *state.Outage) bool { return o.Inactive || !o.At(state.HandedOver) }) &&
+		!slices.ContainsFunc(d.Volumes, func(v *state.Volume) bool { return !v.Record.Empty() }) && !slices.ContainsFunc(d.Hosts, (*state.Host).Departed) {
+		return timer.Due
+	}
+	timer.In(cmp.Or(timer.Due, recheck.Blocked))
+	for _, o := range d.Outcomes {
+		switch found := o.Findings(); {
+		case o.At(state.Returning):
+			timer.In(recheck.Steady)
+		case o.Inactive:
+		case slices.ContainsFunc(found, (*state.Finding).Blocks):
+			timer.In(recheck.Blocked)
+		case len(found) > 0:
+			timer.In(recheck.Soon)
+		}
+		if !o.Returns && (o.VMPlan.Pending || o.VMPlan.Lingering) {
+			timer.In(recheck.Steady)
+		}
+	}
+	return timer.Due
+}

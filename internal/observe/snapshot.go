@@ -1,0 +1,116 @@
+// Package observe does all the reading for a pass, and writes nothing. Any failure fails the whole reading,
+// since what is unknown must not look empty.
+package observe
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/clusterapi"
+	"github.com/decant-project/decant/internal/background"
+	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/policy"
+	"github.com/decant-project/decant/internal/seq"
+	"github.com/decant-project/decant/internal/state"
+)
+
+// Reader takes snapshots of one workload cluster and its LINSTOR.
+type Reader struct {
+	// Kube must not be cached.
+	Kube             client.Client
+	CAPI             *clusterapi.Client
+	Clock            clock.PassiveClock
+	LinstorURL       string
+	LinstorTransport http.RoundTripper
+	// Background has the calls that outlive their pass. With nil there are none.
+	Background *background.Pass
+	// ParallelCalls is how many requests are made at once. 0 means 8.
+	ParallelCalls int
+}
+
+// Parallelism is ParallelCalls with its default.
+func (r Reader) Parallelism() int { return cmp.Or(r.ParallelCalls, 8) }
+
+// reading is a snapshot in the making.
+type reading struct {
+	Reader
+	*state.Snapshot
+	storage *linstor.Client
+	// jobs were still running before the first read.
+	jobs map[string]background.Job
+	// recorded are the resources that carry a record.
+	recorded []string
+}
+
+// Take reads what the input lacks. The outages become part of the snapshot.
+func (r Reader) Take(ctx context.Context, in state.Input) (*state.Snapshot, error) {
+	s := &state.Snapshot{Input: in, Settings: policy.SettingsOf(&in.Policy), Now: r.Clock.Now().UTC(), HostByName: map[string]*state.Host{}}
+	read := &reading{Reader: r, Snapshot: s, jobs: r.Background.Running()}
+	steps := []func(context.Context) error{read.nodes, read.pvs, read.localPVs}
+	if !in.Policy.Linstor.Disabled {
+		if err := read.satellites(ctx); err != nil {
+			return nil, err
+		}
+		steps = append(steps, read.controller, read.pools, read.volumes, read.guards, read.neighbours, read.refusals, read.identity,
+			read.users, read.driverCache, read.unprotected, read.drains, read.operator, read.budgets)
+	}
+	closed := slices.ContainsFunc(s.Hosts, func(h *state.Host) bool { return h.Closure != nil || h.ClosureErr != nil })
+	if len(in.Outages)+len(read.recorded) == 0 && !closed && !in.Survey {
+		steps = nil
+	}
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	read.forgetOtherPVs()
+	read.noteJobs()
+	s.ReadAt = r.Clock.Now().UTC()
+	s.Judge()
+	return s, nil
+}
+
+// Again takes a snapshot anew, with the Machines and Nodes too, before a step that cannot be undone.
+func (r Reader) Again(ctx context.Context, s *state.Snapshot) (_ *state.Snapshot, err error) {
+	in := s.Input
+	if in.Outages, in.Nodes, in.Survey = nil, nil, false; in.Cluster.Name != v1alpha1.LocalCluster {
+		if in.Machines, err = r.CAPI.List(ctx, in.Cluster); err != nil {
+			return nil, err
+		}
+	}
+	for _, o := range s.Outages {
+		fresh := *o
+		if fresh.Seen = (state.Seen{}); !o.Returns {
+			fresh.Node, fresh.Machine = nil, seq.Find(in.Machines, func(m clusterapi.Machine) bool { return m.UID == o.ID && m.Held() })
+		}
+		if o.Returns || fresh.Machine.Machine != nil {
+			in.Outages = append(in.Outages, &fresh)
+		}
+	}
+	return r.Take(ctx, in)
+}
+
+// NodeJob names the background job of a call about a satellite.
+func NodeJob(h *state.Host) string { return "node/" + h.Name }
+
+// VolumeJob names the background job of a volume's step.
+func VolumeJob(v *state.Volume) string { return "volume/" + v.Name }
+
+// noteJobs makes a copy or a shipment that a running call begins count against the limits before LINSTOR shows it.
+func (r *reading) noteJobs() {
+	for _, h := range r.Hosts {
+		_, h.Called = r.jobs[NodeJob(h)]
+	}
+	for _, v := range r.Volumes {
+		if job, running := r.jobs[VolumeJob(v)]; running {
+			v.CalledAt, v.Record.Move = job.Since, cmp.Or(v.Record.Move, job.Record.Move)
+			r.Linstor.ShipmentOrdered = r.Linstor.ShipmentOrdered || job.Record.Shipment.Open()
+		}
+	}
+}

@@ -1,0 +1,222 @@
+// Package move decides the next step of each volume, as data that package apply carries out. It is a pure function of a plan.
+package move
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/recheck"
+	"github.com/decant-project/decant/internal/state"
+	"github.com/decant-project/decant/internal/storage/plan"
+)
+
+// Mover hands out the steps of one pass: one at most for each volume, within the limits on copies and shipments.
+type Mover struct {
+	*plan.Plan
+	Recheck recheck.Timer
+	// busy are the volumes that have had their step, and resumed those whose suspended move has got a place again.
+	busy, resumed map[string]bool
+	syncs         syncs
+	// shipping says that the one shipment which may run at a time is taken.
+	shipping bool
+	// yielding is the volume whose copy has to give its place to a missing replica; nil if there is none.
+	yielding *state.Volume
+	// doubted are the outages whose accepted losses are using up their wait for trouble to pass.
+	doubted map[*plan.Preflight]bool
+}
+
+// New counts what is under way against the limits.
+func New(p *plan.Plan) *Mover {
+	m := &Mover{
+		Plan: p, busy: map[string]bool{}, resumed: map[string]bool{}, doubted: map[*plan.Preflight]bool{},
+		syncs: syncs{byNode: map[string]int{}}, shipping: p.Linstor.ShipmentOrdered,
+	}
+	for _, v := range p.Volumes {
+		if m.busy[v.Name] = !v.CalledAt.IsZero(); m.busy[v.Name] {
+			m.Recheck.In(recheck.Soon)
+		}
+		if v.Copying() && !v.Suspended {
+			m.syncs.add(v, v.Record.Move.To)
+		}
+		m.shipping = m.shipping || v.HoldsShippingTurn()
+	}
+	m.yielding = m.makeWayForRefill()
+	for _, o := range p.Preflights {
+		m.doubted[o] = o.InDoubt && m.lossInSight(o)
+	}
+	return m
+}
+
+// Moves are what one pass does about the storage of one outage.
+type Moves struct {
+	// Tracked is the progress to store in any case, and Progress the one to store when the outage is admitted.
+	Tracked, Progress ledger.Progress
+	// Closure closes the satellite, and Unproved takes back the proof of one that is blocked again. Nil means no change.
+	Closure, Unproved *ledger.Closure
+	Cordon            bool
+	// Once the Steps have been taken, the next pass is due after Recheck.
+	Steps   []*Step
+	Recheck time.Duration
+	// Next says where each task stands. It is empty unless the node is being evacuated.
+	Next map[*plan.Task]Next
+	// Drainable says that the pods may leave, and Done that nothing depends on the node's disks.
+	Drainable, Done bool
+}
+
+// Hold is for an outage that may not act now. It only keeps its records true.
+func (m *Mover) Hold(o *plan.Preflight) Moves {
+	moves := Moves{Tracked: o.Progress}
+	if m.Upkeep && o.Held && !o.Paused && !o.Inactive {
+		if !errors.Is(o.ProgressErr, ledger.ErrNewerFormat) {
+			moves.Tracked = m.nextProgress(o)
+		}
+		if o.Host.Proved() && len(o.Findings()) > 0 {
+			moves.Unproved = m.Closure(o, false)
+		}
+	}
+	moves.Progress = moves.Tracked
+	return moves
+}
+
+// Prepare is for a node that was drained before its turn. It copies nothing, but lets the Pending pods run elsewhere.
+// A node that lost its slot while it was dead may have finished copies, and ending those frees their volumes for other nodes.
+func (m *Mover) Prepare(o *plan.Preflight) Moves {
+	moves := m.closing(o, true)
+	for _, t := range o.Tasks {
+		step := m.prepare(o, t)
+		if step == nil && t.Record.Move.From == o.Satellite() && o.LiveOf(t.Volume) != nil && !t.Copying() && t.CanDoWithout(o.Satellite(), t.Wanted()) {
+			step = m.retire(o, t, 0).Step
+		}
+		moves.Steps = m.take(moves.Steps, step)
+	}
+	return moves
+}
+
+// Evacuate is for an admitted node. Each volume takes its next step, and none waits for another.
+func (m *Mover) Evacuate(o *plan.Preflight) Moves {
+	next := map[*plan.Task]Next{}
+	unfinished := func(t *plan.Task) bool { return !next[t].Done }
+	var steps []*Step
+	var timer recheck.Timer
+	drainable, advance := len(o.Objections) == 0, awaitPiraeus
+	if !o.Delegated {
+		// The pass's own upkeep may be off. A volume that it has served is busy, and gets no second step here.
+		steps, drainable, advance = m.upkeepOf(o.Volumes), o.Dead || m.readyForDrain(o), m.advance
+	}
+	for _, t := range o.Tasks {
+		next[t] = advance(o, t)
+	}
+	sweeps := !o.Delegated && !o.KeepsDisks && !slices.ContainsFunc(o.Tasks, unfinished)
+	for _, t := range o.Tasks {
+		if moved := next[t]; sweeps {
+			swept := m.sweep(o, t.Volume)
+			swept.Warnings, swept.Waived = append(moved.Warnings, swept.Warnings...), moved.Waived
+			next[t] = swept
+		}
+		next[t] = m.noteSlowCall(t, next[t])
+		timer.In(next[t].Recheck)
+		steps = m.take(steps, next[t].Step)
+	}
+	done := len(o.Objections) == 0 && !slices.ContainsFunc(o.Tasks, func(t *plan.Task) bool { return unfinished(t) || m.busy[t.Name] && !o.Delegated })
+
+	moves := m.closing(o, done)
+	// The drain comes before the release, so a node on which nothing depends is drainable, whatever else was found.
+	moves.Steps, moves.Recheck, moves.Next, moves.Drainable, moves.Done = steps, timer.Due, next, drainable || done, done
+	if moves.Progress = m.nextProgress(o); o.NeedsSlot() && !o.HoldsSlot() {
+		moves.Progress.Admitted = m.Now
+	}
+	return moves
+}
+
+// take adds a step to a list, unless its volume has had one.
+func (m *Mover) take(steps []*Step, step *Step) []*Step {
+	if step == nil || m.busy[step.Volume.Name] {
+		return steps
+	}
+	m.busy[step.Volume.Name] = true
+	return append(steps, step)
+}
+
+// closing keeps new replicas and pods off the node, and LINSTOR from evicting one that will be back.
+// That is done again if anybody undoes it.
+func (m *Mover) closing(o *plan.Preflight, keepProof bool) Moves {
+	moves := m.Hold(o)
+	if o.Host == nil || o.Delegated {
+		return moves
+	}
+	if moves.Cordon = o.Node != nil && !o.Returns; moves.Unproved == nil { // which is a whole closure too
+		moves.Closure = m.Closure(o, keepProof && o.Host.Proved() && !o.Returns)
+	}
+	return moves
+}
+
+// Closed reports whether an outage has its slot on record and its node closed, so that no write comes before its volumes' steps.
+func (m *Mover) Closed(o *plan.Preflight) bool {
+	moves := m.closing(o, true)
+	return (o.HoldsSlot() || !o.NeedsSlot()) && moves.Closure == nil && (!moves.Cordon || o.Node.Spec.Unschedulable)
+}
+
+// Closure returns what to store on an outage's satellite; nil if that is there already. Each of the satellite's own
+// settings is noted just before it is first changed.
+func (m *Mover) Closure(o *plan.Preflight, proved bool) *ledger.Closure {
+	h := o.Host
+	closure := ptr.Deref(h.Closure, ledger.Closure{Open: true})
+	// A node that still takes pods stays open to their volumes, unless one has to move.
+	staysOpen := o.KeepsDisks && o.Schedulable && !slices.ContainsFunc(o.Tasks, func(t *plan.Task) bool { return !t.Stays })
+	if closure.Open && !staysOpen {
+		closure.Open, closure.AutoplaceTarget = false, h.Props[linstor.AutoplaceTargetProp]
+	}
+	if !closure.Exempt && h.ExpectedBack() {
+		closure.Exempt, closure.Eviction = true, h.Props[linstor.AllowEvictionProp]
+	}
+	closure.Cluster, closure.NodeName, closure.Maintenance, closure.Proved = m.Cluster.String(), o.NodeName, o.Returns, proved
+	if o.Node != nil && o.Node.UID != closure.NodeUID {
+		closure.NodeUID, closure.Proved = o.Node.UID, false // any earlier proof was about another host of this name
+	}
+	reopened := !closure.Open && linstor.Enabled(linstor.AutoplaceTargetProp, true, h.Props)
+	if h.Closure != nil && closure == *h.Closure && !reopened || h.Closure == nil && closure.Open && !closure.Exempt {
+		return nil
+	}
+	return &closure
+}
+
+// nextProgress is the progress as it must be stored now. It takes no slot, and gives back one that is no longer needed.
+func (m *Mover) nextProgress(o *plan.Preflight) ledger.Progress {
+	progress := o.Progress
+	if o.Host != nil && linstor.Key(o.Host.Name) != linstor.Key(o.NodeName) {
+		progress.Satellite = o.Host.Name
+	}
+	progress.Offline, progress.Dead = o.DeathTimes(m.Now, o.Obstacle != nil)
+	if progress.Doubted = (time.Time{}); m.doubted[o] {
+		progress.Doubted = cmp.Or(o.Progress.Doubted, m.Now)
+	}
+	if !o.NeedsSlot() && o.Obstacle == nil {
+		progress.Admitted = time.Time{}
+	}
+	return progress
+}
+
+// lossInSight is false if all that a person would give up has moved, or is well on its way.
+func (m *Mover) lossInSight(o *plan.Preflight) bool {
+	reliesOnLoss := o.LossesDue && o.Host != nil && !o.Host.Online()
+	return reliesOnLoss || o.Obstacle != nil || slices.ContainsFunc(o.Tasks, func(t *plan.Task) bool {
+		return o.Accepted.Volume(t.Volume) && !m.goesWell(o, t) || t.LeavesSnapshot()
+	})
+}
+
+func (m *Mover) goesWell(o *plan.Preflight, t *plan.Task) bool {
+	switch {
+	case t.Obstacle != nil || t.Waived || len(t.Record.Refusals) > 0 || len(m.OverridesDue(o, t)) > 0:
+		return false
+	case t.Copying():
+		return m.describeCopy(t.Volume).State == v1alpha1.VolumeSyncing
+	}
+	return t.To.Node != nil || o.DiskOf(t.Volume) == nil && len(t.Good("")) >= t.Wanted() && len(m.Stranded(o, t.Volume)) == 0
+}

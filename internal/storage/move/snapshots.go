@@ -1,0 +1,107 @@
+package move
+
+import (
+	"slices"
+	"time"
+
+	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/ledger"
+	"github.com/decant-project/decant/internal/placement"
+	"github.com/decant-project/decant/internal/recheck"
+	"github.com/decant-project/decant/internal/seq"
+	"github.com/decant-project/decant/internal/state"
+	"github.com/decant-project/decant/internal/storage/plan"
+)
+
+const trialSnapshot = "trial"
+
+// settleSnapshots takes a volume's snapshots off the node, one in each pass.
+func (m *Mover) settleSnapshots(o *plan.Preflight, t *plan.Task) Next {
+	if stuck := seq.Find(t.Fates, func(fate plan.SnapshotFate) bool { return fate.Obstacle != nil }); stuck.Obstacle != nil {
+		return heldBy(stuck.Obstacle)
+	}
+	if shipment := t.Record.Shipment; shipment.Open() && shipment.Stage != ledger.ShipmentLost && !o.Dead && shipment.From == o.Satellite() {
+		return describeShipment(shipment)
+	}
+	for _, fate := range t.Fates {
+		switch {
+		case fate.Accepted:
+		case fate.ShipLater || fate.ShipTo.Node != nil:
+			return m.startShipment(o, t.Volume, fate)
+		case o.Dead || !t.SoundOn(o.Host): // it cannot be deleted, and goes with the node's records
+		default:
+			return do(t.Volume, Call{Op: RemoveSnapshotCopy, Snapshot: fate.Name, Node: o.Satellite(), Spare: fate.Spare}).
+				removing("removing its copy of snapshot " + fate.Name)
+		}
+	}
+	return finished()
+}
+
+func (m *Mover) startShipment(o *plan.Preflight, v *state.Volume, fate plan.SnapshotFate) Next {
+	if fate.ShipLater || !m.mayShip(v) || !v.Proven(v.On(fate.ShipTo.Node.Name)) {
+		return m.awaitShippingTurn("ship snapshot " + fate.Name)
+	}
+	if v.Snapshot(fate.Name).Shipping {
+		return waiting(recheck.Later, "LINSTOR is shipping snapshot %s on another order; if that is not so, restart its controller", fate.Name)
+	}
+	if unready := plan.UnreadyToReceive(v, v.Snapshot(fate.Name)); unready != nil {
+		return heldBy(unready)
+	}
+	return m.openShipment(o, v, fate.Name, fate.ShipTo).as(v1alpha1.VolumeSyncing, "shipping snapshot "+fate.Name)
+}
+
+func (m *Mover) mayShip(v *state.Volume) bool {
+	return !m.shipping && !m.busy[v.Name] && !v.Record.Shipment.Open()
+}
+
+func (m *Mover) openShipment(o *plan.Preflight, v *state.Volume, snapshot string, to placement.Location) *Step {
+	m.shipping = true
+	record := v.Record
+	record.Shipment = ledger.Shipment{Snapshot: snapshot, From: o.Satellite(), To: to.Node.Name, Pool: to.Pool.Name, Since: m.Now, Stage: ledger.ShipmentGuarding}
+	return store(v, record)
+}
+
+// awaitShippingTurn names the shipment that is in the way, if there is one.
+func (m *Mover) awaitShippingTurn(purpose string) Next {
+	if v := seq.Find(m.Volumes, (*state.Volume).HoldsShippingTurn); v != nil {
+		shipment := v.Record.Shipment
+		return waiting(recheck.Soon, "waiting for its turn to %s: %s has been leaving %s since %s; if that lasts, see the blockers of that node",
+			purpose, v.SnapshotName(shipment.Snapshot), shipment.From, shipment.Since.Format(time.RFC3339))
+	}
+	return waiting(recheck.Soon, "waiting for its turn to %s", purpose)
+}
+
+// awaitsTrialShipment reports whether a volume's snapshots are bound for a node that no trial has reached, while no pod has had to leave.
+//
+// LINSTOR's API does not tell whether a satellite has thin_send_recv or socat, whether the ports for shipping are
+// open, or whether the controller can call itself. So before a node is drained, an empty volume makes the trip.
+func awaitsTrialShipment(o *plan.Preflight, t *plan.Task) bool {
+	if shipment := t.Record.Shipment; shipment.Trial && shipment.From == o.Satellite() && !o.Dead {
+		return true
+	}
+	to := firstReceiver(t).Node
+	if to == nil || !o.Began(t.Volume) || o.Departure(t.Volume).Tried != "" || !o.Progress.DrainReleased.IsZero() || len(t.Findings()) > 0 {
+		return false
+	}
+	return !slices.ContainsFunc(o.Volumes, func(other *state.Volume) bool { return o.Departure(other).Tried == to.Name })
+}
+
+func firstReceiver(t *plan.Task) placement.Location {
+	return seq.Find(t.Fates, func(fate plan.SnapshotFate) bool { return fate.ShipTo.Node != nil }).ShipTo
+}
+
+func (m *Mover) tryShipping(o *plan.Preflight, t *plan.Task) Next {
+	if t.Record.Shipment.Trial {
+		if stuck := m.StuckShipment(t.Volume); stuck != nil {
+			return heldBy(stuck)
+		}
+		return describeShipment(t.Record.Shipment)
+	}
+	to := firstReceiver(t)
+	if !m.mayShip(t.Volume) || !to.Node.Online() {
+		return m.awaitShippingTurn("try a shipment to " + to.Node.Name)
+	}
+	step := m.openShipment(o, t.Volume, trialSnapshot, to)
+	step.Record.Shipment.Trial = true
+	return step.as(v1alpha1.VolumeWaiting, describeShipment(step.Record.Shipment).Message)
+}

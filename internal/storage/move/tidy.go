@@ -1,0 +1,71 @@
+package move
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/decant-project/decant/internal/recheck"
+	"github.com/decant-project/decant/internal/seq"
+	"github.com/decant-project/decant/internal/state"
+)
+
+// Tidying takes back what decant has left for nodes that are gone, or that stay after all.
+type Tidying struct {
+	// Overrides are for nodes that no longer leave. The affinity controller can bring one back when it replaces a PV.
+	Overrides []Call
+	// Damaged hosts lose their closure, and those to Reopen get their settings back.
+	Damaged, Reopen []*state.Host
+	// Forget are the hosts that are gone for good, and whose records nothing needs.
+	Forget []*state.Host
+	// Kept are those that stay in LINSTOR only because a volume's copy may be empty.
+	Kept map[*state.Host]*state.Volume
+}
+
+// Tidy does the overrides first, since only the closures bring a pass back to them.
+func (m *Mover) Tidy() Tidying {
+	t := Tidying{Overrides: m.staleOverrides(), Kept: map[*state.Host]*state.Volume{}}
+	if len(t.Overrides) > 0 {
+		m.Recheck.In(recheck.Soon)
+		return t
+	}
+	for _, h := range m.Hosts {
+		switch {
+		case h.ClosureErr != nil && !h.ClosedByOthers && h.Outage == nil:
+			t.Damaged = append(t.Damaged, h)
+		case h.BackInService():
+			t.Reopen = append(t.Reopen, h)
+		case !h.Departed():
+		case h.Called || h.Machine != nil || h.Kube != nil || h.Managed || !h.Offline():
+			m.Recheck.In(recheck.Later)
+		// A host that left without proof may have disks that can be recovered, so its records stay until a person declares it lost.
+		case slices.ContainsFunc(m.StoredOn(h), func(v *state.Volume) bool { return m.busy[v.Name] || !h.Proved() && v.DependsOn(h) }):
+		case slices.ContainsFunc(m.StoredOn(h), (*state.Volume).MayStartEmpty):
+			t.Kept[h] = seq.Find(m.StoredOn(h), (*state.Volume).MayStartEmpty)
+		default:
+			t.Forget = append(t.Forget, h)
+		}
+	}
+	return t
+}
+
+// StoredOn returns the volumes that have a replica or a snapshot on a host.
+func (m *Mover) StoredOn(h *state.Host) []*state.Volume {
+	return seq.Filter(m.Volumes, func(v *state.Volume) bool { return v.On(h.Name) != nil || v.HasSnapshotOn(h) })
+}
+
+// staleOverrides finds one at most for each PV, since a second patch would conflict with the first.
+func (m *Mover) staleOverrides() (calls []Call) {
+	current := seq.Map(m.Active(), (*state.Outage).OverrideKey)
+	for _, resource := range slices.Sorted(maps.Keys(m.PVs)) {
+		for _, pv := range m.PVs[resource] {
+			stale := func(key string) bool {
+				return strings.HasPrefix(key, state.OverridePrefix) && !slices.Contains(current, key)
+			}
+			if key := seq.Find(slices.Sorted(maps.Keys(pv.Annotations)), stale); key != "" {
+				calls = append(calls, Call{Op: DropOverride, PV: pv, Key: key})
+			}
+		}
+	}
+	return calls
+}
