@@ -105,7 +105,7 @@ type Move struct {
 	Blind bool `json:"blind,omitempty"`
 	// Staged says that the target is made without a disk, and gets one when it is connected.
 	Staged bool `json:"staged,omitempty"`
-	// QuorumOff says that decant keeps LINSTOR from turning the volume's quorum on, until the target is proven.
+	// QuorumOff says that decant keeps LINSTOR from turning the volume's quorum on, until the target is proven and no holder is in maintenance.
 	QuorumOff bool `json:"quorumOff,omitempty"`
 	// Up is when the target was first seen running with its disk.
 	Up time.Time `json:"up,omitzero"`

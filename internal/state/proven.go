@@ -129,6 +129,15 @@ func (v *Volume) HasQuorum(present func(*linstor.Replica) bool) bool {
 	return v.Quorum().Reached(v.Replicas, present)
 }
 
+// MayRefuseQuorum returns a lone survivor in use that runs without the quorum which is set; nil if there is none.
+// LINSTOR sets it when a pod attaches on a third node. DRBD refuses that, and every new connection with it.
+func (v *Volume) MayRefuseQuorum() *linstor.Replica {
+	if v.HasQuorum(func(r *linstor.Replica) bool { return r.Diskful() && v.InTouch(r) }) || slices.ContainsFunc(v.Replicas, (*linstor.Replica).Tiebreaker) {
+		return nil
+	}
+	return seq.Find(v.Disks(), func(r *linstor.Replica) bool { return r.Used() && r.Quorate && len(r.ConnectedTo) == 0 })
+}
+
 // InTouch reports whether a replica takes part in the quorum, which it can while its satellite is offline.
 func (v *Volume) InTouch(r *linstor.Replica) bool {
 	return !v.Offline(r) || v.peerThatSees(r.Node) != nil

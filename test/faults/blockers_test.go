@@ -263,6 +263,9 @@ func couldTake(r *rig.Rig, node string, v *world.Volume, leaving string) bool {
 		isSick(r, definition) {
 		return false
 	}
+	if slices.ContainsFunc(definition.Replicas, func(source linstorsim.Replica) bool { return source.RefusesQuorum }) {
+		return false
+	}
 	// Other volumes may have been promised the room first.
 	var needed world.Bytes
 	for i := range r.World.Volumes {

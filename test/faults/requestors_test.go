@@ -3,9 +3,11 @@ package faults
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/linstorsim"
@@ -120,7 +122,7 @@ func cannotReturn(t *trial, r *rig.Rig) (nodes []string) {
 		behind := slices.ContainsFunc(r.World.Volumes, func(v world.Volume) bool {
 			definition := definitionOf(r, &v)
 			replica, _ := definition.Replica(node)
-			return replica.Diskful && (!replica.Good() || hasBrokenLink(definition))
+			return replica.Diskful && (!replica.Good() || hasBrokenLink(definition)) || holdsSyncPlace(record, definition)
 		})
 		blocked := slices.ContainsFunc(record.Status.Blockers, func(blocker v1alpha1.Blocker) bool { return isTrue(r, node, blocker) })
 		if isSound(r, node) && !behind && !blocked && !isUnreachable(r.Node(node)) {
@@ -129,4 +131,10 @@ func cannotReturn(t *trial, r *rig.Rig) (nodes []string) {
 		nodes = append(nodes, node)
 	}
 	return nodes
+}
+
+// holdsSyncPlace reports whether a returning node says that it waits for other copies, and this volume's has lost its source.
+func holdsSyncPlace(record *v1alpha1.NodeEvacuation, definition linstorsim.Definition) bool {
+	waits := slices.ContainsFunc(record.Status.Conditions, func(c metav1.Condition) bool { return strings.Contains(c.Message, "until their source is back") })
+	return waits && len(definition.DiskfulNodes()) > 1 && !slices.ContainsFunc(definition.Replicas, usable)
 }

@@ -64,6 +64,9 @@ func awaitsDeletion(record *v1alpha1.NodeEvacuation) bool {
 // That wait starts again if the affinity controller replaces the PV meanwhile.
 const lossesTakeEffect = 6 * time.Minute
 
+// slowestBoot is how long an accepted loss also waits for a node that has gone down in its maintenance.
+const slowestBoot = 30 * time.Minute
+
 // checkRemedies accepts each loss that a blocker offers as its way out, and fails the trial if that blocker stays.
 func checkRemedies(t *trial, r *rig.Rig) {
 	accepted := map[*clusterv1.Machine][]string{}
@@ -75,6 +78,11 @@ func checkRemedies(t *trial, r *rig.Rig) {
 	}
 	if len(accepted) == 0 {
 		return
+	}
+	if slices.ContainsFunc(r.Nodes(), func(node *corev1.Node) bool {
+		return isUnreachable(node) && node.Annotations[v1alpha1.MaintainStatusAnnotation] != ""
+	}) {
+		r.Run(slowestBoot)
 	}
 	r.Run(lossesTakeEffect)
 	mustBeEmpty(t, "promises broken after a loss was accepted", r.Verdict())

@@ -141,6 +141,7 @@ func (r *replica) truth() Replica {
 		Reported: r.shownState(), Empty: slices.ContainsFunc(r.disks, (*disk).empty), Port: r.port,
 		Holed:  slices.ContainsFunc(r.disks, func(k *disk) bool { return k.holed }),
 		Linked: mapped(r.linked, func(peer *replica) string { return peer.node.name }), Quorum: r.running() && r.hasQuorum(),
+		RefusesQuorum: r.refusesQuorum(r.def.props[PropQuorum]),
 	}
 	if r.pool != nil {
 		t.Pool, t.SharedSpace = r.pool.name, r.pool.space.shared

@@ -125,6 +125,8 @@ type Replica struct {
 	Linked []string
 	// Quorum is whether it is running and has quorum, or needs none.
 	Quorum bool
+	// RefusesQuorum is whether DRBD has turned the definition's quorum setting down, and so learns of no new peer.
+	RefusesQuorum bool
 	// Port is zero without DRBD.
 	Port int
 	// Syncing is whether it is the target of a copy, also one that is stuck.

@@ -107,9 +107,13 @@ func (r *Referee) endMaintenances() {
 	}
 }
 
+// isBehind reports whether a node lacks writes that can still reach it. Those on a disk whose loss was accepted never will.
 func (r *Referee) isBehind(node string) bool {
 	for _, v := range r.linstor.volumes {
-		if replica, _ := v.Replica(node); hasDisk(replica) && !replica.Good() && !v.Deleting && !slices.Contains(v.targets, replica.Node) {
+		ahead := slices.ContainsFunc(v.Replicas, func(peer linstorsim.Replica) bool {
+			return peer.Good() && (peer.Host == linstorsim.HostUp || !r.kube.accepts(r.kube.machineOn(peer.Node), v.Name, ""))
+		})
+		if replica, _ := v.Replica(node); ahead && hasDisk(replica) && !replica.Good() && !v.Deleting && !slices.Contains(v.targets, replica.Node) {
 			return true
 		}
 	}

@@ -31,7 +31,7 @@ func (m *Mover) tendMove(v *state.Volume) *Step {
 		return store(v, record)
 	case target != nil && target.SkipsDisk && target.UpToDate():
 		return do(v, Call{Op: UnskipTarget})
-	case !v.Copying() && (v.Exposed || !v.Proven(target)) && !v.Doomed():
+	case !v.Copying() && (v.Exposed || !v.Proven(target) || record.Move.QuorumOff) && !v.Doomed():
 		return nil
 	case !v.Copying():
 		return m.finishMove(v, target)
@@ -68,7 +68,8 @@ func (m *Mover) noteTarget(v *state.Volume, target *linstor.Replica) ledger.Move
 		move.Up, move.Proven, move.Used = time.Time{}, false, false
 	case target.Reported():
 		move.Up, move.Proven = cmp.Or(move.Up, m.ReadAt), move.Proven || v.Proven(target)
-		move.QuorumOff = move.QuorumOff && !move.Proven
+		// Beside the dead holder's vote, quorum would depend on a node that is about to go down.
+		move.QuorumOff = move.QuorumOff && (!move.Proven || slices.ContainsFunc(v.Live(), func(r *linstor.Replica) bool { return v.Hosts[r.Node].Away() }))
 	}
 	move.Used = v.TargetUsed(move)
 	return move

@@ -10,6 +10,7 @@ import (
 	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/linstor"
 	"github.com/decant-project/decant/internal/seq"
+	"github.com/decant-project/decant/internal/state"
 	"github.com/decant-project/decant/internal/storage/move"
 	"github.com/decant-project/decant/internal/storage/plan"
 	"github.com/decant-project/decant/test/sketch"
@@ -173,4 +174,39 @@ var _ = DescribeTable("The satellite of a Machine that is gone",
 		c.Volume("db", "n1")
 		c.HostByName["n1"].Closure.Proved = true
 	}, true),
+)
+
+var _ = DescribeTable("A node without a satellite",
+	func(age time.Duration, drained, done bool) {
+		c := sketch.New("n1", "n2")
+		c.Hosts = c.Hosts[1:]
+		delete(c.HostByName, "n1")
+		c.Node("n1").CreationTimestamp.Time = sketch.Now.Add(-age)
+		if o := c.Remove("n1"); drained {
+			o.Stage = state.Drained
+		}
+		moves, _ := evacuate(c)
+		Expect(moves.Drainable).To(BeTrue())
+		Expect(moves.Done).To(Equal(done))
+	},
+	Entry("goes at once", time.Hour, false, true),
+	Entry("is held through its drain if it has just joined", time.Minute, false, false),
+	Entry("goes after that drain", time.Minute, true, true),
+)
+
+var _ = DescribeTable("Quorum that was kept off for a missing replica",
+	func(survivorHandedOver bool) {
+		c := sketch.New("n1", "n2", "n3")
+		v := c.Volume("db", "n1", "n2").UsedOn("n2")
+		v.Record.Wanted = 2
+		v.Moving("", "n3")
+		v.Record.Move.QuorumOff = true
+		c.PowerOff("n1")
+		if survivorHandedOver {
+			c.Maintain("n2", state.HandedOver)
+		}
+		Expect(move.New(plan.New(c.Take())).UpkeepSteps()).To(ConsistOf(And(records("Move.Proven", true), records("Move.QuorumOff", survivorHandedOver))))
+	},
+	Entry("goes back to LINSTOR once that is proven", false),
+	Entry("stays off while the survivor may go down", true),
 )

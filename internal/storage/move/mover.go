@@ -128,7 +128,7 @@ func (m *Mover) Evacuate(o *plan.Preflight) Moves {
 
 	moves := m.closing(o, done)
 	// The drain comes before the release, so a node on which nothing depends is drainable, whatever else was found.
-	moves.Steps, moves.Recheck, moves.Next, moves.Drainable, moves.Done = steps, timer.Due, next, drainable || done, done
+	moves.Steps, moves.Recheck, moves.Next, moves.Drainable, moves.Done = steps, timer.Due, next, drainable || done, done && !m.MayYetJoin(o)
 	if moves.Progress = m.nextProgress(o); o.NeedsSlot() && !o.HoldsSlot() {
 		moves.Progress.Admitted = m.Now
 	}

@@ -48,7 +48,13 @@ func (m *Mover) Report(o *plan.Preflight, moves Moves) Report {
 		LastProgress: seq.Latest(moves.Progress.Admitted, moves.Progress.DrainReleased, moves.Progress.Dead),
 	}
 	findings := o.Findings()
+	if moves.Drainable && m.MayYetJoin(o) {
+		report.Waits = append(report.Waits, "waiting for the drain, since the node is new and its satellite may yet register")
+	}
 	for _, t := range o.Tasks {
+		if wait := m.refillWait(t.Volume); wait != "" && o.At(state.Returning) && !m.busy[t.Name] {
+			report.Waits = append(report.Waits, "the missing replica of "+t.Label()+" is "+wait)
+		}
 		next, advanced := moves.Next[t]
 		if !advanced {
 			next = m.standing(o, t)

@@ -151,5 +151,6 @@ func checkCaughtUp(o *Preflight, v *state.Volume) *state.Finding {
 	case !v.Complete(here) || unmet:
 		return state.Wait(v.Label(), catchingUp, v.Label(), here.Node)
 	}
-	return nil
+	// The peer that took the writes may have gone before the two have met.
+	return NoCurrentCopy(v)
 }

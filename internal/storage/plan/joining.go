@@ -28,6 +28,11 @@ func (p *Plan) awaitJoining(o *Preflight, t *Task) *state.Finding {
 	return nil
 }
 
+// MayYetJoin reports whether a removed node is so new that its satellite could still register, and get replicas, during its drain.
+func (p *Plan) MayYetJoin(o *Preflight) bool {
+	return !o.Returns && o.Held && !o.DrainOver() && o.Host == nil && o.Successor == nil && len(p.Hosts) > 0 && p.comingUp(o.Machine)
+}
+
 func newer(a, b clusterapi.Machine) bool { return a.CreationTimestamp.After(b.CreationTimestamp.Time) }
 
 func (p *Plan) comingUp(m clusterapi.Machine) bool {

@@ -118,6 +118,20 @@ var _ = Describe("The removal of n1, which shares db with n2", func() {
 	)
 })
 
+var _ = DescribeTable("A dead holder's lone survivor in use, which a pod on a third node cannot reach,",
+	func(quorum, remedy string) {
+		c := sketch.New("n1", "n2", "n3")
+		v := c.Volume("db", "n1", "n2").UsedOn("n2")
+		v.Add("n3").Flags, v.Props[linstor.QuorumProp] = []string{"DRBD_DISKLESS"}, quorum
+		v.Cut("n3")
+		c.PowerOff("n1")
+		v.On("n2").Quorate = true
+		Expect(plan.NoTarget(c.Take().Volumes[0], &plan.Exclusions{Refused: true})).To(finding(v1alpha1.BlockerNoTarget, remedy))
+	},
+	Entry("needs the quorum off that DRBD refuses", "majority", "set-property db DrbdOptions/Resource/quorum off"),
+	Entry("has another fault if quorum is off", "off", "look at LINSTOR's error reports"),
+)
+
 var _ = Describe("The room in the pools", func() {
 	It("is packed where spreading would leave a volume without", func() {
 		c := sketch.New("n1", "n2", "n3")
@@ -204,4 +218,9 @@ var _ = DescribeTable("A maintenance of n1",
 		c.Volume("db", "n1", "n2").UsedOn("n2").On("n1").DiskStates[0] = "Inconsistent"
 		o.Stage = state.Returning
 	}, finding("", "catching up")),
+	Entry("is not over if the peer that took the writes has died before they met", func(c *sketch.Cluster, o *state.Outage) {
+		c.Volume("db", "n1", "n2")
+		c.PowerOff("n2")
+		o.Stage = state.Returning
+	}, finding(v1alpha1.BlockerPeerUnhealthy, "needs its replica on n2")),
 )

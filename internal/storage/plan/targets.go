@@ -214,6 +214,10 @@ func NoTarget(v *state.Volume, excluded *Exclusions) *state.Finding {
 	if excluded.Refused {
 		remedy = "decant tries again; look at LINSTOR's error reports"
 	}
+	if remedy = cmp.Or(excluded.remedy, remedy); excluded.Refused && v.MayRefuseQuorum() != nil {
+		remedy = fmt.Sprintf("DRBD on %s takes no new peer while it refuses the quorum that LINSTOR has turned on, so until the copy is made, run: "+
+			"linstor resource-definition set-property %s %s off", v.MayRefuseQuorum().Node, v.Name, linstor.QuorumProp)
+	}
 	return state.Blocked(v1alpha1.BlockerNoTarget, v.Label(), "no node can take a replica of %s (%s); %s, %s",
-		v.Label(), excluded, cmp.Or(excluded.remedy, remedy), state.OrAccept(v.Label()))
+		v.Label(), excluded, remedy, state.OrAccept(v.Label()))
 }
