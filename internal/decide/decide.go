@@ -39,16 +39,22 @@ type Outcome struct {
 func Decide(s *state.Snapshot) *Decision {
 	d := Preflight(s)
 	grants := budget.Admit(s.Limits, append(seq.Map(d.Outcomes, (*Outcome).queueClaim), s.OtherClaims...))
-	for _, o := range slices.SortedStableFunc(slices.Values(d.Outcomes), d.byFirstChoice) {
+	for _, o := range d.inOrderOfChoice() {
 		d.Serve(o, grants[o.ID], !o.Frozen)
 	}
 	return d
 }
 
-// byFirstChoice orders the outages for a volume that they share, and for the places under the sync caps. One whose node
+// inOrderOfChoice orders the outages for a volume that they share, and for the places under the sync caps. One whose node
 // has yet to be closed comes last: that write may fail in every pass, and what it was given would then go unused.
-func (d *Decision) byFirstChoice(a, b *Outcome) int {
-	return cmp.Or(seq.TrueFirst(d.Closed(a.Preflight), d.Closed(b.Preflight)), seq.TrueFirst(!a.Returns, !b.Returns))
+func (d *Decision) inOrderOfChoice() []*Outcome {
+	closed := map[*Outcome]bool{}
+	for _, o := range d.Outcomes {
+		closed[o] = d.Closed(o.Preflight)
+	}
+	return slices.SortedStableFunc(slices.Values(d.Outcomes), func(a, b *Outcome) int {
+		return cmp.Or(seq.TrueFirst(closed[a], closed[b]), seq.TrueFirst(!a.Returns, !b.Returns))
+	})
 }
 
 // Preflight is Decide up to the queue: it plans every outage's volumes and VMs, and the upkeep.

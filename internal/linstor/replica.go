@@ -86,6 +86,14 @@ func (r *Replica) Behind() bool {
 	})
 }
 
+// Paused reports whether a volume of the replica has begun to catch up, and no peer is sending it anything.
+func (r *Replica) Paused() bool {
+	return slices.ContainsFunc(r.Replication, func(links map[string]string) bool {
+		states := slices.Collect(maps.Values(links))
+		return hasAny(states, "PausedSyncT") && !hasAny(states, "SyncTarget")
+	})
+}
+
 // Negotiating reports whether DRBD is finding out how a disk that has just been attached compares with its peers'.
 func (r *Replica) Negotiating() bool { return hasAny(r.DiskStates, "Negotiating") }
 

@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"slices"
@@ -186,6 +187,19 @@ var _ = Describe("A target", func() {
 		Expect(r.Volume("db").Props).To(HaveKeyWithValue(linstorsim.PropQuorum, "off"))
 		finish(r)
 		Expect(r.Volume("db").Props).NotTo(HaveKey(linstorsim.PropQuorumSetBy))
+	})
+
+	It("is filled once a person has turned off the quorum that an attach brought, and that the survivor refuses", func() {
+		r := start(`
+pools: [{name: a, nodes: [n1, n3], labels: {zone: a}}, {name: b, nodes: [n2], labels: {zone: b}}]
+volumes: [{name: db, replicas: [n1, n2], replicasOnDifferent: [zone], usedOn: n1, alsoUsedOn: [n2], access: SharedBlock}]`)
+		r.NodeDown("n1")
+		Expect(r.Workload.Delete(context.Background(), r.Node("n1"))).To(Succeed())
+		r.DeleteMachine("n1")
+		r.Run(15 * time.Minute)
+		Expect(r.Blockers("n1")).To(ConsistOf(HaveField("Message", ContainSubstring("set-property pvc-db DrbdOptions/Resource/quorum off"))))
+		Expect(r.Linstor.SetDefinitionProps("pvc-db", linstorsim.Props{linstorsim.PropQuorum: "off"})).To(Succeed())
+		finish(r)
 	})
 
 	It("stays the pod's node while the attach there is slow to connect", func() {

@@ -63,7 +63,7 @@ func acceptLoss(ctx context.Context, a *app.App, node string, subjects []string)
 	if err != nil {
 		return err
 	}
-	m, cluster, err := s.Removable(node)
+	machine, cluster, err := s.Removable(node)
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,6 @@ func acceptLoss(ctx context.Context, a *app.App, node string, subjects []string)
 	}
 	defer w.Close()
 
-	machine := m
 	r, err := findLosses(ctx, w, machine, subjects)
 	if err != nil {
 		return err

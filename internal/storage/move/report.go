@@ -48,7 +48,7 @@ func (m *Mover) Report(o *plan.Preflight, moves Moves) Report {
 		LastProgress: seq.Latest(moves.Progress.Admitted, moves.Progress.DrainReleased, moves.Progress.Dead),
 	}
 	findings := o.Findings()
-	if moves.Drainable && m.MayYetJoin(o) {
+	if !o.HoldsDrain && m.MayYetJoin(o) {
 		report.Waits = append(report.Waits, "waiting for the drain, since the node is new and its satellite may yet register")
 	}
 	for _, t := range o.Tasks {

@@ -149,7 +149,7 @@ func checkCaughtUp(o *Preflight, v *state.Volume) *state.Finding {
 		return state.Blocked(v1alpha1.BlockerNoGoodCopy, v.Label(), "the replica of %s on %s has nothing to catch up from; bring back %s",
 			v.Label(), here.Node, text.List(state.NodesOf(offline)))
 	case !v.Complete(here) || unmet:
-		return state.Wait(v.Label(), catchingUp, v.Label(), here.Node)
+		return catchingUp(v, here)
 	}
 	// The peer that took the writes may have gone before the two have met.
 	return NoCurrentCopy(v)

@@ -13,8 +13,6 @@ import (
 	"github.com/decant-project/decant/internal/text"
 )
 
-const catchingUp = "the replica of %s on %s is catching up; if it does not advance, look at drbdsetup status there"
-
 // UnhealthyPeer finds another replica that the outage would have to rely on, and cannot.
 func UnhealthyPeer(o *Preflight, v *state.Volume) (found *state.Finding) {
 	if len(v.Good(o.Satellite())) >= v.Wanted() {
@@ -48,9 +46,19 @@ func AwaitPeer(v *state.Volume, peer *linstor.Replica) *state.Finding {
 	case h.Departed() && !peer.Diskful():
 		return wait("%s must first get back the tiebreaker that it had on %s")
 	case h.Counts() && (peer.Receiving || peer.UpToDate() || h.Returning && !peer.LostDisk() || peer.Node == v.Record.Move.To):
-		return wait(catchingUp)
+		return catchingUp(v, peer)
 	}
 	return peerUnhealthy(v, peer)
+}
+
+// catchingUp waits for a replica's sync. DRBD can leave one paused for good after a link was cut, which no LINSTOR request ends.
+func catchingUp(v *state.Volume, r *linstor.Replica) *state.Finding {
+	if !r.Paused() || v.Hosts[r.Node].JustBack {
+		return state.Wait(v.Label(), "the replica of %s on %s is catching up; if it does not advance, look at drbdsetup status there", v.Label(), r.Node)
+	}
+	return state.Blocked(v1alpha1.BlockerCopyStalled, v.Label(),
+		"the replica of %[1]s on %[2]s has to catch up, and DRBD has paused that at %.0[3]f%%; if drbdsetup status there still says so, "+
+			"and nobody has paused it, then on %[2]s run: drbdadm disconnect %[4]s && drbdadm connect %[4]s", v.Label(), r.Node, r.Percent, v.Name)
 }
 
 func peerUnhealthy(v *state.Volume, peer *linstor.Replica) *state.Finding {

@@ -110,6 +110,10 @@ var _ = Describe("The removal of n1, which shares db with n2", func() {
 		Entry("by a cut link", func(_ *sketch.Cluster, v sketch.Volume) { v.UsedOn("n1").Cut("n2") }, v1alpha1.BlockerLinkDown, "between n1 and n2"),
 		Entry("by a peer's failed disk", func(_ *sketch.Cluster, v sketch.Volume) { v.UsedOn("n1").On("n2").DiskStates[0] = "Failed" },
 			v1alpha1.BlockerPeerUnhealthy, "on n2, which is Failed"),
+		Entry("by a peer whose sync DRBD has paused", func(_ *sketch.Cluster, v sketch.Volume) {
+			peer := v.UsedOn("n1").On("n2")
+			peer.DiskStates[0], peer.Replication[0]["n1"], peer.Receiving, peer.Percent = "Inconsistent", "PausedSyncT", true, 14.29
+		}, v1alpha1.BlockerCopyStalled, "on n2 has to catch up, and DRBD has paused that at 14%"),
 		Entry("by a user without a PV", func(_ *sketch.Cluster, v sketch.Volume) { v.UsedOn("n1").PVs = nil }, v1alpha1.BlockerInUseWithoutPV, "in use on n1"),
 		Entry("by a snapshot's last copy", func(_ *sketch.Cluster, v sketch.Volume) {
 			v.WithSnapshot("nightly", "n1").WithSnapshot("weekly", "n1", "n2")
@@ -216,6 +220,11 @@ var _ = DescribeTable("A maintenance of n1",
 	}),
 	Entry("is not over until its replicas have caught up", func(c *sketch.Cluster, o *state.Outage) {
 		c.Volume("db", "n1", "n2").UsedOn("n2").On("n1").DiskStates[0] = "Inconsistent"
+		o.Stage = state.Returning
+	}, finding("", "catching up")),
+	Entry("only waits for a replica that takes its data from one peer at a time", func(c *sketch.Cluster, o *state.Outage) {
+		here := c.Volume("db", "n1", "n2", "n3").UsedOn("n2").On("n1")
+		here.DiskStates[0], here.Replication[0] = "Inconsistent", map[string]string{"n2": "SyncTarget", "n3": "PausedSyncT"}
 		o.Stage = state.Returning
 	}, finding("", "catching up")),
 	Entry("is not over if the peer that took the writes has died before they met", func(c *sketch.Cluster, o *state.Outage) {
