@@ -57,6 +57,11 @@ func (m Machine) DrainOver() bool {
 	return deleting != nil && deleting.Reason == clusterv1.MachineDeletingWaitingForPreTerminateHookReason
 }
 
+// Updating reports whether Cluster API is updating the Machine in place, for which it waits for no hook.
+func (m Machine) Updating() bool {
+	return !m.Deleting() && meta.IsStatusConditionTrue(m.Status.Conditions, clusterv1.MachineUpdatingCondition)
+}
+
 // Outgoing reports whether a rollout or a scale-down is going to delete the Machine.
 func (m Machine) Outgoing() bool {
 	return m.Marked() || meta.IsStatusConditionFalse(m.Status.Conditions, clusterv1.MachineUpToDateCondition)

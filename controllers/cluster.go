@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -22,6 +23,7 @@ import (
 	"github.com/decant-project/decant/internal/automation"
 	"github.com/decant-project/decant/internal/background"
 	"github.com/decant-project/decant/internal/failover"
+	"github.com/decant-project/decant/internal/health"
 	"github.com/decant-project/decant/internal/metrics"
 	"github.com/decant-project/decant/internal/policy"
 	"github.com/decant-project/decant/internal/promotion"
@@ -44,6 +46,7 @@ var plugins = automation.Plugins{trigger.Plugin{}, failover.Plugin{}, promotion.
 // Workloads gives access to workload clusters, the local one among them.
 type Workloads interface {
 	GetUncachedClient(ctx context.Context, cluster client.ObjectKey) (client.Client, error)
+	GetRESTConfig(ctx context.Context, cluster client.ObjectKey) (*rest.Config, error)
 	// WatchNodes sees to it that changes to a cluster's Nodes reach a source of the ClusterReconciler. It is called often.
 	WatchNodes(ctx context.Context, cluster client.ObjectKey) error
 }
@@ -73,6 +76,8 @@ type ClusterReconciler struct {
 	WatchFilter string
 	// LocalNamespace is the manager's own, in which a local policy is honoured. Empty means that none is.
 	LocalNamespace string
+
+	gates health.Watches
 }
 
 // Reconcile makes one pass.
@@ -86,7 +91,7 @@ func (r *ClusterReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ct
 
 	runner := reconcile.Runner{
 		Client: r.Client, APIReader: r.APIReader, Clock: r.Clock, LocalNamespace: r.LocalNamespace,
-		Connect: r.Workloads.GetUncachedClient, WatchNodes: r.Workloads.WatchNodes,
+		Connect: r.Workloads.GetUncachedClient, WatchNodes: r.Workloads.WatchNodes, RESTConfig: r.Workloads.GetRESTConfig, Gates: &r.gates,
 		Linstor: r.Linstor, LinstorTransport: r.LinstorTransport, ParallelCalls: r.ParallelCalls, Jobs: r.Jobs, Plugins: plugins,
 	}
 	recheck, err := runner.Run(ctx, req.NamespacedName)

@@ -94,7 +94,7 @@ func machineChanged() predicate.Predicate {
 			return true
 		}
 		a, b := clusterapi.Machine{Machine: before}, clusterapi.Machine{Machine: after}
-		return a.Deleting() != b.Deleting() || a.NodeName() != b.NodeName() || a.DrainOver() != b.DrainOver() ||
+		return a.Deleting() != b.Deleting() || a.NodeName() != b.NodeName() || a.DrainOver() != b.DrainOver() || a.Updating() != b.Updating() ||
 			!maps.Equal(a.Annotations, b.Annotations) || !maps.Equal(a.Labels, b.Labels)
 	}}
 }

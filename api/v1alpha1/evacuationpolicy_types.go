@@ -116,6 +116,14 @@ type EvacuationPolicySpec struct {
 	// +kubebuilder:validation:MaxItems=16
 	Windows []Window `json:"windows,omitempty"`
 
+	// gates are checks of your own that hold the next node until they pass. They hold nothing that has begun, and no node that is down.
+	//
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=16
+	Gates []HealthGate `json:"gates,omitempty"`
+
 	// maxConcurrentSyncs is how many copies decant runs at once in a cluster. 0 is unlimited. The default is 8.
 	//
 	// +optional

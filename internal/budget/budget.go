@@ -50,6 +50,8 @@ type Grant struct {
 	Position int
 	// Wait names the limit that a queued node waits for, or that keeps an admitted one from its drain or its hand-over.
 	Wait string
+	// AtGates says that nothing but the policy's gates can keep the node waiting. It is true of one claim at most.
+	AtGates bool
 }
 
 // Admit answers claims. Removals are served in the order given.
@@ -60,7 +62,7 @@ func Admit(cluster Cluster, claims []Claim) map[types.UID]Grant {
 
 	// A maintenance is checked against the nodes that are out, so it cannot be admitted together with another node.
 	var admitted []Claim
-	queued, slotsGone := 0, false
+	queued, slotsGone, atGates := 0, false, ""
 	for _, claim := range inFairOrder(claims) {
 		takesOver := claim.isRemoval() && !claim.Stuck && slices.Contains(holders, claim.Node)
 		if claim.Exempt || claim.Holder || takesOver || claim.Stuck {
@@ -84,12 +86,19 @@ func Admit(cluster Cluster, claims []Claim) map[types.UID]Grant {
 		case wait == "" && len(admitted) > 0 && (!claim.isRemoval() || !admitted[0].isRemoval()):
 			wait = fmt.Sprintf("behind %s, which is being admitted", admitted[0].Node)
 		}
+		gated := wait == "" && cluster.gated(claim)
+		next := gated && atGates == ""
+		if next {
+			atGates, wait = claim.Node, cluster.Health.waitFor(claim)
+		} else if gated {
+			wait = fmt.Sprintf("behind %s (gates)", atGates)
+		}
 		if wait != "" {
 			queued++
-			grants[claim.ID] = Grant{Position: queued, Wait: wait}
+			grants[claim.ID] = Grant{Position: queued, Wait: wait, AtGates: next}
 			continue
 		}
-		grants[claim.ID] = Grant{Admitted: true}
+		grants[claim.ID] = Grant{Admitted: true, AtGates: next}
 		if admitted = append(admitted, claim); !slices.Contains(holders, claim.Node) {
 			holders = append(holders, claim.Node)
 		}

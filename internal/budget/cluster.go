@@ -15,6 +15,8 @@ type Cluster struct {
 	MaxUnavailable *int
 	// Closed says why no node may be admitted now; empty if one may.
 	Closed string
+	// Health is nil if the policy has no gates.
+	Health *Health
 }
 
 // Node is one Kubernetes Node.

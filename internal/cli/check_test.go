@@ -242,3 +242,23 @@ var _ = Describe("check", func() {
 		}, 0, "n3 has storage but no Machine"),
 	)
 })
+
+// gateOn gives the policy a gate named db, on one Node.
+func (d *desk) gateOn(node, expression string) {
+	d.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) {
+		spec.Gates = []v1alpha1.HealthGate{{Name: "db", Objects: &v1alpha1.ObjectCheck{APIVersion: "v1", Kind: "Node", Name: node, Expression: expression}}}
+	})
+}
+
+var _ = DescribeTable("check, with a gate,",
+	func(node, expression string, want OmegaMatcher) {
+		d := parse(healthy)
+		d.install()
+		d.gateOn(node, expression)
+		d.Run(time.Second)
+		Expect(d.run("check")).To(want)
+	},
+	Entry("says that it passes", "n1", "true", exit(0, "all pass")),
+	Entry("warns if it holds", "n1", "false", exit(0, "gate db holds")),
+	Entry("fails if it cannot be evaluated", "n9", "true", exit(2, "it chooses no Node")),
+)

@@ -48,6 +48,7 @@ volumes: [{name: db, size: 10Gi, replicas: [n1, n2]}]`)
 		Entry("a maintenance with the slot", "behind o1 (maxConcurrentEvacuations)", "Waiting", func() { d.Maintain("o1", "{clusterName: lab}") }),
 		Entry("a closed window", "windows opens at", "Waiting", func() { setWindow("0 3 29 2 *") }),
 		Entry("an invalid window", "the policy is invalid: spec.windows[0]", "Waiting", func() { setWindow("0 25 * * *") }),
+		Entry("a gate", "gate db holds: its expression is false for Node o1", "Waiting", func() { d.gateOn("o1", "false") }),
 		Entry("the last schedulable node, unless a rollout surges", "last schedulable node", "CanGo", func() { cordon("n2", "n3", "o1") }),
 		Entry("the control plane's quorum", "no quorum", "Waiting", func() {
 			for _, node := range []string{"n1", "o1"} {

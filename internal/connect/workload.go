@@ -88,10 +88,15 @@ func (w *workload) findPort(ctx context.Context, key client.ObjectKey, number in
 	if i < 0 {
 		return servicePort{}, fmt.Errorf("the Service %s has no port %s; check linstor.service.port", key, wanted)
 	}
+	return portOf(service, i), nil
+}
+
+func portOf(service *corev1.Service, index int) servicePort {
+	port := service.Spec.Ports[index]
 	return servicePort{
-		service: key, selector: labels.Set(service.Spec.Selector).String(),
-		name: ports[i].Name, number: ports[i].Port, target: ports[i].TargetPort,
-	}, nil
+		service: client.ObjectKeyFromObject(service), selector: labels.Set(service.Spec.Selector).String(),
+		name: port.Name, number: port.Port, target: port.TargetPort,
+	}
 }
 
 // readyPod returns the same pod for as long as the Service's ready pods stay the same.

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -19,6 +21,7 @@ import (
 	"github.com/decant-project/decant/internal/background"
 	"github.com/decant-project/decant/internal/connect"
 	"github.com/decant-project/decant/internal/decide"
+	"github.com/decant-project/decant/internal/health"
 	"github.com/decant-project/decant/internal/linstor"
 	"github.com/decant-project/decant/internal/maintenance"
 	"github.com/decant-project/decant/internal/observe"
@@ -36,7 +39,7 @@ const (
 	outdatedInterval = 500 * time.Millisecond
 )
 
-// Runner runs passes. It keeps nothing between them but the calls that are still running.
+// Runner runs passes. It keeps nothing between them but the calls that are still running, and for how long the gates have passed.
 type Runner struct {
 	Client    client.Client
 	APIReader client.Reader
@@ -47,12 +50,15 @@ type Runner struct {
 	Connect func(ctx context.Context, cluster client.ObjectKey) (client.Client, error)
 	// WatchNodes sees to it that changes to a cluster's Nodes bring a pass.
 	WatchNodes func(ctx context.Context, cluster client.ObjectKey) error
+	// RESTConfig gives the access that a port-forward needs.
+	RESTConfig func(ctx context.Context, cluster client.ObjectKey) (*rest.Config, error)
 	// Linstor may be nil. The policy's URL is then reached over LinstorTransport.
 	Linstor          connect.Connector
 	LinstorTransport http.RoundTripper
 	ParallelCalls    int
 	// Jobs may be nil. Every call is then waited for.
 	Jobs    *background.Jobs
+	Gates   *health.Watches
 	Plugins automation.Plugins
 }
 
@@ -68,6 +74,8 @@ type pass struct {
 	removals, maintenances []*status.Entry
 	// inService are the Machines that need no exemption from remediation.
 	inService []clusterapi.Machine
+	// atGates is the outage that only the policy's gates can hold; empty if there is none.
+	atGates types.UID
 	// restoring says that a VM has yet to be started again.
 	restoring bool
 	recheck   recheck.Timer
@@ -88,6 +96,7 @@ func (r *Runner) Run(ctx context.Context, key client.ObjectKey) (time.Duration, 
 	if err := p.work(ctx); err != nil {
 		p.holdAll(ctx, err)
 	}
+	p.watchGates(ctx)
 	p.liftExemptions(ctx)
 	p.note(p.automation.Finish(ctx))
 	p.note(p.status.Publish(ctx, p.removals, p.maintenances))
@@ -132,7 +141,9 @@ func (p *pass) act(ctx context.Context, d *decide.Decision, writer *apply.Writer
 	})
 	p.status.UpkeepErr = p.noted(outage.Upkeep(ctx, d, writer, runs))
 	for i, o := range d.Outages {
-		p.serve(ctx, entries[o], runs[i])
+		if p.serve(ctx, entries[o], runs[i]); runs[i].Grant.AtGates {
+			p.atGates = o.ID
+		}
 	}
 	due := d.NextPass(writer.Recheck)
 	p.recheck.In(due)

@@ -140,7 +140,7 @@ func (p *pass) takeSnapshot(ctx context.Context) (*state.Snapshot, *apply.Writer
 		return nil, nil, nil, err
 	}
 	p.recheck.At(opening, p.Now)
-	in.Upkeep, in.Survey = p.keepsUp(), p.status.NeedsSurvey()
+	in.Upkeep, in.Survey, in.Limits.Health = p.keepsUp(), p.status.NeedsSurvey(), p.Gates.Answer(p.Key, p.Limits().Spec.Gates, p.Now)
 	entries := map[*state.Outage]*status.Entry{}
 	for i, e := range slices.Concat(removals, requests) {
 		entries[in.Outages[i]], in.Outages[i].Frozen = e, in.Outages[i].Frozen || e.Standstill != ""

@@ -160,6 +160,9 @@ func newQueue(s *state.Snapshot, limits *v1alpha1.EvacuationPolicySpec, question
 	claims := append(seq.Map(s.Outages, func(o *state.Outage) budget.Claim { return o.Claim }), s.OtherClaims...)
 	q := queue{limits: limits, cluster: s.Limits, taints: map[string][]string{}}
 	q.holders = seq.Filter(claims, func(claim budget.Claim) bool { return (claim.Holder || claim.Parked) && !question.asks(claim.ID) })
+	if question.GateWait != "" {
+		q.cluster.Health = &budget.Health{Wait: question.GateWait}
+	}
 	for _, node := range s.Limits.Nodes {
 		q.taints[node.Name] = node.Taints
 	}

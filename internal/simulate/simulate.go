@@ -26,6 +26,8 @@ type Question struct {
 	PolicyOf func(clusterapi.Machine) *v1alpha1.EvacuationPolicy
 	// Request is a maintenance of the cluster that is checked as if it were admitted now.
 	Request *maintenance.Maintenance
+	// GateWait is what the policy's gates hold a node for now; empty if they pass.
+	GateWait string
 }
 
 func (q Question) asks(id types.UID) bool {

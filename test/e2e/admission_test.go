@@ -57,6 +57,7 @@ spec: {`+spec+`}`), policy)).To(Succeed())
 			Entry(nil, "windows: [{schedule: '0 22 * * 7', duration: 6h, timeZone: Europe/Vienna}, {schedule: ' */15 1-3 1,15 JAN-jun Fri-Sun ', duration: 1m}]"),
 			Entry(nil, "windows: [{schedule: '0 22 ? * 1-5/2', duration: 6h, timeZone: ' UTC '}, {schedule: '05 09 * * *', duration: 1h, timeZone: ''}]"),
 			Entry(nil, "triggers: {rules: [{name: a, conditions: [KernelDeadlock, ' Ready = unknown , 1h30m ']}]}"),
+			Entry(nil, "gates: [{name: a, alerts: {url: 'https://example.com/prometheus/'}}, {name: b, for: 0s, alerts: {service: {namespace: c, name: d}}}]"),
 			Entry(nil, "offlineGracePeriod: 1h30m, attachedVolumeReattachTimeout: 0s"),
 			Entry(nil, "machineSelector: {matchExpressions: [{key: disks, operator: Exists}]}"),
 			Entry(nil, "linstor: {url: 'https://linstor.example.com:3371/'}"),
@@ -80,6 +81,10 @@ spec: {`+spec+`}`), policy)).To(Succeed())
 			Entry(nil, "triggers: {rules: [{name: a, conditions: ['Ready=Unknown,1d']}]}", "no unit for days"),
 			Entry(nil, "windows: [{schedule: '*/0 * * * *', duration: 1h}]", "the first field is the minute"),
 			Entry(nil, "maintenanceExpiry: 2d", "no unit for days"),
+			Entry(nil, "gates: [{name: a}]", "set either objects or alerts"),
+			Entry(nil, "gates: [{name: a, alerts: {}}]", "set either url or service"),
+			Entry(nil, "gates: [{name: a, alerts: {url: 'prometheus:9090'}}]", "must be http://HOST"),
+			Entry(nil, "gates: [{name: a, objects: {apiVersion: v1, kind: Secret, expression: 'true'}}]", "a gate reads no Secrets"),
 		)
 
 		DescribeTable("refuses", func(ctx SpecContext, fields, named string) {

@@ -175,7 +175,10 @@ volumes: [{name: db, replicas: [n1], usedOn: n1, localOnly: true}]
 
 	policy := &v1alpha1.EvacuationPolicy{
 		ObjectMeta: metav1.ObjectMeta{Namespace: controlplane.ManagerNamespace, Name: "local"},
-		Spec:       v1alpha1.EvacuationPolicySpec{Local: true, Linstor: v1alpha1.LinstorAccess{URL: l.Info.LinstorURL}},
+		Spec: v1alpha1.EvacuationPolicySpec{Local: true, Linstor: v1alpha1.LinstorAccess{URL: l.Info.LinstorURL}, Gates: []v1alpha1.HealthGate{{
+			Name: "spare", For: &metav1.Duration{},
+			Objects: &v1alpha1.ObjectCheck{APIVersion: "v1", Kind: "Node", Name: "n2", Expression: "'checked' in self.metadata.labels"},
+		}}},
 	}
 	Eventually(ctx, func() error { return l.Workload.Client.Create(ctx, policy) }).Should(Succeed())
 	plugin := func(arguments ...string) string {
@@ -183,6 +186,9 @@ volumes: [{name: db, replicas: [n1], usedOn: n1, localOnly: true}]
 		return run(filepath.Join(checkout, "bin/kubectl-decant"), append(arguments, "--namespace", controlplane.ManagerNamespace)...)
 	}
 	Expect(plugin("plan", "n1", "--maintenance", "--storage=Evacuate")).To(MatchRegexp(`default/db .* Copy +n2`))
+	plugin("drain", "n1", "--storage=Evacuate", "--wait=false")
+	Eventually(ctx, func() string { return plugin("status") }).Should(ContainSubstring("gate spare holds"))
+	run(l.Info.Kubectl, "label", "node", "n2", "checked=yes")
 	Expect(plugin("drain", "n1", "--storage=Evacuate", "--wait", "--timeout=4m")).To(ContainSubstring("safe to take down"))
 
 	definition, _ := l.Linstor.Definition("pvc-db")

@@ -2,12 +2,14 @@ package rig
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -100,6 +102,11 @@ func (m *manager) GetUncachedClient(_ context.Context, cluster client.ObjectKey)
 		return nil, fmt.Errorf("error getting uncached client: %w", clustercache.ErrClusterNotConnected)
 	}
 	return m.rig.gate.client(Workload, m.rig.workload), nil
+}
+
+// GetRESTConfig fails, since the rig's clusters are in memory.
+func (m *manager) GetRESTConfig(context.Context, client.ObjectKey) (*rest.Config, error) {
+	return nil, errors.New("the rig has no API server to forward a port through")
 }
 
 // WatchNodes starts a watch, whose first list brings a pass.

@@ -129,5 +129,6 @@ func (c change) ofMachineState() bool {
 		return true
 	}
 	before, after := clusterapi.Machine{Machine: c.before.(*clusterv1.Machine)}, clusterapi.Machine{Machine: c.after.(*clusterv1.Machine)}
-	return before.Deleting() != after.Deleting() || before.NodeName() != after.NodeName() || before.DrainOver() != after.DrainOver()
+	return before.Deleting() != after.Deleting() || before.NodeName() != after.NodeName() || before.DrainOver() != after.DrainOver() ||
+		before.Updating() != after.Updating()
 }

@@ -144,6 +144,158 @@ spec:
                 maxItems: 64
                 type: array
                 x-kubernetes-list-type: set
+              gates:
+                description: gates are checks of your own that hold the next node
+                  until they pass. They hold nothing that has begun, and no node that
+                  is down.
+                items:
+                  description: HealthGate is a check of your own that must pass before
+                    a node is admitted. One that cannot be evaluated holds.
+                  properties:
+                    alerts:
+                      description: alerts passes while no chosen alert is firing in
+                        a Prometheus.
+                      properties:
+                        ignore:
+                          additionalProperties:
+                            type: string
+                          description: ignore has the same form. An alert that matches
+                            any of them does not count.
+                          maxProperties: 16
+                          type: object
+                        match:
+                          additionalProperties:
+                            type: string
+                          description: match has a regular expression for each of
+                            some labels. Only an alert that matches them all counts.
+                            Left out, any does.
+                          maxProperties: 16
+                          type: object
+                        service:
+                          description: service is the Prometheus's Service in the
+                            workload cluster, which is reached by port-forward and
+                            plain HTTP.
+                          properties:
+                            name:
+                              description: name is the Service's name.
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be the name of a Service
+                                rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                            namespace:
+                              description: namespace is the Service's namespace.
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be the name of a namespace
+                                rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                            port:
+                              default: 9090
+                              description: port is one of the Service's ports. The
+                                default is 9090.
+                              format: int32
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                          required:
+                          - name
+                          - namespace
+                          type: object
+                        url:
+                          description: url is the address of the Prometheus, such
+                            as http://prometheus.example.com:9090. No credentials
+                            are sent.
+                          maxLength: 512
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be http://HOST[:PORT][/PATH] or the same
+                              with https, with no query and no credentials
+                            rule: self.matches('^https?://[^/?#@ ]+(/[^?# ]*)?$')
+                              && isURL(self)
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either url or service
+                        rule: has(self.url) != has(self.service)
+                    for:
+                      default: 1m
+                      description: for is how long it must pass without a break, once
+                        nothing else keeps the node waiting. The default is 1m.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as 30s, 5m or 48h; there
+                          is no unit for days
+                        rule: self == '0' || (self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
+                          && duration(self) >= duration('0s'))
+                    name:
+                      description: name is how the status refers to the gate.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be one word of letters, digits, dots, dashes
+                          and underscores
+                        rule: self.matches('^[A-Za-z0-9][-_.A-Za-z0-9]*$')
+                    objects:
+                      description: objects passes while an expression is true of chosen
+                        objects of the workload cluster.
+                      properties:
+                        apiVersion:
+                          description: apiVersion is that of the objects, such as
+                            apps/v1.
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        expression:
+                          description: expression is CEL, in which self is one object,
+                            such as self.status.readyReplicas == self.spec.replicas.
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                        kind:
+                          description: kind is that of the objects, such as StatefulSet.
+                            It cannot be Secret.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        name:
+                          description: name chooses only the objects of this name.
+                          maxLength: 253
+                          type: string
+                        namespace:
+                          description: namespace is where they are. Left out, it is
+                            any.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be the name of a namespace
+                            rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                        selector:
+                          description: selector chooses only the objects with these
+                            labels, as kubectl's -l does.
+                          maxLength: 1024
+                          type: string
+                      required:
+                      - apiVersion
+                      - expression
+                      - kind
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .kind
+                        message: a gate reads no Secrets
+                        rule: '!(self.apiVersion == ''v1'' && self.kind.lowerAscii()
+                          == ''secret'')'
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set either objects or alerts
+                    rule: has(self.objects) != has(self.alerts)
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               linstor:
                 description: |-
                   linstor says how to reach the cluster's LINSTOR controller. Left out, it is reached by port-forward

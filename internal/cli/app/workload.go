@@ -13,6 +13,7 @@ import (
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/internal/connect"
+	"github.com/decant-project/decant/internal/health"
 	"github.com/decant-project/decant/internal/linstor"
 	"github.com/decant-project/decant/internal/maintenance"
 	"github.com/decant-project/decant/internal/observe"
@@ -157,8 +158,16 @@ func (w *Workload) Play(ctx context.Context, seen *observe.Cluster, q simulate.Q
 	q.PolicyOf = func(m clusterapi.Machine) *v1alpha1.EvacuationPolicy {
 		return cmp.Or(w.Scope.PolicyOf(m), seen.InForce)
 	}
+	if len(q.Machines) > 0 || q.Request != nil {
+		q.GateWait = health.Wait(w.Gates(ctx, seen.Limits().Spec.Gates))
+	}
 	result, err := simulate.Play(ctx, seen, reader, q)
 	return result, w.looking(err)
+}
+
+// Gates takes one look at these gates, from this computer.
+func (w *Workload) Gates(ctx context.Context, gates []v1alpha1.HealthGate) []health.Result {
+	return health.Evaluate(ctx, gates, health.Cluster{Kube: w.Kube, Config: func(context.Context) (*rest.Config, error) { return w.Config, nil }})
 }
 
 func (w *Workload) looking(err error) error {

@@ -1,6 +1,8 @@
 package check
 
 import (
+	"context"
+
 	corev1 "k8s.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -44,4 +46,20 @@ func checkTriggers(triggers v1alpha1.Triggers, nodes []corev1.Node) []Finding {
 		return []Finding{policyCheck.warn("no Node has the condition %s, which a trigger waits for; check its spelling", text.List(unknown))}
 	}
 	return nil
+}
+
+// checkGates fails for a gate that cannot be evaluated, since that would hold every node for good.
+func checkGates(ctx context.Context, w *app.Workload) (findings []Finding) {
+	under := w.Scope.Governing(w.Cluster)
+	if under == nil || len(under.Spec.Gates) == 0 {
+		return nil
+	}
+	for _, result := range w.Gates(ctx, under.Spec.Gates) {
+		if result.Unknown {
+			findings = append(findings, gatesCheck.fail("%s", result.Holds))
+		} else if result.Holds != "" {
+			findings = append(findings, gatesCheck.warn("%s", result.Holds))
+		}
+	}
+	return gatesCheck.orOK(findings, "all pass")
 }
