@@ -77,7 +77,18 @@ func (c *Client) Hook(ctx context.Context, m Machine, policy string) error {
 		}
 	}
 	// A live Machine has progress only if clusterctl move copied it in mid-removal.
-	return c.patch(ctx, m, set, ledger.ProgressAnnotation)
+	return c.patch(ctx, m, set, ledger.ProgressAnnotation, ledger.UngovernedAnnotation)
+}
+
+// MarkUngoverned lets a Machine be deleted without hooks, or takes that back.
+func (c *Client) MarkUngoverned(ctx context.Context, m Machine, ungoverned bool) error {
+	switch {
+	case ungoverned == m.Ungoverned():
+		return nil
+	case ungoverned:
+		return c.patch(ctx, m, map[string]string{ledger.UngovernedAnnotation: "true"})
+	}
+	return c.patch(ctx, m, nil, ledger.UngovernedAnnotation)
 }
 
 // Annotate sets annotations.
@@ -93,7 +104,7 @@ func (c *Client) ReleaseDrain(ctx context.Context, m Machine, annotations map[st
 // Release takes both hooks off, with the annotations that go with them.
 func (c *Client) Release(ctx context.Context, m Machine) error {
 	return c.patch(ctx, m, nil, v1alpha1.PreDrainHookAnnotation, v1alpha1.PreTerminateHookAnnotation,
-		ledger.PolicyAnnotation, ledger.ProgressAnnotation)
+		ledger.PolicyAnnotation, ledger.ProgressAnnotation, ledger.UngovernedAnnotation)
 }
 
 // ExemptFromRemediation keeps MachineHealthChecks away from a Machine, or lets them back. It leaves others' exemptions alone.

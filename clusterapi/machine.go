@@ -7,6 +7,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/text"
 )
 
@@ -31,6 +32,9 @@ func (m Machine) Paused() bool {
 
 // Skipped reports whether a person has asked for the hooks to stay off.
 func (m Machine) Skipped() bool { return text.True(m.Annotations[v1alpha1.SkipAnnotation]) }
+
+// Ungoverned reports whether the manager has marked the Machine as one that no policy protects.
+func (m Machine) Ungoverned() bool { return m.has(ledger.UngovernedAnnotation) }
 
 // Unprotected reports whether the Machine's Node could go without decant's consent, which nobody has given yet.
 func (m Machine) Unprotected() bool {

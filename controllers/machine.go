@@ -40,6 +40,8 @@ type hookChange struct {
 	machine clusterapi.Machine
 	// under is the policy to hook it under; empty to unhook it.
 	under string
+	// ungoverned is set if the hooks are right, and only that mark is to change.
+	ungoverned *bool
 }
 
 // Reconcile sets or removes one Machine's hooks.
@@ -55,11 +57,16 @@ func (r *MachineReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ct
 
 	machines := clusterapi.Client{Client: r.Client, APIReader: r.APIReader}
 	machine, wasHeld := change.machine, change.machine.Held()
-	if change.under != "" {
+	switch {
+	case change.ungoverned != nil:
+		err = machines.MarkUngoverned(ctx, machine, *change.ungoverned)
+	case change.under != "":
 		err = machines.Hook(ctx, machine, change.under)
-	} else if err = machines.Release(ctx, machine); err == nil && wasHeld && machine.Skipped() {
-		events.NewRecorder(ctx, r.Client, r.Clock).Eventf(machine.Machine, nil, corev1.EventTypeWarning, "EvacuationSkipped", "Release",
-			"Removed the hooks without proof that the node's volumes are safe, as the annotation %s asks", v1alpha1.SkipAnnotation)
+	default:
+		if err = machines.Release(ctx, machine); err == nil && wasHeld && machine.Skipped() {
+			events.NewRecorder(ctx, r.Client, r.Clock).Eventf(machine.Machine, nil, corev1.EventTypeWarning, "EvacuationSkipped", "Release",
+				"Removed the hooks without proof that the node's volumes are safe, as the annotation %s asks", v1alpha1.SkipAnnotation)
+		}
 	}
 	if errors.Is(err, clusterapi.ErrMachineChanged) {
 		return ctrl.Result{RequeueAfter: firstRetry}, nil
@@ -76,14 +83,23 @@ func (r *MachineReconciler) decide(ctx context.Context, reader client.Reader, ke
 	if err := reader.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: machine.Spec.ClusterName}, cluster); err != nil {
 		return nil, fmt.Errorf("reading the Cluster: %w", err)
 	}
-	if !watched(cluster, r.WatchFilter) {
-		return nil, nil
-	}
 	policies, err := policy.List(ctx, reader, key.Namespace)
 	if err != nil {
 		return nil, err
 	}
-	return hookChangeFor(machine, cluster, policies), nil
+	if change := hookChangeFor(machine, cluster, policies); change != nil && watched(cluster, r.WatchFilter) {
+		return change, nil
+	}
+	return markChangeFor(machine, cluster, policies), nil
+}
+
+// markChangeFor goes by no watch filter, since a Cluster that no manager watches must still be able to lose its Machines.
+func markChangeFor(machine clusterapi.Machine, cluster *clusterv1.Cluster, policies policy.Set) *hookChange {
+	ungoverned := policies.RefusesUnhooked() && policies.Protecting(cluster, machine.Machine) == nil && !machine.Held()
+	if ungoverned == machine.Ungoverned() || machine.Deleting() || clusterapi.ClusterPaused(cluster) || machine.Paused() {
+		return nil
+	}
+	return &hookChange{machine: machine, ungoverned: &ungoverned}
 }
 
 func hookChangeFor(machine clusterapi.Machine, cluster *clusterv1.Cluster, policies policy.Set) *hookChange {

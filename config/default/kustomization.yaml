@@ -4,5 +4,6 @@ labels:
       cluster.x-k8s.io/provider: addon-decant
 resources:
   - ../crd
+  - ../admission
   - ../rbac
   - ../manager

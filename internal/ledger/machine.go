@@ -9,6 +9,8 @@ import (
 const (
 	// PolicyAnnotation names the policy that the Machine was last hooked under.
 	PolicyAnnotation = "decant.cluster.x-k8s.io/policy"
+	// UngovernedAnnotation tells the admission policy in config/admission that no policy wants hooks on the Machine.
+	UngovernedAnnotation = "decant.cluster.x-k8s.io/ungoverned"
 	// ProgressAnnotation holds a Progress. During a maintenance, the Node has it.
 	ProgressAnnotation = "decant.cluster.x-k8s.io/progress"
 )

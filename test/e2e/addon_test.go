@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/test/lab"
 	"github.com/decant-project/decant/test/lab/controlplane"
 	"github.com/decant-project/decant/test/lab/process"
@@ -163,10 +164,36 @@ volumes: [{name: archive, replicas: [n1]}]
 		Expect(target.machines(ctx)).To(HaveEach(hooked))
 	})
 
+	It("refuses, with no manager, to delete a Machine that has no hooks, unless it is meant to go", func(ctx SpecContext) {
+		machine, err := l.MachineOf(ctx, "n1")
+		Expect(err).NotTo(HaveOccurred())
+		annotate := func(changes string) { target.must(ctx, "kubectl annotate --overwrite machine "+machine.Name+" "+changes) }
+		deletion := func() error {
+			_, err := target.run(ctx, "kubectl delete --dry-run=server machine "+machine.Name)
+			return err
+		}
+		refused := MatchError(ContainSubstring("decant has not hooked this Machine yet"))
+		Expect(deletion()).To(Succeed())
+		annotate(v1alpha1.PreTerminateHookAnnotation + "- " + v1alpha1.SkipAnnotation + "=false")
+		Eventually(ctx, deletion).Should(refused)
+		Expect(l.Management.Client.Delete(ctx, machine)).To(refused)
+
+		for _, key := range []string{v1alpha1.SkipAnnotation, ledger.UngovernedAnnotation, "clusterctl.cluster.x-k8s.io/delete-for-move"} {
+			annotate(key + "=' Yes'")
+			Expect(deletion()).To(Succeed(), key)
+			annotate(key + "-")
+			Expect(deletion()).To(refused, key)
+		}
+		target.must(ctx, `kubectl patch evacuationpolicy lab --type merge --patch '{"spec": {"observeOnly": true}}'`)
+		Eventually(ctx, deletion).Should(Succeed())
+		target.must(ctx, `kubectl patch evacuationpolicy lab --type merge --patch '{"spec": {"observeOnly": false}}'`)
+		annotate(v1alpha1.PreTerminateHookAnnotation + "=decant")
+	})
+
 	It("is removed by delete, but for its hooks", func(ctx SpecContext) {
 		target.must(ctx, "clusterctl delete --addon decant")
-		Expect(target.must(ctx, "kubectl get deployments,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings --all-namespaces --output name")).
-			NotTo(ContainSubstring("decant"))
+		Expect(target.must(ctx, "kubectl get deployments,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings,"+
+			"validatingadmissionpolicies,validatingadmissionpolicybindings --all-namespaces --output name")).NotTo(ContainSubstring("decant"))
 		Expect(target.machines(ctx)).To(HaveEach(hooked))
 	})
 

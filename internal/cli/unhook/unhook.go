@@ -242,7 +242,7 @@ func (u *unhooking) apply(ctx context.Context) error {
 	}
 	var errs []error
 	for _, m := range u.targets {
-		if marked(m) || u.needsSkip(m) {
+		if marked(m) || u.needsSkip(m) || m.Ungoverned() && !u.named && u.Wanted == "" {
 			errs = append(errs, u.release(ctx, m))
 		}
 	}

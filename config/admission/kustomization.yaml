@@ -1,0 +1,2 @@
+resources:
+  - unhooked_machines.yaml
