@@ -63,7 +63,7 @@ func (m Machine) DrainOver() bool {
 
 // Updating reports whether Cluster API is updating the Machine in place, for which it waits for no hook.
 func (m Machine) Updating() bool {
-	return !m.Deleting() && meta.IsStatusConditionTrue(m.Status.Conditions, clusterv1.MachineUpdatingCondition)
+	return !m.Deleting() && (m.has(clusterv1.UpdateInProgressAnnotation) || meta.IsStatusConditionTrue(m.Status.Conditions, clusterv1.MachineUpdatingCondition))
 }
 
 // Outgoing reports whether a rollout or a scale-down is going to delete the Machine.

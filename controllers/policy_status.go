@@ -18,8 +18,8 @@ import (
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/clusterapi"
 	"github.com/decant-project/decant/internal/budget"
-	"github.com/decant-project/decant/internal/health"
 	"github.com/decant-project/decant/internal/events"
+	"github.com/decant-project/decant/internal/health"
 	"github.com/decant-project/decant/internal/metrics"
 	"github.com/decant-project/decant/internal/policy"
 	"github.com/decant-project/decant/internal/promotion"
@@ -202,5 +202,5 @@ func reportPromotion(this *v1alpha1.EvacuationPolicy, status *v1alpha1.Evacuatio
 // checkSpec finds what is wrong with a policy beyond its schema and its selectors. A pass leaves out the part that is.
 func checkSpec(spec *v1alpha1.EvacuationPolicySpec) error {
 	_, windowsErr := budget.ParseWindows(spec.Windows)
-	return errors.Join(windowsErr, health.Check(spec.Gates), plugins.Check(spec))
+	return errors.Join(windowsErr, health.Check(spec.Gates, spec.Windows), plugins.Check(spec))
 }

@@ -116,7 +116,7 @@ type EvacuationPolicySpec struct {
 	// +kubebuilder:validation:MaxItems=16
 	Windows []Window `json:"windows,omitempty"`
 
-	// gates are checks of your own that hold the next node until they pass. They hold nothing that has begun, and no node that is down.
+	// gates are checks of your own that hold the next node until they pass. They hold nothing that has begun, and no node that has failed.
 	//
 	// +optional
 	// +listType=map

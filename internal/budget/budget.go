@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/seq"
 	"github.com/decant-project/decant/internal/text"
 )
 
@@ -32,6 +33,8 @@ type Claim struct {
 	Exempt bool
 	// Evicts says that a maintenance has pods to evict, and has not begun to.
 	Evicts bool
+	// Undrained says that the node still has its pods.
+	Undrained bool
 	// Stuck says that the node cannot go yet, so it must not keep others waiting.
 	Stuck bool
 }
@@ -62,7 +65,9 @@ func Admit(cluster Cluster, claims []Claim) map[types.UID]Grant {
 
 	// A maintenance is checked against the nodes that are out, so it cannot be admitted together with another node.
 	var admitted []Claim
-	queued, slotsGone, atGates := 0, false, ""
+	// The gates can tell what a node has cost only once it has been drained, so the next one waits for that.
+	throughGates := seq.Find(claims, func(c Claim) bool { return c.Holder && c.Undrained }).Node
+	queued, slotsGone := 0, false
 	for _, claim := range inFairOrder(claims) {
 		takesOver := claim.isRemoval() && !claim.Stuck && slices.Contains(holders, claim.Node)
 		if claim.Exempt || claim.Holder || takesOver || claim.Stuck {
@@ -75,23 +80,16 @@ func Admit(cluster Cluster, claims []Claim) map[types.UID]Grant {
 			continue
 		}
 		slotsGone = slotsGone || claim.Slots > 0 && len(holders) >= claim.Slots
-		wait := cmp.Or(cluster.Closed, cluster.objection(claim, holders))
-		ahead := aheadOfTrigger(claim, claims)
-		if slotsGone && !slices.Contains(holders, claim.Node) {
-			ahead = holders
-		}
-		switch {
-		case cluster.Closed == "" && len(ahead) > 0:
-			wait = fmt.Sprintf("behind %s (maxConcurrentEvacuations)", text.List(ahead))
-		case wait == "" && len(admitted) > 0 && (!claim.isRemoval() || !admitted[0].isRemoval()):
+		wait := cmp.Or(cluster.Closed, cluster.limitFor(claim, claims, holders, slotsGone))
+		if wait == "" && len(admitted) > 0 && (!claim.isRemoval() || !admitted[0].isRemoval()) {
 			wait = fmt.Sprintf("behind %s, which is being admitted", admitted[0].Node)
 		}
 		gated := wait == "" && cluster.gated(claim)
-		next := gated && atGates == ""
+		next := gated && throughGates == ""
 		if next {
-			atGates, wait = claim.Node, cluster.Health.waitFor(claim)
+			throughGates, wait = claim.Node, cluster.Health.waitFor(claim)
 		} else if gated {
-			wait = fmt.Sprintf("behind %s (gates)", atGates)
+			wait = fmt.Sprintf("behind %s (gates)", throughGates)
 		}
 		if wait != "" {
 			queued++
@@ -104,6 +102,27 @@ func Admit(cluster Cluster, claims []Claim) map[types.UID]Grant {
 		}
 	}
 	return grants
+}
+
+// limitFor names the limit that keeps a node from joining those that are out; empty if there is none.
+func (c Cluster) limitFor(claim Claim, claims []Claim, holders []string, slotsGone bool) string {
+	// An update in place takes a slot unasked. It may need a maintenance to end, so such nodes do not wait for each other.
+	updating := c.names(func(n Node) bool { return n.Updating && !slices.Contains(holders, n.Name) })
+	if slices.Contains(updating, claim.Node) {
+		updating = nil
+	}
+	out, ahead := slices.Concat(holders, updating), aheadOfTrigger(claim, claims)
+	switch full := slotsGone || claim.Slots > 0 && len(out) >= claim.Slots; {
+	case full && !slices.Contains(holders, claim.Node) && len(updating) > 0:
+		return fmt.Sprintf("behind %s (maxConcurrentEvacuations); Cluster API is updating %s in place, so if that lasts, look at the Machine's condition Updating",
+			text.List(out), text.List(updating))
+	case full && !slices.Contains(holders, claim.Node):
+		ahead = holders
+	}
+	if len(ahead) > 0 {
+		return fmt.Sprintf("behind %s (maxConcurrentEvacuations)", text.List(ahead))
+	}
+	return c.objection(claim, out)
 }
 
 // holdersOf returns the nodes that have a slot, each once.

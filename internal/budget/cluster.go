@@ -23,6 +23,8 @@ type Cluster struct {
 type Node struct {
 	Name           string
 	Down, Cordoned bool
+	// Failed says that it has been down for long enough to lose its pods, and Updating that its Machine is being updated in place.
+	Failed, Updating bool
 	// Impaired says that it takes no pods, and Taints which it takes, even when it is up and not cordoned.
 	Impaired bool
 	Taints   []string

@@ -14,9 +14,9 @@ type Health struct {
 	Wait string
 }
 
-// gated is false for a node that is down, which may be the very reason that a gate fails.
+// gated is false for a node that has failed or has lost its pods already, which may be the very reason that a gate holds.
 func (c Cluster) gated(claim Claim) bool {
-	return c.Health != nil && !slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.Name == claim.Node && n.Down })
+	return c.Health != nil && claim.Undrained && slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.Name == claim.Node && !n.Failed && !n.Parked })
 }
 
 // waitFor says why the claim whose turn it is may not pass; empty if it may.

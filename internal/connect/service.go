@@ -2,12 +2,12 @@ package connect
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
@@ -28,14 +28,22 @@ func ToService(ctx context.Context, config *rest.Config, key client.ObjectKey, p
 	if i < 0 || len(service.Spec.Selector) == 0 {
 		return nil, fmt.Errorf("the Service %s must have a selector and the port %d", key, port)
 	}
-	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return w.dial(ctx, portOf(service, i)) }
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		conn, err := w.dial(ctx, portOf(service, i))
+		if err != nil {
+			return nil, tidyError{cause: err}
+		}
+		return conn, nil
+	}
 	return &http.Transport{DialContext: dial, DisableKeepAlives: true}, nil
 }
 
-// Unreached makes the error of a request fit for a status. net/http quotes what a server that speaks no HTTP has sent.
+// Unreached makes the error of a request fit for a status. net/http's own errors can quote what the server has sent.
 func Unreached(err error) error {
-	if strings.Contains(err.Error(), "malformed") {
-		return errors.New("the reply is not HTTP")
+	var network *net.OpError
+	var certificate *tls.CertificateVerificationError
+	if errors.As(err, &network) || errors.As(err, &certificate) || errors.As(err, &tidyError{}) {
+		return tidyError{cause: err}
 	}
-	return tidyError{cause: err}
+	return errors.New("there was no HTTP reply; check the address and the port")
 }

@@ -87,7 +87,7 @@ func (d *Decision) Of(o *state.Outage) *Outcome { return d.Outcomes[slices.Index
 // queueClaim is the outage as the queue takes it. One that cannot go keeps no other waiting.
 func (o *Outcome) queueClaim() budget.Claim {
 	claim, stuck := o.Claim, o.Frozen || !o.MayProceed() || len(o.VMPlan.Blockers) > 0
-	claim.Stuck, claim.Exempt = claim.Stuck || stuck && !claim.Parked, o.Exempt() && !stuck
+	claim.Stuck, claim.Exempt, claim.Undrained = claim.Stuck || stuck && !claim.Parked, o.Exempt() && !stuck, o.Undrained()
 	return claim
 }
 

@@ -92,7 +92,7 @@ var _ = DescribeTable("A gate on alerts holds, and shows none of the reply, for"
 			defer conn.Close()
 			fmt.Fprint(conn, "SSH-2.0-hunter2\r\n")
 		}
-	}, isUnknown("asking Prometheus: the reply is not HTTP")),
+	}, isUnknown("asking Prometheus: there was no HTTP reply; check the address and the port")),
 )
 
 const notPrometheus = "the reply is not that of a Prometheus query, or has more than 1 MiB"

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -38,10 +40,13 @@ func compile(gate v1alpha1.HealthGate) (check, error) {
 }
 
 // Check says what is wrong with gates, beyond what their schema can tell.
-func Check(gates []v1alpha1.HealthGate) error {
+func Check(gates []v1alpha1.HealthGate, windows []v1alpha1.Window) error {
 	return errors.Join(seq.Map(gates, func(gate v1alpha1.HealthGate) error {
 		if _, err := compile(gate); err != nil {
 			return fmt.Errorf("gate %s: %w", gate.Name, err)
+		}
+		if len(windows) > 0 && !slices.ContainsFunc(windows, func(w v1alpha1.Window) bool { return w.Duration.Duration > holdOf(gate)+Interval }) {
+			return fmt.Errorf("gate %s: for is %s, and no window is open for long enough", gate.Name, holdOf(gate))
 		}
 		return nil
 	})...)
@@ -55,26 +60,34 @@ type Result struct {
 	Unknown bool
 }
 
-// Evaluate takes one look at each gate.
+// Evaluate takes one look at each gate, at all of them at once.
 func Evaluate(ctx context.Context, gates []v1alpha1.HealthGate, cluster Cluster) []Result {
-	return seq.Map(gates, func(gate v1alpha1.HealthGate) Result {
-		ctx, cancel := context.WithTimeout(ctx, timeout)
-		defer cancel()
-		var unhealthy string
-		run, err := compile(gate)
-		if err == nil {
-			unhealthy, err = run(ctx, cluster)
-		}
-		switch {
-		case err != nil && ctx.Err() != nil:
-			return Result{Holds: fmt.Sprintf("gate %s cannot be evaluated: there was no answer within %s", gate.Name, timeout), Unknown: true}
-		case err != nil:
-			return Result{Holds: fmt.Sprintf("gate %s cannot be evaluated: %v", gate.Name, err), Unknown: true}
-		case unhealthy != "":
-			return Result{Holds: fmt.Sprintf("gate %s holds: %s", gate.Name, unhealthy)}
-		}
-		return Result{}
-	})
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	results := make([]Result, len(gates))
+	var looks sync.WaitGroup
+	for i, gate := range gates {
+		looks.Go(func() { results[i] = evaluate(ctx, gate, cluster) })
+	}
+	looks.Wait()
+	return results
+}
+
+func evaluate(ctx context.Context, gate v1alpha1.HealthGate, cluster Cluster) Result {
+	var unhealthy string
+	run, err := compile(gate)
+	if err == nil {
+		unhealthy, err = run(ctx, cluster)
+	}
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return Result{Holds: fmt.Sprintf("gate %s cannot be evaluated: there was no answer within %s", gate.Name, timeout), Unknown: true}
+	case err != nil:
+		return Result{Holds: fmt.Sprintf("gate %s cannot be evaluated: %v", gate.Name, err), Unknown: true}
+	case unhealthy != "":
+		return Result{Holds: fmt.Sprintf("gate %s holds: %s", gate.Name, unhealthy)}
+	}
+	return Result{}
 }
 
 // Wait says what the gates that do not pass hold a node for; empty if all pass.

@@ -20,6 +20,8 @@ import (
 
 const (
 	maxObjects = 500
+	// pageSize bounds the memory, since one object may have a megabyte.
+	pageSize = 25
 	// maxCost is for one object, and is what Kubernetes allows one validation rule.
 	maxCost = 1_000_000
 )
@@ -64,48 +66,53 @@ func compileExpression(expression string) (cel.Program, error) {
 	return env.Program(checked, cel.CostLimit(maxCost), cel.InterruptCheckFrequency(100))
 }
 
+// run takes no objects for an error, since a mistyped name would otherwise pass for good.
 func (c objectCheck) run(ctx context.Context, cluster Cluster) (string, error) {
-	objects, err := c.list(ctx, cluster.Kube)
-	if err != nil {
-		return "", err
-	}
 	var failing []string
-	for i := range objects {
-		name := strings.TrimPrefix(client.ObjectKeyFromObject(&objects[i]).String(), "/")
-		switch value, _, err := c.program.ContextEval(ctx, map[string]any{"self": objects[i].Object}); {
-		case err != nil:
-			return "", fmt.Errorf("for %s %s, %s", c.kind.Kind, name, c.explain(err))
-		case value == types.False:
-			failing = append(failing, name)
-		case value != types.True:
-			return "", fmt.Errorf("for %s %s, the expression is neither true nor false", c.kind.Kind, name)
+	chosen := 0
+	for next, more := "", true; more; more = next != "" {
+		page, err := c.list(ctx, cluster.Kube, next)
+		if err != nil {
+			return "", err
+		}
+		if chosen, next = chosen+len(page.Items), page.GetContinue(); chosen > maxObjects {
+			return "", fmt.Errorf("it chooses more than %d objects", maxObjects)
+		}
+		for i := range page.Items {
+			name := strings.TrimPrefix(client.ObjectKeyFromObject(&page.Items[i]).String(), "/")
+			switch value, _, err := c.program.ContextEval(ctx, map[string]any{"self": page.Items[i].Object}); {
+			case err != nil:
+				return "", fmt.Errorf("for %s %s, %s", c.kind.Kind, name, c.explain(err))
+			case value == types.False:
+				failing = append(failing, name)
+			case value != types.True:
+				return "", fmt.Errorf("for %s %s, the expression is neither true nor false", c.kind.Kind, name)
+			}
 		}
 	}
-	if len(failing) == 0 {
-		return "", nil
+	switch {
+	case chosen == 0:
+		return "", fmt.Errorf("it chooses no %s", c.kind.Kind)
+	case len(failing) > 0:
+		return fmt.Sprintf("its expression is false for %s %s", c.kind.Kind, text.List(failing)), nil
 	}
-	return fmt.Sprintf("its expression is false for %s %s", c.kind.Kind, text.List(failing)), nil
+	return "", nil
 }
 
-// list takes no objects for an error, since a mistyped name would otherwise pass for good.
-func (c objectCheck) list(ctx context.Context, kube client.Reader) ([]unstructured.Unstructured, error) {
-	var list unstructured.UnstructuredList
-	list.SetGroupVersionKind(c.kind.GroupVersion().WithKind(c.kind.Kind + "List"))
-	options := []client.ListOption{client.InNamespace(c.Namespace), client.MatchingLabelsSelector{Selector: c.selector}, client.Limit(maxObjects + 1)}
+func (c objectCheck) list(ctx context.Context, kube client.Reader, next string) (*unstructured.UnstructuredList, error) {
+	page := &unstructured.UnstructuredList{}
+	page.SetGroupVersionKind(c.kind.GroupVersion().WithKind(c.kind.Kind + "List"))
+	options := []client.ListOption{client.InNamespace(c.Namespace), client.MatchingLabelsSelector{Selector: c.selector}, client.Limit(pageSize), client.Continue(next)}
 	if name := strings.TrimSpace(c.Name); name != "" {
 		options = append(options, client.MatchingFields{"metadata.name": name})
 	}
-	switch err := kube.List(ctx, &list, options...); {
+	switch err := kube.List(ctx, page, options...); {
 	case meta.IsNoMatchError(err):
 		return nil, fmt.Errorf("the cluster has no kind %q in %q", c.kind.Kind, c.kind.GroupVersion())
 	case err != nil:
 		return nil, fmt.Errorf("listing the objects: %s", text.Line(err.Error(), 300))
-	case len(list.Items) > maxObjects || list.GetContinue() != "":
-		return nil, fmt.Errorf("it chooses more than %d objects", maxObjects)
-	case len(list.Items) == 0:
-		return nil, fmt.Errorf("it chooses no %s", c.kind.Kind)
 	}
-	return list.Items, nil
+	return page, nil
 }
 
 // explain passes on no value from the object, which CEL's own errors can quote.

@@ -46,7 +46,7 @@ func isUnknown(why string) OmegaMatcher {
 
 var _ = DescribeTable("A mistyped gate is named, with its field",
 	func(fields, cause string) {
-		Expect(health.Check(gate(fields))).To(MatchError(HavePrefix("gate g: " + cause)))
+		Expect(health.Check(gate(fields), nil)).To(MatchError(HavePrefix("gate g: " + cause)))
 		Expect(look(fields).Unknown).To(BeTrue())
 	},
 	Entry("with nothing to check", "for: 1m", "set either objects or alerts"),

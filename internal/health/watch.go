@@ -66,11 +66,15 @@ func (w *Watches) Answer(cluster types.NamespacedName, gates []v1alpha1.HealthGa
 func (w *watch) tooRecent() (wait string) {
 	latest := w.looked
 	for i, gate := range w.gates {
-		if until := w.passing[i].Add(ptr.Deref(gate.For, metav1.Duration{Duration: defaultHold}).Duration); until.After(latest) {
+		if until := w.passing[i].Add(holdOf(gate)); until.After(latest) {
 			latest, wait = until, fmt.Sprintf("gate %s passes, and has to until %s", gate.Name, until.UTC().Format(time.RFC3339))
 		}
 	}
 	return wait
+}
+
+func holdOf(gate v1alpha1.HealthGate) time.Duration {
+	return ptr.Deref(gate.For, metav1.Duration{Duration: defaultHold}).Duration
 }
 
 // Forget is for a cluster in which no node waits at the gates.

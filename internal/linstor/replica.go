@@ -86,11 +86,10 @@ func (r *Replica) Behind() bool {
 	})
 }
 
-// Paused reports whether a volume of the replica has begun to catch up, and no peer is sending it anything.
-func (r *Replica) Paused() bool {
+// PausedWith reports whether a volume of the replica has begun to catch up from the peer on a node, and no peer is sending it anything.
+func (r *Replica) PausedWith(node string) bool {
 	return slices.ContainsFunc(r.Replication, func(links map[string]string) bool {
-		states := slices.Collect(maps.Values(links))
-		return hasAny(states, "PausedSyncT") && !hasAny(states, "SyncTarget")
+		return links[Key(node)] == "PausedSyncT" && !hasAny(slices.Collect(maps.Values(links)), "SyncTarget")
 	})
 }
 

@@ -117,11 +117,6 @@ func (c *Cluster) Input(
 		Cluster: c.Key, Policy: c.InForce.Spec, Machines: c.Machines, Nodes: c.Nodes, Fleet: c.Fleet, Dormant: c.Fleet.Dormant(),
 		OtherClaims: seq.Map(c.Foreign, budget.ForeignClaim),
 	}
-	for _, m := range c.Machines {
-		if m.Updating() && c.NodeOf(m) != nil {
-			in.OtherClaims = append(in.OtherClaims, budget.ForeignClaim(m.NodeName()))
-		}
-	}
 	in.Limits, opening = budget.NewCluster(&c.Limits().Spec, c.Nodes, c.Machines, c.Now)
 	slotsOf := func(under *v1alpha1.EvacuationPolicy) int {
 		slots, invalid := policy.Slots(&under.Spec, policy.Population(under, c.Machines, len(c.Nodes)))

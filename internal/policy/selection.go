@@ -69,7 +69,9 @@ func (s Set) Protecting(cluster *clusterv1.Cluster, machine *clusterv1.Machine) 
 
 // RefusesUnhooked reports whether the admission policy in config/admission is at work in this namespace.
 func (s Set) RefusesUnhooked() bool {
-	return slices.ContainsFunc(s, func(p *v1alpha1.EvacuationPolicy) bool { return p.DeletionTimestamp.IsZero() && !p.Spec.ObserveOnly && !p.Spec.Local })
+	return slices.ContainsFunc(s, func(p *v1alpha1.EvacuationPolicy) bool {
+		return p.DeletionTimestamp.IsZero() && !p.Spec.ObserveOnly && !p.Spec.Local
+	})
 }
 
 // SelectsCluster reports whether a policy's selector matches a Cluster.

@@ -17,10 +17,11 @@ func (p *pass) watchGates(ctx context.Context) {
 		return
 	}
 	gates, key, config := p.Limits().Spec.Gates, p.Key, p.RESTConfig
-	if p.recheck.In(health.Interval); p.Gates.Answer(key, gates, p.Now).Claim != p.atGates {
+	first := p.Gates.Answer(key, gates, p.Now).Claim != p.atGates
+	look := p.Gates.Due(key, p.atGates, gates, p.Clock)
+	if p.recheck.In(health.Interval); first && look != nil {
 		p.recheck.In(time.Second)
 	}
-	look := p.Gates.Due(key, p.atGates, gates, p.Clock)
 	workload := health.Cluster{Kube: p.Kube, Config: func(ctx context.Context) (*rest.Config, error) { return config(ctx, key) }}
 	switch {
 	case look == nil:

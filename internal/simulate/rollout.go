@@ -176,6 +176,7 @@ func (q *queue) join(twin, model string) {
 // pass returns what an outage waits for, and takes its node out of the cluster.
 func (q *queue) pass(o *state.Outage) (wait string) {
 	claim := o.Claim
+	claim.Undrained = o.Undrained()
 	claim.Stuck, claim.Exempt, q.cluster.MaxUnavailable = false, o.Exempt(), policy.MaxUnavailable(q.limits, len(q.cluster.Nodes))
 	wait = budget.Admit(q.cluster, append(slices.Clip(q.holders), claim))[claim.ID].Wait
 	q.holders = seq.Filter(q.holders, func(holder budget.Claim) bool { return holder.Node != o.NodeName })

@@ -139,6 +139,9 @@ func (o *Outage) Keeps() bool { return o != nil && o.KeepsDisks }
 // DrainOver reports whether no more pods will be evicted.
 func (o *Outage) DrainOver() bool { return o.Stage >= Drained }
 
+// Undrained reports whether the node has yet to lose its pods. One that waits for a slot may have been drained by others.
+func (o *Outage) Undrained() bool { return !o.DrainOver() && (o.HoldsSlot() || !o.PodsLeft) }
+
 // NeedsSlot reports whether the outage disturbs a working storage node.
 func (o *Outage) NeedsSlot() bool { return o.Host != nil && !o.Dead && !o.Delegated }
 

@@ -61,6 +61,7 @@ var _ = Describe("A health gate", Label("maintenance"), func() {
 		r.ClearRequests()
 		r.Run(10 * time.Minute)
 		Expect(r.Writes()).To(BeEmpty())
+		Expect(r.State("n1")).To(state(v1alpha1.WaitingReason, "gate db holds"))
 	})
 
 	It("lets nodes through one by one, each after a time of its own", func() {
@@ -73,6 +74,24 @@ var _ = Describe("A health gate", Label("maintenance"), func() {
 		r.Run(55 * time.Second)
 		Expect(cordoned(r)).To(ConsistOf("n1"))
 		r.RunUntil(r.HandedOver("n2"))
+	})
+
+	It("has the next node wait until the last one has been drained", func() {
+		r := start(fourNodes + db + gatedBy("0s", "maxConcurrentEvacuations: 2,"))
+		r.Maintain("n1", "{drainSpec: {}, waitForPodCompletion: {podSelector: app=db, timeoutSeconds: 600}}")
+		r.Run(time.Second)
+		r.Maintain("n4", "{}")
+		r.Run(9 * time.Minute)
+		Expect(r.Phase("n4")).To(state(v1alpha1.PendingPhase, "behind n1 (gates)"))
+		r.RunUntil(r.HandedOver("n4"))
+	})
+
+	It("does not hold a node that was drained before its Machine was deleted", func() {
+		r := start(fourNodes + "volumes: [{name: db, replicas: [n1, n2]}]\n" + gatedBy("1m", ""))
+		setSick(r, true)
+		cordon(r, "n1", true)
+		r.DeleteMachine("n1")
+		finish(r)
 	})
 
 	DescribeTable("starts its time again", func(interrupt func(*rig.Rig)) {
@@ -103,14 +122,15 @@ var _ = Describe("A health gate", Label("maintenance"), func() {
 		finish(r)
 	})
 
-	It("holds neither a dead node and its rebuild, nor the maintenance of a node that is down", func() {
+	It("holds neither a dead node and its rebuild, nor the maintenance of a node that stays down", func() {
 		r := start(fourNodes + "volumes: [{name: db, replicas: [n1, n2], usedOn: n2}]\n" + gatedBy("1m", ""))
 		setSick(r, true)
 		die(r, "n1")
 		finish(r)
 		r.KubeletDown("n4")
-		r.Run(time.Minute)
 		r.Maintain("n4", "{}")
+		r.Run(4 * time.Minute)
+		Expect(r.Phase("n4")).To(state(v1alpha1.PendingPhase, "gate db holds"))
 		r.RunUntil(r.HandedOver("n4"))
 	})
 
@@ -127,19 +147,32 @@ var _ = Describe("A health gate", Label("maintenance"), func() {
 })
 
 var _ = Describe("A Machine that is updated in place", Label("maintenance"), func() {
+	update := func(r *rig.Rig, node string, status metav1.ConditionStatus) {
+		r.EditMachine(node, func(m *clusterv1.Machine) {
+			meta.SetStatusCondition(&m.Status.Conditions, metav1.Condition{Type: clusterv1.MachineUpdatingCondition, Status: status, Reason: "Test"})
+		})
+	}
+
 	It("takes a slot until it is done", func() {
 		r := start(fourNodes)
-		update := func(status metav1.ConditionStatus) {
-			r.EditMachine("n2", func(m *clusterv1.Machine) {
-				meta.SetStatusCondition(&m.Status.Conditions, metav1.Condition{Type: clusterv1.MachineUpdatingCondition, Status: status, Reason: "Test"})
-			})
-		}
-		update(metav1.ConditionTrue)
+		update(r, "n2", metav1.ConditionTrue)
 		r.DeleteMachine("n1")
 		r.Run(10 * time.Minute)
-		Expect(r.State("n1")).To(state(v1alpha1.WaitingReason, "behind n2 (maxConcurrentEvacuations)"))
-		update(metav1.ConditionFalse)
+		Expect(r.State("n1")).To(state(v1alpha1.WaitingReason, "behind n2 (maxConcurrentEvacuations)", "updating n2 in place"))
+		update(r, "n2", metav1.ConditionFalse)
 		r.Run(time.Second)
 		Expect(r.Hooks("n1")).NotTo(Equal(rig.BothHooks))
+	})
+
+	It("gets a maintenance beside another such Machine, but not past the limit", func() {
+		r := start(fourNodes)
+		for _, node := range []string{"n1", "n2"} {
+			update(r, node, metav1.ConditionTrue)
+		}
+		r.Maintain("n1", "{}")
+		r.Maintain("n2", "{}")
+		r.RunUntil(r.HandedOver("n1"))
+		r.Run(10 * time.Minute)
+		Expect(r.Phase("n2")).To(state(v1alpha1.PendingPhase, "behind n1"))
 	})
 })

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/test/linstorsim"
 	"github.com/decant-project/decant/test/rig"
 	"github.com/decant-project/decant/test/world"
@@ -281,4 +282,40 @@ var _ = Describe("A satellite", func() {
 		Expect(looked).To(BeTrue())
 		Expect(linstorWrites(r, http.MethodDelete, "/nodes/")).To(BeEmpty())
 	})
+})
+
+var _ = Describe("The mark that lets a Machine be deleted without hooks", func() {
+	marked := func(r *rig.Rig) (nodes []string) {
+		for _, machine := range r.Machines() {
+			if metav1.HasAnnotation(machine.ObjectMeta, ledger.UngovernedAnnotation) {
+				nodes = append(nodes, machine.Status.NodeRef.Name)
+			}
+		}
+		return nodes
+	}
+	const onePool = `pools: [{name: w, nodes: [n1]}, {name: other, nodes: [o1], noSatellites: true}]
+policy: {machineSelector: {matchLabels: {cluster.x-k8s.io/deployment-name: w}}}`
+
+	It("is on the Machines that no policy selects, until one does", func() {
+		r := start(onePool)
+		Expect(marked(r)).To(ConsistOf("o1", world.ControlPlaneNode))
+		r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) { spec.MachineSelector = nil })
+		r.Run(time.Second)
+		Expect(marked(r)).To(BeEmpty())
+		r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) {
+			spec.ClusterSelector.MatchLabels = map[string]string{"other": "clusters"}
+		})
+		r.Run(time.Second)
+		Expect(marked(r)).To(ConsistOf("n1", "o1", world.ControlPlaneNode))
+	})
+
+	DescribeTable("goes", func(end func(*rig.Rig)) {
+		r := start(onePool)
+		end(r)
+		r.Run(time.Second)
+		Expect(marked(r)).To(BeEmpty())
+	},
+		Entry("with the policy", (*rig.Rig).DeletePolicy),
+		Entry("when the policy only observes", func(r *rig.Rig) { r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) { spec.ObserveOnly = true }) }),
+	)
 })

@@ -147,7 +147,7 @@ spec:
               gates:
                 description: gates are checks of your own that hold the next node
                   until they pass. They hold nothing that has begun, and no node that
-                  is down.
+                  has failed.
                 items:
                   description: HealthGate is a check of your own that must pass before
                     a node is admitted. One that cannot be evaluated holds.

@@ -165,9 +165,15 @@ func (w *Workload) Play(ctx context.Context, seen *observe.Cluster, q simulate.Q
 	return result, w.looking(err)
 }
 
-// Gates takes one look at these gates, from this computer.
+// Gates takes one look at these gates. The manager has another network and other rights.
 func (w *Workload) Gates(ctx context.Context, gates []v1alpha1.HealthGate) []health.Result {
-	return health.Evaluate(ctx, gates, health.Cluster{Kube: w.Kube, Config: func(context.Context) (*rest.Config, error) { return w.Config, nil }})
+	results := health.Evaluate(ctx, gates, health.Cluster{Kube: w.Kube, Config: func(context.Context) (*rest.Config, error) { return w.Config, nil }})
+	for i, result := range results {
+		if result.Unknown {
+			results[i].Holds = "from this computer, " + result.Holds
+		}
+	}
+	return results
 }
 
 func (w *Workload) looking(err error) error {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -37,7 +36,7 @@ func checkMachines(ctx context.Context, s *app.Scope, cluster *clusterv1.Cluster
 		}
 		findings = append(findings, report("nothing holds %s, as %s", text.List(group.Nodes), group.Why))
 	}
-	if updating := nodeNames(seq.Filter(storing, updatingInPlace)); len(updating) > 0 {
+	if updating := nodeNames(seq.Filter(storing, clusterapi.Machine.Updating)); len(updating) > 0 {
 		findings = append(findings, machinesCheck.warn("%s is being updated in place, which fires no hook", text.List(updating)))
 	}
 	if seen != nil {
@@ -76,11 +75,6 @@ func checkDrainRule(ctx context.Context, s *app.Scope, cluster *clusterv1.Cluste
 		}
 	}
 	return []Finding{machinesCheck.warn("no MachineDrainRule evicts LINSTOR's controller last, so other pods may wait for it; apply config/samples/machinedrainrule.yaml")}
-}
-
-func updatingInPlace(m clusterapi.Machine) bool {
-	return metav1.HasAnnotation(m.ObjectMeta, clusterv1.UpdateInProgressAnnotation) ||
-		meta.IsStatusConditionTrue(m.Status.Conditions, clusterv1.MachineUpdatingCondition)
 }
 
 func checkMachinePools(ctx context.Context, s *app.Scope, cluster *clusterv1.Cluster, storing []clusterapi.Machine, seen *simulate.Result) []Finding {

@@ -61,5 +61,5 @@ func checkGates(ctx context.Context, w *app.Workload) (findings []Finding) {
 			findings = append(findings, gatesCheck.warn("%s", result.Holds))
 		}
 	}
-	return gatesCheck.orOK(findings, "all pass")
+	return gatesCheck.orOK(findings, "all pass from this computer")
 }

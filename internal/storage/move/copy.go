@@ -68,8 +68,10 @@ func (m *Mover) noteTarget(v *state.Volume, target *linstor.Replica) ledger.Move
 		move.Up, move.Proven, move.Used = time.Time{}, false, false
 	case target.Reported():
 		move.Up, move.Proven = cmp.Or(move.Up, m.ReadAt), move.Proven || v.Proven(target)
-		// Beside the dead holder's vote, quorum would depend on a node that is about to go down.
-		move.QuorumOff = move.QuorumOff && (!move.Proven || slices.ContainsFunc(v.Live(), func(r *linstor.Replica) bool { return v.Hosts[r.Node].Away() }))
+		// Beside the dead holder's vote, quorum would depend on a node that is in maintenance.
+		move.QuorumOff = move.QuorumOff && (!move.Proven || slices.ContainsFunc(v.Live(), func(r *linstor.Replica) bool {
+			return v.Hosts[r.Node].Away() || v.Hosts[r.Node].Returning && !v.InTouch(r)
+		}))
 	}
 	move.Used = v.TargetUsed(move)
 	return move

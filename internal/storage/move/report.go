@@ -52,8 +52,9 @@ func (m *Mover) Report(o *plan.Preflight, moves Moves) Report {
 		report.Waits = append(report.Waits, "waiting for the drain, since the node is new and its satellite may yet register")
 	}
 	for _, t := range o.Tasks {
-		if wait := m.refillWait(t.Volume); wait != "" && o.At(state.Returning) && !m.busy[t.Name] {
-			report.Waits = append(report.Waits, "the missing replica of "+t.Label()+" is "+wait)
+		if wait, i := m.refillWait(t.Volume), slices.Index(findings, t.Obstacle); wait != "" && i >= 0 && o.At(state.Returning) &&
+			!t.Obstacle.Blocks() && !m.busy[t.Name] {
+			findings[i] = state.Wait(t.Label(), "the missing replica of %s is %s", t.Label(), wait)
 		}
 		next, advanced := moves.Next[t]
 		if !advanced {

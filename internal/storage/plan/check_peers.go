@@ -53,12 +53,13 @@ func AwaitPeer(v *state.Volume, peer *linstor.Replica) *state.Finding {
 
 // catchingUp waits for a replica's sync. DRBD can leave one paused for good after a link was cut, which no LINSTOR request ends.
 func catchingUp(v *state.Volume, r *linstor.Replica) *state.Finding {
-	if !r.Paused() || v.Hosts[r.Node].JustBack {
+	source := seq.Find(v.Replicas, func(peer *linstor.Replica) bool { return r.PausedWith(peer.Node) })
+	if source == nil || v.Hosts[r.Node].JustBack {
 		return state.Wait(v.Label(), "the replica of %s on %s is catching up; if it does not advance, look at drbdsetup status there", v.Label(), r.Node)
 	}
 	return state.Blocked(v1alpha1.BlockerCopyStalled, v.Label(),
-		"the replica of %[1]s on %[2]s has to catch up, and DRBD has paused that at %.0[3]f%%; if drbdsetup status there still says so, "+
-			"and nobody has paused it, then on %[2]s run: drbdadm disconnect %[4]s && drbdadm connect %[4]s", v.Label(), r.Node, r.Percent, v.Name)
+		"the replica of %[1]s on %[2]s has to catch up from %[3]s, and DRBD has paused that at %.0[4]f%%; drbdsetup status %[5]s --verbose there says why",
+		v.Label(), r.Node, source.Node, r.Percent, v.Name)
 }
 
 func peerUnhealthy(v *state.Volume, peer *linstor.Replica) *state.Finding {

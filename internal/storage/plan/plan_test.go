@@ -113,7 +113,7 @@ var _ = Describe("The removal of n1, which shares db with n2", func() {
 		Entry("by a peer whose sync DRBD has paused", func(_ *sketch.Cluster, v sketch.Volume) {
 			peer := v.UsedOn("n1").On("n2")
 			peer.DiskStates[0], peer.Replication[0]["n1"], peer.Receiving, peer.Percent = "Inconsistent", "PausedSyncT", true, 14.29
-		}, v1alpha1.BlockerCopyStalled, "on n2 has to catch up, and DRBD has paused that at 14%"),
+		}, v1alpha1.BlockerCopyStalled, "on n2 has to catch up from n1, and DRBD has paused that at 14%"),
 		Entry("by a user without a PV", func(_ *sketch.Cluster, v sketch.Volume) { v.UsedOn("n1").PVs = nil }, v1alpha1.BlockerInUseWithoutPV, "in use on n1"),
 		Entry("by a snapshot's last copy", func(_ *sketch.Cluster, v sketch.Volume) {
 			v.WithSnapshot("nightly", "n1").WithSnapshot("weekly", "n1", "n2")
