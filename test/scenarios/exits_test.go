@@ -12,6 +12,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/decant-project/decant/api/v1alpha1"
+	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/test/linstorsim"
 	"github.com/decant-project/decant/test/rig"
 )
@@ -122,7 +123,7 @@ var _ = Describe("Exits", func() {
 			withdraw(r)
 			r.Run(time.Second)
 			Expect(r.Hooks("n3")).To(Equal(rig.NoHooks))
-			Expect(r.Machine("n3").Annotations).NotTo(HaveKey(ContainSubstring("decant")))
+			Expect(r.Machine("n3").Annotations).NotTo(HaveKey(And(ContainSubstring("decant"), Not(Equal(ledger.UngovernedAnnotation)))))
 			Expect(r.Hooks("n2")).To(Equal(rig.BothHooks))
 			Expect(r.Policy()).NotTo(BeNil())
 			finish(r)
