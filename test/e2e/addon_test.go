@@ -167,7 +167,9 @@ volumes: [{name: archive, replicas: [n1]}]
 	It("refuses, with no manager, to delete a Machine that has no hooks, unless it is meant to go", func(ctx SpecContext) {
 		machine, err := l.MachineOf(ctx, "n1")
 		Expect(err).NotTo(HaveOccurred())
-		annotate := func(changes string) { target.must(ctx, "kubectl annotate --overwrite machine "+machine.Name+" "+changes) }
+		annotate := func(changes string) {
+			target.must(ctx, "kubectl annotate --overwrite machine "+machine.Name+" "+changes)
+		}
 		deletion := func() error {
 			_, err := target.run(ctx, "kubectl delete --dry-run=server machine "+machine.Name)
 			return err
