@@ -165,7 +165,7 @@ volumes: [{name: archive, replicas: [n1]}]
 	})
 
 	It("refuses, with no manager, to delete a Machine that has no hooks, unless it is meant to go", func(ctx SpecContext) {
-		machine, err := l.MachineOf(ctx, "n1")
+		machine, err := l.MachineOf(ctx, "o1")
 		Expect(err).NotTo(HaveOccurred())
 		annotate := func(changes string) {
 			target.must(ctx, "kubectl annotate --overwrite machine "+machine.Name+" "+changes)
@@ -178,7 +178,7 @@ volumes: [{name: archive, replicas: [n1]}]
 		Expect(deletion()).To(Succeed())
 		annotate(v1alpha1.PreTerminateHookAnnotation + "- " + v1alpha1.SkipAnnotation + "=false")
 		Eventually(ctx, deletion).Should(refused)
-		Expect(l.Management.Client.Delete(ctx, machine)).To(refused)
+		Expect(target.Client.Delete(ctx, machine)).To(refused)
 
 		for _, key := range []string{v1alpha1.SkipAnnotation, ledger.UngovernedAnnotation, "clusterctl.cluster.x-k8s.io/delete-for-move"} {
 			annotate(key + "=' Yes'")
