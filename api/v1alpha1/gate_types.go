@@ -70,7 +70,7 @@ type ObjectCheck struct {
 	// +kubebuilder:validation:MaxLength=1024
 	Selector string `json:"selector,omitempty"`
 
-	// expression is CEL, in which self is one object, such as self.status.readyReplicas == self.spec.replicas.
+	// expression is CEL, in which self is one object, such as self.status.?readyReplicas.orValue(0) == self.spec.replicas.
 	//
 	// +required
 	// +kubebuilder:validation:MinLength=1
@@ -94,7 +94,7 @@ type AlertCheck struct {
 	// +optional
 	Service *PrometheusService `json:"service,omitempty"`
 
-	// match has a regular expression for each of some labels. Only an alert that matches them all counts. Left out, any does.
+	// match has a regular expression for each of some labels, in which letter case does not matter. Only an alert that matches them all counts. Left out, any does.
 	//
 	// +optional
 	// +kubebuilder:validation:MaxProperties=16

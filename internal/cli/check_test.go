@@ -3,6 +3,9 @@ package cli_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
@@ -262,3 +265,21 @@ var _ = DescribeTable("check, with a gate,",
 	Entry("warns if it holds", "n1", "false", exit(0, "gate db holds")),
 	Entry("fails if it cannot be evaluated", "n9", "true", exit(2, "it chooses no Node")),
 )
+
+var _ = It("check shows the alerts that a gate's match leaves out", func() {
+	prometheus := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		firing := `{"metric": {"alertname": "DbDown"}}`
+		if strings.Contains(r.FormValue("query"), "serverity") {
+			firing = ""
+		}
+		fmt.Fprintf(w, `{"status": "success", "data": {"resultType": "vector", "result": [%s]}}`, firing)
+	}))
+	defer prometheus.Close()
+	d := parse(healthy)
+	d.install()
+	d.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) {
+		spec.Gates = []v1alpha1.HealthGate{{Name: "a", Alerts: &v1alpha1.AlertCheck{URL: prometheus.URL, Match: map[string]string{"serverity": "page"}}}}
+	})
+	d.Run(time.Second)
+	Expect(d.run("check")).To(exit(0, "passes only because of its match", "DbDown"))
+})

@@ -31,6 +31,7 @@ const (
 
 var (
 	labelName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]*$`)
+	spacedBar = regexp.MustCompile(`\s*\|\s*`)
 	// alertName is all that is shown of a reply.
 	alertName = regexp.MustCompile(`^[-a-zA-Z0-9_:.]{1,80}$`)
 )
@@ -61,15 +62,16 @@ func compileAlerts(spec *v1alpha1.AlertCheck) (check, error) {
 
 // matchers writes patterns as PromQL, whose strings are quoted as Go's are.
 func matchers(field, operator string, patterns map[string]string) (written []string, _ error) {
-	for _, label := range slices.Sorted(maps.Keys(patterns)) {
+	for _, key := range slices.Sorted(maps.Keys(patterns)) {
+		// A stray space or capital would make a pattern match nothing, and the gate pass.
+		label, pattern := strings.TrimSpace(key), spacedBar.ReplaceAllString(strings.TrimSpace(patterns[key]), "|")
 		if !labelName.MatchString(label) {
 			return nil, fmt.Errorf("alerts.%s: %q is not the name of a label", field, text.Line(label, 80))
 		}
-		pattern := strings.TrimSpace(patterns[label])
 		if _, err := regexp.Compile(pattern); err != nil {
 			return nil, fmt.Errorf("alerts.%s.%s: %s", field, label, text.Line(err.Error(), 200))
 		}
-		written = append(written, label+operator+strconv.Quote(pattern))
+		written = append(written, label+operator+strconv.Quote("(?i)"+pattern))
 	}
 	return written, nil
 }
@@ -90,7 +92,8 @@ func (c alertCheck) run(ctx context.Context, cluster Cluster) (string, error) {
 	}
 	defer reply.Body.Close()
 	if reply.StatusCode != http.StatusOK {
-		return "", fmt.Errorf("the address of Prometheus answered %d %s", reply.StatusCode, http.StatusText(reply.StatusCode))
+		return "", fmt.Errorf("asking Prometheus for /%s, the answer was %d %s",
+			strings.TrimPrefix(c.request.EscapedPath(), "/"), reply.StatusCode, http.StatusText(reply.StatusCode))
 	}
 	firing, err := readFiring(reply.Body)
 	if len(firing) == 0 {

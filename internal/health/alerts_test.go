@@ -58,6 +58,7 @@ var _ = Describe("A gate on the alerts of a real Prometheus", Ordered, func() {
 		func(fields string, want OmegaMatcher) { Expect(look(on(fields))).To(want) },
 		Entry("all that fire, but for the watchdog and decant's own", "", holds("Prometheus is firing DiskSlow, ReplicaDown")),
 		Entry("those that match every label", "match: {severity: 'critical|warning', namespace: shop}", holds("Prometheus is firing ReplicaDown")),
+		Entry("those that match as people type", "match: {'severity ': ' page | Critical | none'}", holds("Prometheus is firing ReplicaDown")),
 		Entry("no partial match", "match: {alertname: Replica}", passes()),
 		Entry("none that is only pending", "match: {severity: page}", passes()),
 		Entry("none that any label ignores", "ignore: {severity: warning, alertname: 'Replica.*'}", passes()),
@@ -66,7 +67,7 @@ var _ = Describe("A gate on the alerts of a real Prometheus", Ordered, func() {
 	)
 
 	It("does not pass at the wrong path", func() {
-		Expect(look(fmt.Sprintf("alerts: {url: %q}", address+"nowhere"))).To(isUnknown("the address of Prometheus answered 404 Not Found"))
+		Expect(look(fmt.Sprintf("alerts: {url: %q}", address+"nowhere"))).To(isUnknown("asking Prometheus for /metrics-ui/nowhere/api/v1/query, the answer was 404 Not Found"))
 	})
 })
 
@@ -77,9 +78,9 @@ var _ = DescribeTable("A gate on alerts holds, and shows none of the reply, for"
 		Expect(look(fmt.Sprintf("alerts: {url: %q}", server.URL))).To(want)
 	},
 	Entry("an error", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "hunter2", http.StatusUnauthorized) },
-		isUnknown("the address of Prometheus answered 401 Unauthorized")),
+		isUnknown("asking Prometheus for /api/v1/query, the answer was 401 Unauthorized")),
 	Entry("a redirect", func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/hunter2", http.StatusFound) },
-		isUnknown("the address of Prometheus answered 302 Found")),
+		isUnknown("asking Prometheus for /api/v1/query, the answer was 302 Found")),
 	Entry("a web page", saying("<html>hunter2</html>"), isUnknown(notPrometheus)),
 	Entry("other JSON", saying(`{"status": "success"}`), isUnknown(notPrometheus)),
 	Entry("a reply that is too long", saying(strings.Repeat(" ", 1<<20)+`{"status": "success", "data": {"resultType": "vector"}}`), isUnknown(notPrometheus)),

@@ -99,5 +99,5 @@ func Wait(results []Result) string {
 	case 1:
 		return holding[0].Holds + "; mend that, or change the policy's gates"
 	}
-	return fmt.Sprintf("%s; mend that, or change the policy's gates, of which %d hold", holding[0].Holds, len(holding))
+	return fmt.Sprintf("%s; mend that, or change the policy's gates (%d hold, and kubectl decant check names them)", holding[0].Holds, len(holding))
 }

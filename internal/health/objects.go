@@ -58,7 +58,8 @@ func compileExpression(expression string) (cel.Program, error) {
 	}
 	checked, issues := env.Compile(expression)
 	if found := issues.Errors(); len(found) > 0 {
-		return nil, fmt.Errorf("line %d, column %d: %s", found[0].Location.Line(), found[0].Location.Column()+1, text.Line(found[0].Message, 200))
+		cause := strings.Replace(found[0].Message, " (in container '')", "; a field of the object begins with self, as in self.status", 1)
+		return nil, fmt.Errorf("line %d, column %d: %s", found[0].Location.Line(), found[0].Location.Column()+1, text.Line(cause, 200))
 	}
 	if result := checked.OutputType(); !result.IsAssignableType(cel.BoolType) {
 		return nil, fmt.Errorf("it must be true or false, and is of type %s", result)
@@ -92,7 +93,7 @@ func (c objectCheck) run(ctx context.Context, cluster Cluster) (string, error) {
 	}
 	switch {
 	case chosen == 0:
-		return "", fmt.Errorf("it chooses no %s", c.kind.Kind)
+		return "", fmt.Errorf("it chooses no %s by its namespace, name and selector", c.kind.Kind)
 	case len(failing) > 0:
 		return fmt.Sprintf("its expression is false for %s %s", c.kind.Kind, text.List(failing)), nil
 	}
@@ -108,7 +109,7 @@ func (c objectCheck) list(ctx context.Context, kube client.Reader, next string) 
 	}
 	switch err := kube.List(ctx, page, options...); {
 	case meta.IsNoMatchError(err):
-		return nil, fmt.Errorf("the cluster has no kind %q in %q", c.kind.Kind, c.kind.GroupVersion())
+		return nil, fmt.Errorf("the cluster has no kind %q in %q; write both as in a manifest, such as StatefulSet and apps/v1", c.kind.Kind, c.kind.GroupVersion())
 	case err != nil:
 		return nil, fmt.Errorf("listing the objects: %s", text.Line(err.Error(), 300))
 	}

@@ -167,8 +167,8 @@ spec:
                           additionalProperties:
                             type: string
                           description: match has a regular expression for each of
-                            some labels. Only an alert that matches them all counts.
-                            Left out, any does.
+                            some labels, in which letter case does not matter. Only
+                            an alert that matches them all counts. Left out, any does.
                           maxProperties: 16
                           type: object
                         service:
@@ -248,7 +248,7 @@ spec:
                           type: string
                         expression:
                           description: expression is CEL, in which self is one object,
-                            such as self.status.readyReplicas == self.spec.replicas.
+                            such as self.status.?readyReplicas.orValue(0) == self.spec.replicas.
                           maxLength: 4096
                           minLength: 1
                           type: string

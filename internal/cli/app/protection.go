@@ -18,7 +18,7 @@ import (
 )
 
 // HooksMissing is why a Machine that a policy selects is not protected yet.
-const HooksMissing = "the manager has not set its hooks"
+const HooksMissing = "the manager has not set its hooks; until it has, decant's admission policy, where installed, refuses the deletion"
 
 // unprotected says why decant would not hold a Machine that is deleted; empty if it would.
 func (s *Scope) unprotected(m clusterapi.Machine) string {

@@ -54,11 +54,18 @@ func checkGates(ctx context.Context, w *app.Workload) (findings []Finding) {
 	if under == nil || len(under.Spec.Gates) == 0 {
 		return nil
 	}
-	for _, result := range w.Gates(ctx, under.Spec.Gates) {
-		if result.Unknown {
+	for i, result := range w.Gates(ctx, under.Spec.Gates) {
+		switch gate := under.Spec.Gates[i].DeepCopy(); {
+		case result.Unknown:
 			findings = append(findings, gatesCheck.fail("%s", result.Holds))
-		} else if result.Holds != "" {
+		case result.Holds != "":
 			findings = append(findings, gatesCheck.warn("%s", result.Holds))
+		case gate.Alerts != nil && len(gate.Alerts.Match) > 0:
+			// A mistyped match passes for good, and shows only by what it leaves out.
+			gate.Alerts.Match = nil
+			if unmatched := w.Gates(ctx, []v1alpha1.HealthGate{*gate})[0]; unmatched.Holds != "" && !unmatched.Unknown {
+				findings = append(findings, gatesCheck.ok("gate %s passes only because of its match; without that, %s", gate.Name, unmatched.Holds))
+			}
 		}
 	}
 	return gatesCheck.orOK(findings, "all pass from this computer")
