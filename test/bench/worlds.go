@@ -107,7 +107,8 @@ func (s Shape) build(seed uint64) (*world.World, error) {
 }
 
 func emptyWorld() *world.World {
-	return &world.World{SyncRate: linkRate, CopyRate: copyRate, Timings: world.Timings{
+	// Before 1.34 LINSTOR's own evacuate hangs when a replica in use gets a disk and another port, so the baseline would rarely finish.
+	return &world.World{LinstorVersion: "1.34.0", SyncRate: linkRate, CopyRate: copyRate, Timings: world.Timings{
 		Boot: world.Duration(bootTime), SatelliteJoin: world.Duration(0), PodShutdown: world.Duration(drainTime),
 		HostDeletion: *world.Duration(deleteTime), AffinityPeriod: world.Duration(15 * time.Second), AffinityMinAge: world.Duration(time.Minute),
 	}}
