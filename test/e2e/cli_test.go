@@ -18,8 +18,10 @@ import (
 )
 
 var _ = Describe("bin/lab", Ordered, func() {
+	// Under a policy that is in force, the API server would refuse to delete the Machines that no manager has hooked.
 	const smallWorld = `
 manager: false
+policy: {observeOnly: true}
 pools: [{name: workers, nodes: [n1]}, {name: others, nodes: [n2]}]
 volumes: [{name: db, replicas: [n2], usedOn: n2}, {name: archive, replicas: [n1]}]
 `
