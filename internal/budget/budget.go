@@ -112,11 +112,11 @@ func (c Cluster) limitFor(claim Claim, claims []Claim, holders []string, slotsGo
 		updating = nil
 	}
 	out, ahead := slices.Concat(holders, updating), aheadOfTrigger(claim, claims)
-	switch full := slotsGone || claim.Slots > 0 && len(out) >= claim.Slots; {
-	case full && !slices.Contains(holders, claim.Node) && len(updating) > 0:
-		return fmt.Sprintf("behind %s (maxConcurrentEvacuations); Cluster API is updating %s in place, so if that lasts, look at the Machine's condition Updating",
-			text.List(out), text.List(updating))
-	case full && !slices.Contains(holders, claim.Node):
+	if full := slotsGone || claim.Slots > 0 && len(out) >= claim.Slots; full && !slices.Contains(holders, claim.Node) {
+		if len(updating) > 0 {
+			return fmt.Sprintf("behind %s (maxConcurrentEvacuations); Cluster API is updating %s in place, so if that lasts, look at the Machine's condition Updating",
+				text.List(out), text.List(updating))
+		}
 		ahead = holders
 	}
 	if len(ahead) > 0 {

@@ -14,9 +14,6 @@ import (
 	"github.com/decant-project/decant/internal/seq"
 )
 
-// podEvictionTimeout is when Kubernetes, by default, evicts the pods of a Node that is not Ready.
-const podEvictionTimeout = 5 * time.Minute
-
 // NewCluster applies a policy's limits to the Nodes that nodes.List has returned. If no window is open, it also says when one opens.
 func NewCluster(spec *v1alpha1.EvacuationPolicySpec, all []*corev1.Node, machines []clusterapi.Machine, now time.Time) (cluster Cluster, opening time.Time) {
 	cluster.MaxUnavailable = policy.MaxUnavailable(spec, len(all))
@@ -26,7 +23,7 @@ func NewCluster(spec *v1alpha1.EvacuationPolicySpec, all []*corev1.Node, machine
 		cluster.Nodes = append(cluster.Nodes, Node{
 			Name: node.Name, Down: !nodes.Ready(node), Cordoned: node.Spec.Unschedulable, Impaired: nodes.Impaired(node), Taints: nodes.Dedications(node),
 			Roles: nodes.Roles(node), JustCordoned: nodes.JustCordoned(node, now), Leaving: leaving, Released: leaving && !m.Held(),
-			Failed:   !nodes.Ready(node) && now.Sub(nodes.ReadinessChanged(node)) >= podEvictionTimeout,
+			Failed:   !nodes.Ready(node) && !now.Before(nodes.LosesPodsAt(node)),
 			Updating: slices.ContainsFunc(updating, func(m clusterapi.Machine) bool { return nodes.Runs(m, node) }),
 		})
 	}

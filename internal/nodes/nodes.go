@@ -49,6 +49,9 @@ func ReadinessChanged(node *corev1.Node) time.Time {
 	return time.Time{}
 }
 
+// LosesPodsAt returns when Kubernetes, by default, evicts the pods of a Node that is not Ready.
+func LosesPodsAt(node *corev1.Node) time.Time { return ReadinessChanged(node).Add(5 * time.Minute) }
+
 // Schedulable reports whether a Node is Ready and not cordoned.
 func Schedulable(node *corev1.Node) bool { return Ready(node) && !node.Spec.Unschedulable }
 

@@ -136,8 +136,9 @@ func (p *pass) work(ctx context.Context) error {
 func (p *pass) act(ctx context.Context, d *decide.Decision, writer *apply.Writer, entries map[*state.Outage]*status.Entry) {
 	p.status.Measure(d)
 	runs := seq.Map(d.Outages, func(o *state.Outage) *outage.Run {
-		entries[o].Decided(d.Of(o))
-		return &outage.Run{Outcome: d.Of(o), Gate: p.gateOf(entries[o]), Writer: writer, Kube: p.Kube, Now: d.Now}
+		outcome := d.Of(o)
+		entries[o].Decided(outcome)
+		return &outage.Run{Outcome: outcome, Gate: p.gateOf(entries[o]), Writer: writer, Kube: p.Kube, Now: d.Now}
 	})
 	p.status.UpkeepErr = p.noted(outage.Upkeep(ctx, d, writer, runs))
 	for i, o := range d.Outages {

@@ -20,8 +20,6 @@ import (
 
 const (
 	defaultMigrationAttempts = 3
-	// unreadyTimeout is how long Kubernetes itself leaves pods on a node that is not Ready.
-	unreadyTimeout = 5 * time.Minute
 	// startTimeout is how long after its creation a VMI that does not run yet is waited for.
 	startTimeout = 5 * time.Minute
 )
@@ -99,7 +97,7 @@ func (f *Fleet) Plan(d Demand) *Plan {
 		case m.stop != nil && m.stop.Node == d.Node.Name && !m.stop.Starting && m.node() == "":
 			p.note(m, v1alpha1.VirtualMachineStopped, "it is started again afterwards")
 		case here && !nodes.Ready(d.Node):
-			if end := nodes.ReadinessChanged(d.Node).Add(unreadyTimeout); leaves && f.now.Before(end) {
+			if end := nodes.LosesPodsAt(d.Node); leaves && f.now.Before(end) {
 				p.note(m, v1alpha1.VirtualMachineWaiting, "its node is not Ready, and has until "+end.UTC().Format(time.RFC3339)+" to come back")
 				p.Pending = true
 			}
