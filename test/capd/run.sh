@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Creates a kind management cluster with CAPD and decant, and a workload cluster, and runs this folder's specs on them.
-# It has never been run to its end: see docs/reference/manager.md. KEEP=1 leaves the clusters in place.
+# It has never been run to its end: see docs/contributing/compatibility.md. KEEP=1 leaves the clusters in place.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
