@@ -43,6 +43,14 @@ var _ = Describe("A Machine that keeps its disks", Label("reimage"), func() {
 		Expect(r.Volume("db").Snapshots).To(ConsistOf(HaveField("Intact", ConsistOf("n1", "n2", "n3"))))
 	})
 
+	It("is not blocked by a snapshot whose only other copy is on the host that has just come back", func() {
+		r := start(bareMetal("n1, n2, n3", kept) + "volumes: [{name: pair, replicas: [n1, n2], snapshots: [nightly]}]")
+		r.DeleteMachine("n1", "n2")
+		finish(r)
+		Expect(r.Events("EvacuationBlocked")).To(BeEmpty())
+		Expect(linstorWrites(r, "POST", "/backups/ship")).To(BeEmpty())
+	})
+
 	It("is held until its drain is over", func() {
 		r := start(bareMetal("n1, n2, n3", kept) + "volumes: [{name: db, replicas: [n1, n2], usedOn: n1}]")
 		lift := protect(r, "db")

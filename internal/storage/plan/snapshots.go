@@ -51,7 +51,7 @@ func (pl *planner) planSnapshot(o *Preflight, t *Task, s *linstor.Snapshot) Snap
 		return fate
 	}
 	name, here := t.SnapshotName(s.Name), o.DiskOf(t.Volume)
-	if awaited := seq.Find(pl.Returns, func(r Return) bool { return r.Obstacle != nil && !r.Host.Overdue && s.On(r.Host.Name) != nil }); awaited.Host != nil {
+	if awaited := seq.Find(pl.Returns, func(r Return) bool { return !r.Host.Overdue && s.On(r.Host.Name) != nil }); awaited.Host != nil {
 		fate.Obstacle = state.Wait(name, "snapshot %s of %s waits until its copy on %s has been checked after the reimage", s.Name, t.Label(), awaited.Host.Name)
 		return fate
 	}
