@@ -58,6 +58,28 @@ var _ = Describe("status --wait", func() {
 		Expect(d.wait("n1")).To(exit(0, "n1: Ended"))
 	})
 
+	It("does not take a request that is withdrawn meanwhile for a hand-over", func() {
+		d := parse(oneCopy)
+		d.Maintain("n1", "{storage: Evacuate}")
+		d.watchFor(1000, func(look int) {
+			if look == 2 {
+				d.Cancel("n1")
+			}
+		})
+		Expect(d.wait("n1")).To(And(exit(1, "n1: Ended"), HaveField("Err", ContainSubstring("was withdrawn"))))
+	})
+
+	It("nor one that was withdrawn before its turn", func() {
+		d := parse(healthy)
+		d.Maintain("n1", "{}")
+		d.Run(time.Minute)
+		d.Maintain("n2", "{}")
+		d.Run(time.Minute)
+		d.Cancel("n2")
+		d.Run(time.Minute)
+		Expect(d.wait("n2")).To(And(exit(1, "before its turn"), HaveField("Err", ContainSubstring("was withdrawn"))))
+	})
+
 	It("exits with 2 for a request whose node is unknown", func() {
 		d := parse(healthy)
 		d.Maintain("n9", "{}")

@@ -33,7 +33,8 @@ status when the wait is over, and exits with:
      a remedy that was just applied
   3  timed out, with nothing blocked
   1  an error or an interrupt; or a node went without proof (Skipped); or the
-     named node has nothing to wait for
+     named node has nothing to wait for, or its request was withdrawn during the
+     wait or before its turn
 
 It knows of a rollout or a scale-down only once Cluster API has begun it. With
 the strategy OnDelete, outdated Machines keep it waiting until you delete them.

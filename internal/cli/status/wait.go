@@ -27,6 +27,8 @@ type waiter struct {
 	timeout time.Duration
 	// unproven is the first node that was seen to go without proof. A long wait outlasts its record and its Machine.
 	unproven string
+	// asked says that a request has stood during the wait, so that its end is no answer to whoever waits to take the node down.
+	asked bool
 }
 
 // isOver also returns how the command ends. A report that could not be renewed shows neither an end nor a blocker,
@@ -35,6 +37,7 @@ func (w *waiter) isOver(ctx context.Context, f frame, now time.Time) (bool, erro
 	waited := now.Sub(w.began)
 	timedOut, fresh := w.timeout > 0 && waited >= w.timeout, f.err == nil
 	w.unproven = cmp.Or(w.unproven, w.goesUnproven(f.statusReport))
+	w.asked = w.asked || slices.ContainsFunc(f.requests, func(request v1alpha1.NodeMaintenance) bool { return request.DeletionTimestamp.IsZero() })
 	switch {
 	case fresh && f.blocked():
 		return timedOut || waited >= blockerGrace, app.ErrBlocked
@@ -99,14 +102,20 @@ func (w *waiter) outcome(r *statusReport) error {
 		return n.FinishedAt == nil || w.began.Sub(n.FinishedAt.Time) < recently || n.Maintenance == "" && len(w.machines()) == 0
 	})
 	const noProof = "%s went without proof that its volumes are safe"
-	switch node := w.reader.node; {
+	node := w.reader.node
+	switch {
 	case w.unproven != "":
 		return fmt.Errorf(noProof, w.unproven)
 	case node == "":
+		return nil
 	case len(nodes) == 0:
 		return fmt.Errorf("%s is neither being removed nor in maintenance, so there is nothing to wait for", node)
-	case slices.MaxFunc(nodes, func(a, b nodeStatus) int { return a.Since.Compare(b.Since.Time) }).State == v1alpha1.SkippedReason:
+	}
+	switch last := slices.MaxFunc(nodes, func(a, b nodeStatus) int { return a.Since.Compare(b.Since.Time) }); {
+	case last.State == v1alpha1.SkippedReason:
 		return fmt.Errorf(noProof, node)
+	case last.State == v1alpha1.EndedReason && (w.asked || !last.Admitted):
+		return fmt.Errorf("the request for %s was withdrawn, so it is not safe to take down", node)
 	}
 	return nil
 }
