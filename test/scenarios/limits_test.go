@@ -125,7 +125,7 @@ volumes: [{name: a, replicas: [n1]}, {name: b, replicas: [n2]}, {name: c, replic
 		Expect(inAll()).To(Equal(total))
 		Expect(onOne()).To(BeNumerically("<=", perNode))
 	},
-		Entry("by default, onto one node", twoNodes, "{}", "20Gi", 5, 5),
+		Entry("by default, onto one node", twoNodes, "{}", "20Gi", 6, 6),
 		Entry("by default, onto many: eight, and the next eight in their last seconds", sixNodes, "{}", "20Gi", 16, 4),
 		Entry("by default, for small volumes", twoNodes, "{}", "100Mi", 20, 20),
 		Entry("as set", sixNodes, "{maxConcurrentSyncs: 3, maxConcurrentSyncsPerNode: 1}", "1Gi", 3, 1),

@@ -18,8 +18,9 @@ const madeWay = "it made way for a missing replica"
 // The limits on copies that a policy leaves unset.
 const (
 	// copiesPerNode keep a link busy. Small ones need more, up to mostPerNode, to have lookahead's worth of data under way.
+	// That is long enough for the last ones to wait out the CSI driver's cache while they run.
 	copiesPerNode, mostPerNode = 4, 32
-	lookahead                  = 20 * time.Second
+	lookahead                  = time.Minute
 	// copiesPerOutage spares the nodes that send. A copy that takes less than brief does not count.
 	copiesPerOutage = 8
 	brief           = 5 * time.Second
