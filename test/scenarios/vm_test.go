@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	virtv1 "kubevirt.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/test/rig"
@@ -104,6 +106,25 @@ func vmSpecsFor(way exit) {
 		Entry("a misspelt label", oneVM("strategy: Shutdwn"), v1alpha1.BlockerInvalidStrategy, `"Shutdwn"`),
 		Entry("a bare VMI that force would stop", forcing+oneVM("bare: true, hostDevice: true"), v1alpha1.BlockerNoVirtualMachine, "bare VMI"),
 	)
+
+	It("need room for their pod beside the pods of another node", func(ctx context.Context) {
+		r := start("pools: [{name: w, nodes: [n1, n2]}]\n" + oneVM(""))
+		var launchers corev1.PodList
+		Expect(r.Workload.List(ctx, &launchers, client.HasLabels{virtv1.AppLabel})).To(Succeed())
+		Expect(launchers.Items).To(HaveLen(1))
+		launcher, whole := &launchers.Items[0], corev1.ResourceList{corev1.ResourceMemory: *r.Node("n2").Status.Allocatable.Memory()}
+		launcher.Spec.Containers[0].Resources.Requests = whole
+		neighbour := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "other", Name: "neighbour"}, Spec: corev1.PodSpec{NodeName: "n2", Containers: launcher.Spec.Containers},
+		}
+		Expect(r.Workload.Update(ctx, launcher)).To(Succeed())
+		Expect(r.Workload.Create(ctx, neighbour)).To(Succeed())
+		way.begin(r)
+		r.Run(time.Minute)
+		Expect(way.blockers(r)).To(ConsistOf(blocker(v1alpha1.BlockerNodeSchedulingRequirementsNotMet, "default/vm", "no room for its memory")))
+		Expect(r.Workload.Delete(ctx, neighbour)).To(Succeed())
+		way.complete(r)
+	})
 
 	DescribeTable("need a node that stays and takes them", func(spoil func(*rig.Rig)) {
 		r := start("pools: [{name: big, nodes: [n1, n2], labels: {size: big}}, {name: w, nodes: [n3]}]\n" + oneVM("nodeSelector: {size: big}"))
