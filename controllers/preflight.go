@@ -24,7 +24,6 @@ import (
 	"github.com/decant-project/decant/internal/metrics"
 	"github.com/decant-project/decant/internal/observe"
 	"github.com/decant-project/decant/internal/policy"
-	"github.com/decant-project/decant/internal/seq"
 	"github.com/decant-project/decant/internal/simulate"
 )
 
@@ -141,19 +140,11 @@ func (r *PreflightReconciler) look(ctx context.Context, cluster *clusterv1.Clust
 	if err != nil {
 		return nil, err
 	}
-	return &metrics.Preflight{At: c.Now, Unremovable: countByReason(blocked)}, nil
-}
-
-func countByReason(blocked []simulate.Node) map[v1alpha1.BlockerReason]int {
-	counts := map[v1alpha1.BlockerReason]int{}
-	for _, node := range blocked {
-		reasons := seq.Map(node.Blockers, func(b simulate.Blocker) v1alpha1.BlockerReason { return b.Reason })
-		slices.Sort(reasons)
-		for _, reason := range slices.Compact(reasons) {
-			counts[reason]++
-		}
+	found := &metrics.Preflight{At: c.Now, Unremovable: map[v1alpha1.BlockerReason]int{}}
+	for _, group := range simulate.ByReason(blocked) {
+		found.Unremovable[group.First.Reason] = len(group.Nodes)
 	}
-	return counts
+	return found, nil
 }
 
 // SetupWithManager starts the watches. Without Cluster API no node is removed, so there is nothing to do.

@@ -62,3 +62,24 @@ func (s *simulation) tryRemoval(o *state.Outage) []Blocker {
 	attach(o, nil)
 	return distinct(blockers)
 }
+
+// BlockedNodes are those that have blockers of one reason, and the first of those blockers.
+type BlockedNodes struct {
+	First Blocker
+	Nodes []string
+}
+
+// ByReason lists a node once under each of its reasons.
+func ByReason(blocked []Node) (groups []*BlockedNodes) {
+	for _, node := range blocked {
+		for _, blocker := range node.Blockers {
+			switch g := seq.Find(groups, func(g *BlockedNodes) bool { return g.First.Reason == blocker.Reason }); {
+			case g == nil:
+				groups = append(groups, &BlockedNodes{First: blocker, Nodes: []string{node.Node}})
+			case g.Nodes[len(g.Nodes)-1] != node.Node:
+				g.Nodes = append(g.Nodes, node.Node)
+			}
+		}
+	}
+	return groups
+}

@@ -3,7 +3,6 @@ package check
 import (
 	"context"
 
-	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/internal/cli/app"
 	"github.com/decant-project/decant/internal/seq"
 	"github.com/decant-project/decant/internal/simulate"
@@ -21,28 +20,7 @@ func checkRemovals(ctx context.Context, w *app.Workload, seen *simulate.Result) 
 	if err != nil {
 		return []Finding{removalsCheck.unknown("planning the removal of each node", err)}
 	}
-	return removalsCheck.orOK(seq.Map(byReason(blocked), func(g *blockedGroup) Finding {
-		return removalsCheck.warn("%s could not be removed today (%s): %s; see: kubectl decant plan %s", text.List(g.nodes), g.first.Reason, g.first.Message, g.nodes[0])
+	return removalsCheck.orOK(seq.Map(simulate.ByReason(blocked), func(g *simulate.BlockedNodes) Finding {
+		return removalsCheck.warn("%s could not be removed today (%s): %s; see: kubectl decant plan %s", text.List(g.Nodes), g.First.Reason, g.First.Message, g.Nodes[0])
 	}), "nothing would block the removal of any one node today")
-}
-
-// blockedGroup is the nodes that have blockers of one reason, and the first of those blockers.
-type blockedGroup struct {
-	first simulate.Blocker
-	nodes []string
-}
-
-func byReason(blocked []simulate.Node) (groups []*blockedGroup) {
-	groupOf := map[v1alpha1.BlockerReason]*blockedGroup{}
-	for _, node := range blocked {
-		for _, blocker := range node.Blockers {
-			if g := groupOf[blocker.Reason]; g == nil {
-				groupOf[blocker.Reason] = &blockedGroup{first: blocker, nodes: []string{node.Node}}
-				groups = append(groups, groupOf[blocker.Reason])
-			} else if g.nodes[len(g.nodes)-1] != node.Node {
-				g.nodes = append(g.nodes, node.Node)
-			}
-		}
-	}
-	return groups
 }

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/decant-project/decant/internal/background"
@@ -58,7 +57,7 @@ func (w *Writer) Steps(ctx context.Context, steps []*move.Step) error {
 	for i, step := range steps {
 		group.Go(func() error {
 			v := step.Volume
-			job := background.Job{Since: w.snapshot.Now, Record: ptr.Deref(step.Record, v.Record)}
+			job := background.Job{Since: w.snapshot.Now, Record: step.RecordAfter()}
 			_, errs[i] = w.reader.Background.Do(ctx, observe.VolumeJob(v), job, func(ctx context.Context) error {
 				writer := &volumeWriter{Writer: w, volume: v, definition: *v.Definition, record: v.Record}
 				return writer.take(log.IntoContext(ctx, log.FromContext(ctx).WithValues("resource", v.Name)), step)

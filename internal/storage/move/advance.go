@@ -17,8 +17,11 @@ import (
 )
 
 func (m *Mover) readyForDrain(o *plan.Preflight) bool {
-	if o.Exempt() || o.Partial() {
-		return len(o.Objections) == 0 && !o.Partial()
+	switch {
+	case o.Partial():
+		return false
+	case o.Exempt():
+		return len(o.Objections) == 0
 	}
 	return len(o.Findings()) == 0 && !o.CordonStopsExport() && !slices.ContainsFunc(o.Tasks, func(t *plan.Task) bool {
 		return m.prepare(o, t) != nil || len(m.OverridesDue(o, t)) > 0 || !t.Stays && t.Rebinding() || awaitsTrialShipment(o, t)

@@ -82,7 +82,7 @@ func (m *Mover) Share(steps []*Step) (more []*Step) {
 // settleOrder holds an order back, or lets it go. A volume that has to wait still gives up what it has too much on its other links.
 func (m *Mover) settleOrder(f *flow, granted float64) float64 {
 	step, held := f.step, granted == 0 && !f.fixed
-	if record := *cmp.Or(step.Record, &step.Volume.Record); record.Move.Held != held {
+	if record := step.RecordAfter(); record.Move.Held != held {
 		record.Move.Held, record.Move.Since, step.Record = held, m.Now, &record
 	}
 	if !held {
@@ -102,7 +102,7 @@ func (m *Mover) flows(steps []*Step) (flows []*flow, _ []*link) {
 		record, shared := m.shared[v.Name]
 		f := &flow{Volume: v, step: stepOf[v.Name], held: float64(max(v.Record.Rate.Max, v.CalledRate, record.Rate.Max))}
 		if f.step != nil {
-			record = *cmp.Or(f.step.Record, &f.step.Volume.Record)
+			record = f.step.RecordAfter()
 		} else if !shared {
 			record = v.Record
 		}
@@ -225,8 +225,8 @@ func (m *Mover) rateOf(f *flow, granted float64) ledger.Rate {
 		granted = min(cmp.Or(f.users, bandwidth), bandwidth, highestRate)
 	}
 	record := f.Record
-	if f.step != nil && f.step.Record != nil {
-		record = *f.step.Record
+	if f.step != nil {
+		record = f.step.RecordAfter()
 	}
 	if !slices.ContainsFunc(record.Moves(), func(move ledger.Move) bool {
 		_, set := m.UsersRate(f.Volume, linstor.MinRateProp, move.To)
@@ -247,7 +247,7 @@ func (m *Mover) setRate(steps []*Step, f *flow, rate ledger.Rate) []*Step {
 	case step == nil || len(step.Calls) > 0 && !step.orders():
 		return steps
 	}
-	record := *cmp.Or(step.Record, &step.Volume.Record)
+	record := step.RecordAfter()
 	record.Rate, step.Record = rate, &record
 	if record.Move.To == f.Record.Move.To && f.Copied() > record.Move.Percent {
 		record.Move.Percent, record.Move.Advanced = f.Copied(), m.Now // the estimate of its end starts anew

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/internal/ledger"
@@ -36,6 +37,9 @@ type Step struct {
 	// OnlyNotes says that the step records progress, and so makes no further step possible.
 	OnlyNotes bool
 }
+
+// RecordAfter returns the volume's record as the step leaves it before its calls.
+func (s *Step) RecordAfter() ledger.Volume { return ptr.Deref(s.Record, s.Volume.Record) }
 
 // Op is a change to a volume. Each can be repeated. The table calls in package apply has a method for each.
 type Op int
