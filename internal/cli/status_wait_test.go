@@ -80,6 +80,17 @@ var _ = Describe("status --wait", func() {
 		Expect(d.wait("n2")).To(And(exit(1, "before its turn"), HaveField("Err", ContainSubstring("was withdrawn"))))
 	})
 
+	It("goes by the request that has the node, if a later one was withdrawn", func() {
+		d := parse(healthy)
+		d.Maintain("n1", "{}")
+		d.Run(time.Minute)
+		d.Maintain("later", "{nodeName: n1}")
+		d.Run(time.Minute)
+		d.Cancel("later")
+		d.Run(time.Minute)
+		Expect(d.wait("n1")).To(exit(0, "handed over"))
+	})
+
 	It("exits with 2 for a request whose node is unknown", func() {
 		d := parse(healthy)
 		d.Maintain("n9", "{}")

@@ -36,6 +36,7 @@ status when the wait is over, and exits with:
      named node has nothing to wait for, or its request was withdrawn during the
      wait or before its turn
 
+To take a node down, go by kubectl decant drain: 0 can also mean that it is back.
 It knows of a rollout or a scale-down only once Cluster API has begun it. With
 the strategy OnDelete, outdated Machines keep it waiting until you delete them.
 To select the records themselves by node:

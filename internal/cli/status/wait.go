@@ -114,7 +114,7 @@ func (w *waiter) outcome(r *statusReport) error {
 	switch last := slices.MaxFunc(nodes, func(a, b nodeStatus) int { return a.Since.Compare(b.Since.Time) }); {
 	case last.State == v1alpha1.SkippedReason:
 		return fmt.Errorf(noProof, node)
-	case last.State == v1alpha1.EndedReason && (w.asked || !last.Admitted):
+	case last.State == v1alpha1.EndedReason && len(r.requests) == 0 && (w.asked || !last.Admitted):
 		return fmt.Errorf("the request for %s was withdrawn, so it is not safe to take down", node)
 	}
 	return nil
