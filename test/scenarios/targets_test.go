@@ -45,7 +45,7 @@ volumes: [{name: db, size: 19Gi, replicas: [n1, n2], usedOn: n3}, {name: ballast
 		It("or there is none, until the policy allows more", func() {
 			r := start(fmt.Sprintf(nearlyFull, ""))
 			r.ScaleDown("n1")
-			expectRefused(r, "n1", blocker(v1alpha1.BlockerNoTarget, "default/db", "n3: 19 GiB more would take pool data past maxPoolUsagePercent (90)"))
+			expectRefused(r, "n1", blocker(v1alpha1.BlockerNoTarget, "default/db", "n3: 19 GiB more would take pool data past maxPoolUsagePercent (90)", "raise maxPoolUsagePercent"))
 			r.EditPolicy(func(spec *v1alpha1.EvacuationPolicySpec) { spec.MaxPoolUsagePercent = new(int32(100)) })
 			finish(r)
 		})

@@ -222,6 +222,9 @@ func NoTarget(v *state.Volume, excluded *Exclusions) *state.Finding {
 	if len(v.Group.Pools) == 0 && slices.ContainsFunc(excluded.reasons, func(why string) bool { return strings.HasPrefix(why, placement.NoSuchPool) }) {
 		remedy += ", allow other pools with linstor resource-group modify " + v.Group.Name + " --storage-pool"
 	}
+	if slices.ContainsFunc(excluded.reasons, func(why string) bool { return strings.Contains(why, "maxPoolUsagePercent") }) {
+		remedy += ", raise maxPoolUsagePercent in the policy"
+	}
 	if v.Wanted() > 1 {
 		remedy += OfferOfFloor
 	}
