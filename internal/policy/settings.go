@@ -16,7 +16,7 @@ import (
 	"github.com/decant-project/decant/internal/nodes"
 )
 
-// LeastRate is the least that a long copy should get, in bytes a second. In a full sync DRBD gathers up to 128 MiB of empty
+// LeastRate is the least that a copy should get, in bytes a second. In a full sync DRBD gathers up to 128 MiB of empty
 // blocks into one discard, and holds writes to them meanwhile. If that takes too long, the writer drops its peers.
 const LeastRate = 10 << 20
 

@@ -28,7 +28,8 @@ func manySmall(r roles) (volumes []*volume) {
 
 func (t *trial) scaleRates(ctx context.Context) error {
 	if !t.evacuate {
-		return t.patchPolicy(ctx, fmt.Sprintf(`{"copyBandwidth":%d}`, 400<<20/slowdown))
+		// So little bandwidth would have the copies run one at a time, where the default has them all run at once.
+		return t.patchPolicy(ctx, fmt.Sprintf(`{"copyBandwidth":%d,"maxConcurrentSyncsPerNode":%d}`, 400<<20/slowdown, len(t.volumes)))
 	}
 	return onEach(t.volumes, func(v *volume) error {
 		return t.api.setProps(ctx, "resource-definitions/"+v.ResourceName(), map[string]string{linstorsim.PropMaxRate: strconv.Itoa(100 << 10 / slowdown)})
@@ -51,7 +52,7 @@ func (t *trial) timeEmptying(ctx context.Context) error {
 		return err
 	}
 	t.note("%s was emptied in %s, with the rates divided by %d", t.source, time.Since(began).Round(time.Second), slowdown)
-	return t.patchPolicy(ctx, `{"copyBandwidth":null}`)
+	return t.patchPolicy(ctx, `{"copyBandwidth":null,"maxConcurrentSyncsPerNode":null}`)
 }
 
 func onBothLeaving(r roles) []*volume {

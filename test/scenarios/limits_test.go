@@ -128,6 +128,7 @@ volumes: [{name: a, replicas: [n1]}, {name: b, replicas: [n2]}, {name: c, replic
 		Entry("by default, onto one node", twoNodes, "{}", "20Gi", 6, 6),
 		Entry("by default, onto many: eight, and the next eight in their last seconds", sixNodes, "{}", "20Gi", 16, 4),
 		Entry("by default, for small volumes", twoNodes, "{}", "100Mi", 20, 20),
+		Entry("by default, no more than can have 10 MiB/s each", twoNodes, "{copyBandwidth: 30Mi}", "100Mi", 3, 3),
 		Entry("as set", sixNodes, "{maxConcurrentSyncs: 3, maxConcurrentSyncsPerNode: 1}", "1Gi", 3, 1),
 		Entry("as set, for small volumes too", twoNodes, "{maxConcurrentSyncsPerNode: 4}", "100Mi", 4, 4),
 		Entry("lifted", twoNodes, "{maxConcurrentSyncs: 0, maxConcurrentSyncsPerNode: 0}", "1Gi", 20, 20),

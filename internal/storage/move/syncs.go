@@ -77,7 +77,8 @@ func (s *syncs) nodeFull(node string, limits policy.Settings) bool {
 	if limit := limits.MaxSyncsPerNode; limit != nil {
 		return *limit > 0 && count >= int(*limit)
 	}
-	return count >= mostPerNode || count >= min(copiesPerNode, int(limits.Bandwidth/policy.LeastRate)) && left >= bytesIn(lookahead, limits)
+	// Even a copy with little data can be a long full sync, so none starts that would leave each less than the least rate.
+	return count >= min(mostPerNode, max(int(limits.Bandwidth/policy.LeastRate), 1)) || count >= copiesPerNode && left >= bytesIn(lookahead, limits)
 }
 
 // clusterFull is the same for the cluster. The last place is left to the replicated volumes among the source's tasks:
