@@ -42,8 +42,10 @@ func isTrueOfStorage(r *rig.Rig, node string, definition linstorsim.Definition, 
 		return runsUnseen(r, definition) || cannotShip(r, definition)
 	case v1alpha1.BlockerSatelliteUnresponsive:
 		return slices.ContainsFunc(definition.Replicas, func(replica linstorsim.Replica) bool { return isHung(r, replica.Node) })
-	case v1alpha1.BlockerLinkDown, v1alpha1.BlockerNoQuorum:
+	case v1alpha1.BlockerLinkDown:
 		return hasBrokenLink(definition)
+	case v1alpha1.BlockerNoQuorum:
+		return hasBrokenLink(definition) || len(definition.Replicas) == 2 && definition.Props[linstorsim.PropQuorum] == "majority"
 	case v1alpha1.BlockerNoCurrentCopy:
 		return mayLackWrites(definition)
 	case v1alpha1.BlockerNoGoodCopy:
@@ -53,9 +55,9 @@ func isTrueOfStorage(r *rig.Rig, node string, definition linstorsim.Definition, 
 			return usable(replica) && !slices.Contains(targets, replica.Node)
 		})
 	case v1alpha1.BlockerPeerUnhealthy:
-		return hasUnusablePeer(definition, node) || hasDrainedPeer(r, definition, node)
+		return hasUnusablePeer(definition, node) || lacksVoteForReimage(r, definition, node) || hasDrainedPeer(r, definition, node)
 	case v1alpha1.BlockerCopyStalled:
-		return awaitsAbsentPeer(definition)
+		return orderIsStuck(definition)
 	default:
 		return false
 	}
@@ -124,6 +126,12 @@ func hasUnusablePeer(definition linstorsim.Definition, node string) bool {
 	return slices.ContainsFunc(definition.Replicas, func(peer linstorsim.Replica) bool { return peer.Node != node && peer.Diskful && !usable(peer) })
 }
 
+// lacksVoteForReimage reports whether a Machine asks to keep its disks while a diskless voter of the volume is offline.
+func lacksVoteForReimage(r *rig.Rig, definition linstorsim.Definition, node string) bool {
+	return r.Machine(node) != nil && r.Machine(node).Annotations[v1alpha1.KeepDisksAnnotation] != "" &&
+		slices.ContainsFunc(definition.Replicas, func(peer linstorsim.Replica) bool { return peer.Node != node && !peer.Client && !peer.Online })
+}
+
 // hasDrainedPeer reports whether another replica is on a cordoned node that nothing keeps from being taken down.
 func hasDrainedPeer(r *rig.Rig, definition linstorsim.Definition, node string) bool {
 	return slices.ContainsFunc(definition.Replicas, func(peer linstorsim.Replica) bool {
@@ -131,11 +139,12 @@ func hasDrainedPeer(r *rig.Rig, definition linstorsim.Definition, node string) b
 	})
 }
 
-// awaitsAbsentPeer reports whether an order for a disk is pending, which LINSTOR resumes only with every node online.
-func awaitsAbsentPeer(definition linstorsim.Definition) bool {
-	pending := func(replica linstorsim.Replica) bool { return slices.Contains(replica.Flags, "DISK_ADD_REQUESTED") }
-	return slices.ContainsFunc(definition.Replicas, pending) &&
-		slices.ContainsFunc(definition.Replicas, func(peer linstorsim.Replica) bool { return !peer.Online })
+// orderIsStuck reports whether an order for a disk is pending, which LINSTOR resumes only with every node online and a pool that works.
+func orderIsStuck(definition linstorsim.Definition) bool {
+	absent := slices.ContainsFunc(definition.Replicas, func(peer linstorsim.Replica) bool { return !peer.Online })
+	return slices.ContainsFunc(definition.Replicas, func(replica linstorsim.Replica) bool {
+		return slices.Contains(replica.Flags, "DISK_ADD_REQUESTED") && (absent || replica.State == linstorsim.Lost)
+	})
 }
 
 // runsUnseen reports whether LINSTOR sees no good replica of a volume, although one may be running.
@@ -273,7 +282,7 @@ func couldTake(r *rig.Rig, node string, v *world.Volume, leaving string) bool {
 	if slices.ContainsFunc(definition.Replicas, func(source linstorsim.Replica) bool { return source.RefusesQuorum }) {
 		return false
 	}
-	// Other volumes may have been promised the room first.
+	// Other volumes may have been promised the room first, and a tenth of the pool has to stay free.
 	var needed world.Bytes
 	for i := range r.World.Volumes {
 		if other := &r.World.Volumes[i]; !slices.Contains(definitionOf(r, other).DiskfulNodes(), node) {
@@ -281,7 +290,7 @@ func couldTake(r *rig.Rig, node string, v *world.Volume, leaving string) bool {
 		}
 	}
 	pool := r.Linstor.Pools(node)[0]
-	if pool.Failed || pool.Free < int64(needed+needed/8) {
+	if pool.Failed || pool.Free-pool.Capacity/10 < int64(needed+needed/8) {
 		return false
 	}
 	return !slices.ContainsFunc(definition.DiskfulNodes(), func(peer string) bool {

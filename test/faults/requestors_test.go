@@ -88,6 +88,9 @@ func drainAndReboot(r *rig.Rig, node string, hasty bool, shutdown time.Duration)
 		}
 	}
 	r.Drain(node, rig.DrainOptions{Timeout: patience, Then: func(err error) {
+		if err != nil {
+			r.CancelEvacuation(node)
+		}
 		if err != nil || hasty {
 			uncordon()
 		} else {

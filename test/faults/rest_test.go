@@ -129,8 +129,23 @@ func checkFinished(t *trial, r *rig.Rig) string {
 			return (owed || failed) && (pod || slices.Contains(strings.Fields(item), definition.Name) || strings.Contains(item, "default/"+v.Name)) || stranded && pod
 		})
 	}
+	for _, machine := range r.Machines() {
+		if node := machine.Status.NodeRef.Name; machine.Annotations[v1alpha1.KeepDisksAnnotation] != "" && cannotCatchUp(r, node) {
+			unfinished = slices.DeleteFunc(unfinished, func(item string) bool {
+				return strings.HasPrefix(item, "LINSTOR node "+node+" ") || strings.Contains(item, "decant-witness-")
+			})
+		}
+	}
 	mustBeEmpty(t, "unfinished", unfinished)
 	return "finished but for a lack of nodes or disks"
+}
+
+// cannotCatchUp reports whether a host that is back from a reimage has a failed pool, is cut off or hung, or has a volume with a replica that is.
+func cannotCatchUp(r *rig.Rig, node string) bool {
+	return !isSound(r, node) || r.Linstor.Pools(node)[0].Failed || slices.ContainsFunc(r.World.Volumes, func(v world.Volume) bool {
+		definition := definitionOf(r, &v)
+		return slices.Contains(definition.DiskfulNodes(), node) && isSick(r, definition)
+	})
 }
 
 // isSick reports whether a volume has a replica that is cut off or on a hung satellite, or has been written on both sides of a cut.

@@ -34,7 +34,8 @@ func (r *Referee) Neglected() []Violation {
 			if !hasDisk(replica) || v.Deleting || k.hasBlocker(v) || r.awaitsOthers(v, m) {
 				continue
 			}
-			if lack := r.shortfall(parting{r.linstor.storage, v, replica, m, now}); lack != "" {
+			// On a host that keeps its disks, only a sole replica has to leave.
+			if lack := r.shortfall(parting{r.linstor.storage, v, replica, m, now}); lack != "" && (!k.keepsDisks(m) || v.wanted == 1) {
 				violations = append(violations, Violation{Promise: P8, Time: now, Message: fmt.Sprintf(
 					"%s has not left %s, which is admitted, and has no blocker of its own", k.describe(v.Name), m.node)})
 			}

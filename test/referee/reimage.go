@@ -72,14 +72,15 @@ func (k *kubeState) awaited(node string) bool {
 	return reimaging && (now == nil || now.UID == gone.node)
 }
 
-// endReimages frees the slot of each host that is back and has caught up, or is overdue.
+// endReimages frees the slot of each host that is back and has caught up, is overdue, or has died and is being removed.
 func (r *Referee) endReimages() {
 	k := &r.kube
 	timeout := cmp.Or(k.policy.ReturnTimeout, &metav1.Duration{Duration: 2 * time.Hour}).Duration
 	for node, gone := range k.reimages {
 		satellite := r.linstor.node(node)
 		back := !k.awaited(node) && satellite != nil && satellite.Host == linstorsim.HostUp && !r.isBehind(node)
-		if back || satellite == nil || r.hasLasted(gone.since, r.opts.Clock.Now(), timeout-time.Minute) {
+		dead := !k.awaited(node) && slices.ContainsFunc(sortedValues(k.machines), func(m *machine) bool { return m.node == node && m.held() && m.wasDown })
+		if back || dead || satellite == nil || r.hasLasted(gone.since, r.opts.Clock.Now(), timeout-time.Minute) {
 			delete(k.reimages, node)
 		}
 	}

@@ -61,6 +61,16 @@ func (r *Rig) EditVM(name string, change func(*virtv1.VirtualMachine)) {
 	edit(r, r.workload, r.VM(name), "VM "+name, change)
 }
 
+// CancelEvacuation is virtctl evacuate-cancel for a node. Once a drain has asked for a migration, KubeVirt otherwise tries for ever.
+func (r *Rig) CancelEvacuation(node string) {
+	r.t.Helper()
+	for _, vmi := range kube.All[*virtv1.VirtualMachineInstance](r.workload) {
+		if vmi.Status.EvacuationNodeName == node {
+			edit(r, r.workload, vmi, "VMI "+vmi.Name, func(vmi *virtv1.VirtualMachineInstance) { vmi.Status.EvacuationNodeName = "" })
+		}
+	}
+}
+
 func describeVM(vm *virtv1.VirtualMachine) description {
 	strategy, _ := vm.RunStrategy()
 	return description{name: "VM " + vm.Name, state: []string{string(strategy)}}
