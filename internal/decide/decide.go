@@ -53,10 +53,19 @@ func Decide(s *state.Snapshot) *Decision {
 }
 
 // ReturnClaims are the slots of the hosts that are being reimaged.
-func (d *Decision) ReturnClaims() []budget.Claim {
-	return seq.Map(seq.Filter(d.Returns, func(r plan.Return) bool { return r.Obstacle != nil }), func(r plan.Return) budget.Claim {
-		return budget.Claim{ID: r.Host.Closure.NodeUID, Node: r.Host.Closure.NodeName, Holder: true, Note: r.Obstacle.Message}
-	})
+func (d *Decision) ReturnClaims() (claims []budget.Claim) {
+	hold := func(h *state.Host, note string) {
+		claims = append(claims, budget.Claim{ID: h.Closure.NodeUID, Node: h.Closure.NodeName, Holder: true, Note: note})
+	}
+	for _, r := range seq.Filter(d.Returns, func(r plan.Return) bool { return r.Obstacle != nil }) {
+		hold(r.Host, r.Obstacle.Message)
+	}
+	for _, o := range d.Outcomes {
+		if d.InheritsSlot(o.Outage) {
+			hold(o.Host, "")
+		}
+	}
+	return claims
 }
 
 // inOrderOfChoice orders the outages for a volume that they share, and for the places under the sync caps. One whose node
@@ -118,7 +127,7 @@ func (d *Decision) Of(o *state.Outage) *Outcome { return d.Outcomes[slices.Index
 func (o *Outcome) QueueClaim() budget.Claim {
 	claim, stuck := o.Claim, o.Frozen || !o.MayProceed() || len(o.VMPlan.Blockers) > 0
 	// The drain of a dead node is a step of its removal, for which the nodes ahead of it may be waiting.
-	exempt := o.Exempt() || o.ForDrain() && o.Dead
+	exempt := o.Exempt() || o.DeadDrain
 	claim.Stuck, claim.Exempt, claim.Undrained = claim.Stuck || stuck && !claim.Parked, exempt && !stuck, o.Undrained()
 	claim.Reimage = o.Reimage()
 	return claim

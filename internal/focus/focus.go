@@ -49,7 +49,7 @@ type Focus struct {
 func (f Focus) For(outages []types.UID, now time.Time) Focus {
 	left := time.Duration(len(f.Parked))*perOutage + time.Duration(len(f.backlog)+len(f.settled))*perVolume
 	switch {
-	case slices.ContainsFunc(outages, func(id types.UID) bool { return !slices.Contains(f.outages, id) }), left > 0 && now.Sub(f.whole) >= left:
+	case slices.ContainsFunc(outages, func(id types.UID) bool { return !slices.Contains(f.outages, id) }), (left > 0 || len(f.Only) > 0) && now.Sub(f.whole) >= max(left, perVolume):
 		return Focus{}
 	case len(outages) < len(f.outages):
 		return f.Widened()

@@ -74,7 +74,7 @@ const (
 type Departure struct {
 	// Machine is the UID of the Machine, or of the maintenance.
 	Machine types.UID `json:"machine"`
-	// Node is the satellite, for a maintenance.
+	// Node is the satellite, if that comes back. A replica that could not be removed before then is one too many.
 	Node  string    `json:"node,omitempty"`
 	Since time.Time `json:"since"`
 	// Pod outlives the pod, which does not exist between its eviction and its replacement.
@@ -106,7 +106,7 @@ type Move struct {
 	To    string    `json:"to"`
 	Pool  string    `json:"pool"`
 	Since time.Time `json:"since"`
-	// Blind says that no replica was known to be current when the move began.
+	// Blind says that no replica has been known to be current since the move began, or since its target lost its sources.
 	Blind bool `json:"blind,omitempty"`
 	// Staged says that the target is made without a disk, and gets one when it is connected.
 	Staged bool `json:"staged,omitempty"`

@@ -19,7 +19,7 @@ type Evidence struct {
 	Added []string
 	// AddedUsed says that a pod may have written to one, so that it can be ahead of its source.
 	AddedUsed bool
-	// Blind says that one was added while nothing was known to be current. The quorum that it gives its source proves nothing.
+	// Blind says that one was added, or was being filled, while nothing was known to be current. The quorum that it gives its source proves nothing.
 	Blind bool
 	// Forgone are the nodes whose disks have been given up, whatever they hold.
 	Forgone []string

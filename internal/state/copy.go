@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/decant-project/decant/internal/linstor"
+	"github.com/decant-project/decant/internal/proof"
 	"github.com/decant-project/decant/internal/seq"
 )
 
@@ -117,4 +118,27 @@ func (s *Snapshot) exposedToDriver(v *Volume) bool {
 // DetachingFrom reports whether the CSI driver is detaching the volume from a node.
 func (v *Volume) DetachingFrom(node string) bool {
 	return slices.ContainsFunc(v.AttachmentsOn(v.Hosts[node]), Terminating)
+}
+
+// Connecting returns the link that a diskless target waits for; nil if it waits for none.
+func (v *Volume) Connecting() *proof.Cut {
+	target := v.Target()
+	if target == nil || Started(target) || !target.Reported() {
+		return nil
+	}
+	if source := seq.Find(v.Verdict.Complete, func(source *linstor.Replica) bool { return !target.LinkedTo(source) }); source != nil {
+		return &proof.Cut{From: source, To: target}
+	}
+	return nil
+}
+
+// OverdueLink returns a link that the open move has had the time to make, and lacks; nil if there is none.
+func (s *Snapshot) OverdueLink(v *Volume) *proof.Cut {
+	switch move := v.Record.Move; {
+	case len(v.Verdict.Cuts) > 0 && s.Now.Sub(cmp.Or(move.Up, s.Now)) >= ConnectTimeout:
+		return &v.Verdict.Cuts[0]
+	case s.Now.Sub(move.Since) >= ConnectTimeout:
+		return v.Connecting()
+	}
+	return nil
 }

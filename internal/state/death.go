@@ -54,6 +54,7 @@ func (s *Snapshot) silentPeers(h *Host) (names []string) {
 func (s *Snapshot) judgeDeath(o *Outage) {
 	o.SeemsDead = s.IsDead(o.Host) && !o.Partial()
 	o.Dead = o.SeemsDead && (o.Returns || !o.Held || s.Now.Sub(o.unbrokenSince(o.Progress.Offline, s.Now)) >= o.Settings.DeathDelay)
+	o.DeadDrain = o.Dead && o.ForDrain() && s.Now.Sub(nodes.ReadinessChanged(o.Node)) >= o.Settings.DeathDelay
 	o.SeemsDead = o.SeemsDead && !o.Inactive
 	o.WrittenOff = o.Dead && o.mayBeWrittenOff() && s.Now.Sub(o.deadSince(s.Now)) >= o.Settings.OfflineGrace && !o.Progress.Dead.IsZero()
 }

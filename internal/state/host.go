@@ -105,6 +105,12 @@ func (h *Host) Away() bool {
 	}
 }
 
+// StillHeld reports whether a host is to go down with its disks, but cannot before decant has looked at them again.
+func (h *Host) StillHeld() bool {
+	o := h.Outage
+	return o.Keeps() && o.HoldsSlot() && o.Held && o.Stage < HandedOver && h.Online() && !h.Cleared() && !h.Lent() && (h.Machine == nil || Protected(*h.Machine))
+}
+
 // Parked reports whether the host is out for being unhealthy, and nobody means to take it down. A replica there can be
 // copied from and can keep its place beside a new one, which leaves the volume no worse off.
 func (h *Host) Parked() bool { return h.Outage.At(HandedOver) && h.Outage.Unattended }

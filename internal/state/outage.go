@@ -104,6 +104,8 @@ type Seen struct {
 	Delegated, PiraeusEvacuates, PiraeusForgets bool
 	// A node that SeemsDead is Dead once that has lasted, and WrittenOff after the grace period.
 	SeemsDead, Dead, WrittenOff bool
+	// DeadDrain says that another tool drains a node whose death has lasted.
+	DeadDrain bool
 	// Accepted losses take effect only when LossesDue. They wait while InDoubt, and for a node that is AwaitedBack.
 	InDoubt, LossesDue bool
 	AwaitedBack        *Host
@@ -194,7 +196,7 @@ func (o *Outage) Satellite() string {
 
 // concerns says which volumes are in an outage's scope.
 func (o *Outage) concerns(v *Volume) bool {
-	return o.AnswersFor(v) || !o.Partial() && v.On(o.Satellite()) != nil || len(o.SnapshotsOf(v)) > 0
+	return o.AnswersFor(v) || !o.Partial() && v.On(o.Satellite()) != nil || len(o.SnapshotsOf(v)) > 0 || o.Incoming(v)
 }
 
 // AnswersFor reports whether the node has a disk of the volume, or had one when it was admitted. LINSTOR may

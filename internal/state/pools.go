@@ -1,9 +1,11 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/decant-project/decant/internal/ledger"
 	"github.com/decant-project/decant/internal/linstor"
 	"github.com/decant-project/decant/internal/seq"
 )
@@ -26,6 +28,18 @@ func (o *Outage) PoolsEmptied() []*linstor.Pool {
 // covers reports whether a disk of the node is in the outage's scope. DRBD cannot give up one volume of a resource alone.
 func (o *Outage) covers(disk *linstor.Replica) bool {
 	return !o.Partial() || o.Empties(disk.Pool) || slices.ContainsFunc(disk.Pools, o.Empties) || slices.Contains(o.Occupants, disk.Resource)
+}
+
+// Incoming reports whether a disk has been ordered in a working pool that the outage names, and is not there yet.
+func (o *Outage) Incoming(v *Volume) bool {
+	if !o.Partial() || o.Host == nil || o.DiskOf(v) != nil {
+		return false
+	}
+	pool := seq.Find(v.Record.Moves(), func(move ledger.Move) bool { return move.To == o.Satellite() }).Pool
+	if here := v.On(o.Satellite()); here != nil && here.GainingDisk() {
+		pool = cmp.Or(pool, here.Pool)
+	}
+	return o.Empties(pool) && o.Host.Pool(pool) != nil && o.Host.Pool(pool).Problem == ""
 }
 
 // coversSnapshot reports whether the node's copy of a snapshot may be in the outage's scope. It goes with its volume's disk in any case.

@@ -65,7 +65,17 @@ func (v *Volume) HasCurrent() bool { return len(v.Verdict.Proven) > 0 }
 // Good returns the replicas, other than the one on a node, that may be relied on.
 func (v *Volume) Good(except string) []*linstor.Replica {
 	return seq.Filter(v.Replicas, func(r *linstor.Replica) bool {
-		return r.Node != except && v.Proven(r) && v.IsLive(r) && v.Hosts[r.Node].Counts() && (r.Node != v.Record.Move.To || !v.Exposed)
+		h := v.Hosts[r.Node]
+		return r.Node != except && v.Proven(r) && v.IsLive(r) && (h.Counts() || v.Detains(h)) && (r.Node != v.Record.Move.To || !v.Exposed)
+	})
+}
+
+// Detains reports whether a host that is about to go down with its disks has to stay until a dead node's replica is gone.
+// It counts meanwhile, or each would wait for the other.
+func (v *Volume) Detains(h *Host) bool {
+	return h.StillHeld() && slices.ContainsFunc(v.Replicas, func(r *linstor.Replica) bool {
+		dead := v.Hosts[r.Node]
+		return v.Offline(r) && v.Retired(dead) && (r.Stored() || r.Diskful() && dead.Outage != nil)
 	})
 }
 
@@ -85,11 +95,14 @@ func (v *Volume) HeldByCut(verdict proof.Verdict, node string) bool {
 
 func quorate(r *linstor.Replica) bool { return r.Quorate }
 
-// MayRefill reports whether a missing replica can be copied now. A survivor that may be stale is copied only if it can
+// MayCopy reports whether a new disk can be filled. A survivor that may be stale is copied only if it can
 // be written to already, since the copy would otherwise give it the quorum whose absence keeps pods off it.
-func (v *Volume) MayRefill() bool {
-	return v.HasSource() && len(v.Verdict.Cuts) == 0 && (v.HasCurrent() || slices.ContainsFunc(v.Verdict.Complete, quorate))
+func (v *Volume) MayCopy() bool {
+	return v.HasSource() && (v.HasCurrent() || slices.ContainsFunc(v.Verdict.Complete, quorate))
 }
+
+// MayRefill reports whether a missing replica can be copied now.
+func (v *Volume) MayRefill() bool { return v.MayCopy() && len(v.Verdict.Cuts) == 0 }
 
 // MayStartEmpty reports whether a target may read UpToDate without having been seen in sync, and only the votes of
 // absent replicas keep pods off it. It may as well have finished unseen, so it is not removed either.
@@ -103,10 +116,13 @@ func (v *Volume) MayStartEmpty() bool {
 
 // DependsOn reports whether a host may hold the last of the volume, or of one of its snapshots.
 func (v *Volume) DependsOn(h *Host) bool {
-	if replica := v.On(h.Name); replica != nil && replica.Stored() && len(v.Good(h.Name)) == 0 && !v.Doomed() {
-		return true
-	}
-	return slices.ContainsFunc(v.snapshotsOn(h.Name), func(s *linstor.Snapshot) bool { return len(v.Keepers(s, h.Name)) == 0 })
+	return v.LastReplicaOn(h) || slices.ContainsFunc(v.snapshotsOn(h.Name), func(s *linstor.Snapshot) bool { return len(v.Keepers(s, h.Name)) == 0 })
+}
+
+// LastReplicaOn is DependsOn without the snapshots.
+func (v *Volume) LastReplicaOn(h *Host) bool {
+	replica := v.On(h.Name)
+	return replica != nil && replica.Stored() && len(v.Good(h.Name)) == 0 && !v.Doomed()
 }
 
 // CutOffFromSource says why a diskless replica could not be filled if it were given a disk; empty if it could, or is none.

@@ -79,6 +79,11 @@ func (h *Host) BackSince() time.Time {
 // ReturnDue is when a host that is being reimaged is no longer waited for.
 func (s *Snapshot) ReturnDue(h *Host) time.Time { return h.Closure.Kept.Add(s.Settings.ReturnTimeout) }
 
+// InheritsSlot reports whether a Machine was deleted while its host still had the slot of a reimage, which is yet to be recorded as its own.
+func (s *Snapshot) InheritsSlot(o *Outage) bool {
+	return !o.Returns && !o.PastQueue() && o.Host.Cleared() && s.Now.Before(s.ReturnDue(o.Host))
+}
+
 func (s *Snapshot) judgeReturn(h *Host) {
 	h.Overdue = h.Reimaging() && !s.Now.Before(s.ReturnDue(h))
 	if h.Reimaged() {

@@ -127,6 +127,20 @@ var _ = Describe("A dead node", func() {
 		Expect(deletedEarly).To(BeFalse(), "it was deleted on the plan that took it for dead")
 	})
 
+	It("is rebuilt while a peer that was admitted for maintenance waits for that", func() {
+		r := start(fourNodes + "volumes: [{name: db, replicas: [n1, n2], usedOn: n2}]")
+		lift := protect(r, "db")
+		r.Maintain("n2", withDrain)
+		r.Run(time.Minute)
+		r.NodeDown("n1")
+		r.Run(time.Minute)
+		r.DeleteMachine("n1")
+		r.RunUntil(func() bool { return r.Machine("n1") == nil })
+		Expect(r.Volume("db").GoodNodes()).To(HaveLen(2))
+		lift()
+		r.RunUntil(r.HandedOver("n2"))
+	})
+
 	It("holds no slot, but keeps out a healthy node that shares a volume with it", func() {
 		r := start(sixNodes + "volumes: [{name: db, replicas: [n1, n2]}, {name: other, replicas: [n4]}]")
 		die(r, "n1")

@@ -18,6 +18,8 @@ const (
 	progressInterval = 2 * time.Minute
 	stallReported    = 10 * time.Minute
 	stallRetried     = time.Hour
+
+	deletedByOthers = "the copy was deleted by someone else"
 )
 
 // tendMoves returns the step of the first move that has one.
@@ -72,6 +74,10 @@ func (m *Mover) noteTarget(v *state.Volume, target *linstor.Replica) ledger.Move
 	move := v.Record.Move
 	switch {
 	case target == nil || !target.Stored() || target.GainingDisk():
+		// A copy that had ended has given up its place under the limits, so it is not simply ordered again.
+		if !move.Up.IsZero() {
+			move.Failure = cmp.Or(move.Failure, deletedByOthers)
+		}
 		move.Up, move.Proven, move.Used = time.Time{}, false, false
 	case target.Reported():
 		move.Up, move.Proven = cmp.Or(move.Up, m.ReadAt), move.Proven || v.Proven(target)
@@ -80,8 +86,15 @@ func (m *Mover) noteTarget(v *state.Volume, target *linstor.Replica) ledger.Move
 			return v.Hosts[r.Node].Away() || v.Hosts[r.Node].Returning && !v.InTouch(r)
 		}))
 	}
+	move.Blind = !move.Proven && !v.HasCurrent() && (move.Blind || mayHaveVotedElsewhere(v))
 	move.Used = v.TargetUsed(move)
 	return move
+}
+
+// mayHaveVotedElsewhere reports whether an unfinished target could have given the quorum to a holder that is gone, while the
+// others were down or cut off. The quorum that it gives to those next would not show that they have that holder's writes.
+func mayHaveVotedElsewhere(v *state.Volume) bool {
+	return !v.MayRefill() && slices.ContainsFunc(v.Disks(), func(r *linstor.Replica) bool { return v.Offline(r) && (v.IsLive(r) || r.Node == v.Record.Move.From) })
 }
 
 // noteProgress records an advance now and then. The time for a stall starts again when a source that was gone is back.
@@ -111,7 +124,7 @@ func (m *Mover) troubleOf(v *state.Volume, target *linstor.Replica) (trouble str
 		// The CSI driver deletes only the replicas of a volume that has snapshots. A new one would bring it back, empty.
 		return "there was nothing left to copy", 0
 	case target != nil && (target.Deleting() || target.Diskful() && !target.Stored()):
-		return "the copy was deleted by someone else", 0
+		return deletedByOthers, 0
 	case !h.Online() && !state.Started(target) && m.IsDead(h):
 		return "its node died", 0
 	case !h.Online() && !state.Started(target):
@@ -138,7 +151,7 @@ func (m *Mover) troubleOnline(v *state.Volume, pool *linstor.Pool, target *linst
 		return fmt.Sprintf("the copy took more space than its source has, and would have filled pool %s", pool.Name), 0
 	case m.overfills(v, pool):
 		return fmt.Sprintf("pool %s filled up", pool.Name), recheck.Later
-	case connecting(v) != nil || m.awaitPlace(v) != "" || v.Record.Move.Held && !state.Started(target):
+	case v.Connecting() != nil || m.awaitPlace(v) != "" || v.Record.Move.Held && !state.Started(target):
 	case !state.Started(target) || !target.Diskful() || !target.Reported():
 		if m.Now.Sub(v.Record.Move.Since) > state.RestartGrace/2 {
 			return "LINSTOR did not bring the replica up", state.RestartGrace

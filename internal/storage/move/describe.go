@@ -34,8 +34,8 @@ func (m *Mover) describeCopy(v *state.Volume) Next {
 			move.To, move.Failure, refusal, remedyForStuck(v, target))
 	case failed && started && standsInForAbsent(v, target):
 		return waiting(recheck.Later, "the copy to %s is kept for its vote until a replica is back from maintenance", move.To)
-	case m.overdueLink(v) != nil:
-		return heldBy(plan.LinkDown(v, *m.overdueLink(v)))
+	case m.OverdueLink(v) != nil:
+		return heldBy(plan.LinkDown(v, *m.OverdueLink(v)))
 	case failed && started && !target.Deleting() && !mayDrop(v, target) && !maySpare(v, target):
 		return heldBy(cmp.Or(plan.NoCurrentCopy(v), plan.AwaitPeer(v, target)))
 	case failed:

@@ -225,6 +225,8 @@ func (m *Mover) nextProgress(o *plan.Preflight) ledger.Progress {
 	}
 	if !o.NeedsSlot() && o.Obstacle == nil {
 		progress.Admitted = time.Time{}
+	} else if m.InheritsSlot(o.Outage) {
+		progress.Admitted = m.Now
 	}
 	return progress
 }

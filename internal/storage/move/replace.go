@@ -113,6 +113,9 @@ func (m *Mover) retire(o *plan.Preflight, t *plan.Task, floor int) Next {
 	if o.Returns && v.Record.Move.From == o.Satellite() {
 		departure.Successor = v.Record.Move.To
 	}
+	if o.Reimage() {
+		departure.Node = o.Satellite()
+	}
 	step := depart(v, departure)
 	step.Record.Move, step.Record.Refusals, step.RecordEvents = ledger.Move{}, nil, events
 	return step.removing("removing the old replica")

@@ -52,12 +52,12 @@ func (m *Mover) hasQuorumWith(v *state.Volume, to placement.Location) bool {
 	return len(v.Disks()) > 1 || v.AutoTiebreaker() && m.tiebreakerHost(v, to) != nil
 }
 
-// orderTarget returns the next call towards the target of a move; nil while it has no connected source.
+// orderTarget returns the next call towards the target of a move; nil while it has no connected source that may be copied.
 func orderTarget(v *state.Volume, move ledger.Move) []Call {
 	switch target := v.On(move.To); {
 	case move.Staged && target == nil:
 		return []Call{{Op: StageTarget}}
-	case !v.HasSource() || v.CutOffFromSource(target) != "":
+	case !v.MayCopy() || v.CutOffFromSource(target) != "":
 		return nil
 	}
 	return []Call{{Op: AddTarget}}
@@ -82,27 +82,4 @@ func (m *Mover) resumeMove(v *state.Volume, move ledger.Move) (ledger.Move, []Ca
 		move.Advanced = cmp.Or(move.Advanced, m.Now)
 	}
 	return move, calls
-}
-
-// connecting returns the link that a diskless target waits for; nil if it waits for none.
-func connecting(v *state.Volume) *proof.Cut {
-	target := v.Target()
-	if target == nil || state.Started(target) || !target.Reported() {
-		return nil
-	}
-	if source := seq.Find(v.Verdict.Complete, func(source *linstor.Replica) bool { return !target.LinkedTo(source) }); source != nil {
-		return &proof.Cut{From: source, To: target}
-	}
-	return nil
-}
-
-// overdueLink returns a link that the open move has had the time to make, and lacks; nil if there is none.
-func (m *Mover) overdueLink(v *state.Volume) *proof.Cut {
-	switch move := v.Record.Move; {
-	case len(v.Verdict.Cuts) > 0 && m.Now.Sub(cmp.Or(move.Up, m.Now)) >= state.ConnectTimeout:
-		return &v.Verdict.Cuts[0]
-	case m.Now.Sub(move.Since) >= state.ConnectTimeout:
-		return connecting(v)
-	}
-	return nil
 }

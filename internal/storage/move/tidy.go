@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/decant-project/decant/api/v1alpha1"
 	"github.com/decant-project/decant/internal/recheck"
 	"github.com/decant-project/decant/internal/seq"
 	"github.com/decant-project/decant/internal/state"
@@ -59,8 +60,7 @@ func (m *Mover) Tidy() Tidying {
 		case !h.Departed():
 		case h.Called || h.Machine != nil || h.Kube != nil || h.Managed || !h.Offline():
 			m.Recheck.In(recheck.Later)
-		// A host that left without proof may have disks that can be recovered, so its records stay until a person declares it lost.
-		case slices.ContainsFunc(m.StoredOn(h), func(v *state.Volume) bool { return m.busy[v.Name] || !h.Proved() && v.DependsOn(h) }):
+		case slices.ContainsFunc(m.StoredOn(h), func(v *state.Volume) bool { return m.busy[v.Name] || m.mayRecover(v, h) }):
 		case slices.ContainsFunc(m.StoredOn(h), m.mayStartEmpty):
 			t.Kept[h] = seq.Find(m.StoredOn(h), m.mayStartEmpty)
 		default:
@@ -68,6 +68,15 @@ func (m *Mover) Tidy() Tidying {
 		}
 	}
 	return t
+}
+
+// mayRecover reports whether a host that left without proof may have the last of something, so that its records stay
+// until a person declares it lost. A reimage under Discard has given its snapshots up.
+func (m *Mover) mayRecover(v *state.Volume, h *state.Host) bool {
+	if h.Reimaging() && m.Settings.Snapshots == v1alpha1.SnapshotsDiscard {
+		return v.LastReplicaOn(h)
+	}
+	return !h.Proved() && v.DependsOn(h)
 }
 
 func (m *Mover) mayStartEmpty(v *state.Volume) bool {

@@ -135,7 +135,7 @@ func (m *Mover) refused(v *state.Volume, node string) bool {
 	return refused
 }
 
-// calledOff reports whether the maintenance of a departure ended between the retirement of a replica and its removal.
+// calledOff reports whether the maintenance or reimage of a departure ended between the retirement of a replica and its removal.
 func calledOff(v *state.Volume, d ledger.Departure) bool {
 	replica := v.On(d.Node)
 	return replica != nil && !d.Retired.IsZero() && v.IsLive(replica) && len(v.Live()) > v.Wanted() && !v.Doomed()

@@ -58,7 +58,7 @@ func CheckAbsence(o *Preflight, v *state.Volume) *state.Finding {
 			"%s has the only replica of %s; set lastReplica to Move, or to Allow if it may be unavailable", o.NodeName, v.Label())
 	}
 	remains := func(peer *linstor.Replica) bool { return peer != here && dependable(v, peer) }
-	if (!here.Stored() || slices.ContainsFunc(v.Good(here.Node), remains)) && v.HasQuorum(remains) {
+	if (!here.Stored() || slices.ContainsFunc(v.Good(here.Node), remains)) && v.HasQuorum(remains) && (!here.Stored() || !v.Detains(o.Host)) {
 		// The replica that goes may be bridging a broken link between those that stay.
 		return cmp.Or(firstCut(v, func(cut proof.Cut) bool { return cut.From != here && cut.To != here }), checkLinks(o, v, remains))
 	}
@@ -74,15 +74,24 @@ func dependable(v *state.Volume, peer *linstor.Replica) bool {
 // awaitEnoughPeers says why the replicas that remain cannot serve a volume without the node.
 func awaitEnoughPeers(o *Preflight, v *state.Volume, remains func(*linstor.Replica) bool) *state.Finding {
 	if losing := seq.Find(v.Replicas, (*linstor.Replica).LosingDisk); losing != nil && !v.Offline(losing) {
+		if pool := v.LocationOf(losing).Pool; pool != nil && pool.Problem != "" {
+			return state.Blocked(v1alpha1.BlockerPeerUnhealthy, v.Label(),
+				"%s still has a vote on %s, which LINSTOR cannot delete from the failed pool %s; replace that disk", v.Label(), losing.Node, pool.Name)
+		}
 		return state.Wait(v.Label(), "the replica of %s on %s is giving up its disk; if that lasts, look at LINSTOR's error reports", v.Label(), losing.Node)
 	}
-	absent := seq.Find(v.Replicas, func(peer *linstor.Replica) bool {
-		return peer.Node != o.Satellite() && (peer.Stored() || peer.Votes()) && !remains(peer)
-	})
-	if absent == nil {
+	waits := seq.Map(seq.Filter(v.Replicas, func(peer *linstor.Replica) bool {
+		return peer.Node != o.Satellite() && (peer.Stored() || peer.Votes() || peer.Diskful() && v.Detains(o.Host)) && !remains(peer)
+	}), func(absent *linstor.Replica) *state.Finding { return awaitAbsent(v, absent) })
+	if len(waits) == 0 {
 		return state.Blocked(v1alpha1.BlockerNoQuorum, v.Label(),
 			"%s has too few replicas to keep its quorum without %s; give it a tiebreaker or another replica", v.Label(), o.NodeName)
 	}
+	// What passes by itself may be waiting for what does not.
+	return cmp.Or(seq.Find(waits, (*state.Finding).Blocks), waits[0])
+}
+
+func awaitAbsent(v *state.Volume, absent *linstor.Replica) *state.Finding {
 	switch h := v.Hosts[absent.Node]; {
 	case h.Parked():
 		return state.Wait(v.Label(), "%s needs its replica on %s, which a trigger has taken out; mend that node, or delete its Machine", v.Label(), h.Name)

@@ -44,7 +44,7 @@ func AwaitPeer(v *state.Volume, peer *linstor.Replica) *state.Finding {
 		return wait("%s must first be moved off %s")
 	case h.Outage != nil && h.Outage.SeemsDead:
 		return wait("%s must first be rebuilt without dead node %s")
-	case peer.Stored() && v.Retired(h):
+	case peer.Diskful() && v.Retired(h):
 		return wait("the old replica of %s on %s must first be removed")
 	case h.Departed() && !peer.Diskful():
 		return wait("%s must first get back the tiebreaker that it had on %s")

@@ -31,12 +31,17 @@ func (p *Plan) checkVolume(o *Preflight, t *Task) *state.Finding {
 		return state.Wait(v.Label(), "the affinity controller is replacing the PV of %s; if that lasts, read its log", v.Label())
 	case v.Doomed():
 		return nil
+	case o.Incoming(v):
+		return state.Wait(v.Label(), "%s is being given a disk on %s; if that lasts, look at LINSTOR's error reports", v.Label(), o.NodeName)
 	}
 	if found := cmp.Or(inUseWithoutPV(o, v), controllerNeedsVolume(o, v)); found != nil && !o.Partial() {
 		return found
 	}
 	if here := o.DiskOf(v); here != nil && here.Stored() {
 		return p.checkDisk(o, t, here)
+	}
+	if !o.DrainOver() && o.cordonStops(t) { // and no copy will bring a node that can take over
+		return p.exportHeld(o, v, v1alpha1.BlockerHeldByWorkload, "")
 	}
 	return p.voteNeeded(o, v)
 }
@@ -119,6 +124,8 @@ func invalidRule(v *state.Volume) *state.Finding {
 // StillOwed holds a healthy node while a volume of its own is a replica short.
 func (p *Plan) StillOwed(v *state.Volume) *state.Finding {
 	switch move := v.Record.Move; {
+	case move.Open() && move.From == "" && p.OverdueLink(v) != nil:
+		return LinkDown(v, *p.OverdueLink(v))
 	case move.Open() && move.From == "":
 		return state.Wait(v.Label(), "%s must first get back its missing replica, on %s", v.Label(), move.To)
 	case move.Open() || len(v.Live()) >= v.Wanted():

@@ -31,10 +31,11 @@ func hasTaker(o *Preflight, v *state.Volume) bool {
 }
 
 // CordonStopsExport reports whether a cordon would now leave an export with no server, until a copy has been begun.
-func (o *Preflight) CordonStopsExport() bool {
-	return !o.Dead && !o.Partial() && slices.ContainsFunc(o.Tasks, func(t *Task) bool {
-		return (!o.Returns || !t.Stays) && exportsFrom(o, t.Volume) && !hasTaker(o, t.Volume) && !t.Doomed() && t.Action != ActionDelete && !o.GivesUp(t.Volume)
-	})
+func (o *Preflight) CordonStopsExport() bool { return slices.ContainsFunc(o.Tasks, o.cordonStops) }
+
+func (o *Preflight) cordonStops(t *Task) bool {
+	return !o.Dead && !o.Partial() && (!o.Returns || !t.Stays) &&
+		exportsFrom(o, t.Volume) && !hasTaker(o, t.Volume) && !t.Doomed() && t.Action != ActionDelete && !o.GivesUp(t.Volume)
 }
 
 // exportHeld says why an export is still on a node; nil if the cordon that is to come will move it.
