@@ -108,6 +108,8 @@ type Move struct {
 	Since time.Time `json:"since"`
 	// Blind says that no replica has been known to be current since the move began, or since its target lost its sources.
 	Blind bool `json:"blind,omitempty"`
+	// Behind lists the holders that were not proven when another last was.
+	Behind string `json:"behind,omitempty"`
 	// Staged says that the target is made without a disk, and gets one when it is connected.
 	Staged bool `json:"staged,omitempty"`
 	// Held says that the order for its disk waits until other copies have given up some of their bandwidth.

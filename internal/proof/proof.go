@@ -21,6 +21,8 @@ type Evidence struct {
 	AddedUsed bool
 	// Blind says that one was added, or was being filled, while nothing was known to be current. The quorum that it gives its source proves nothing.
 	Blind bool
+	// Behind are the nodes that were last seen to miss writes while one was being filled. Nor does the quorum that it gives them.
+	Behind []string
 	// Forgone are the nodes whose disks have been given up, whatever they hold.
 	Forgone []string
 	// Doubted are the nodes whose replicas were flagged for deletion without proof, and so may still have the only data.
@@ -88,13 +90,18 @@ func (e Evidence) rank(g group) int {
 	}
 	rank := 0
 	// DRBD lets a replica keep its quorum against peers that it has never met, so the votes are counted as well.
-	if !e.Blind && e.Quorum.exclusive(e.Replicas) && e.Quorum.Reached(e.Replicas, g.reaches) {
+	if !e.Blind && !e.wasBehind(g) && e.Quorum.exclusive(e.Replicas) && e.Quorum.Reached(e.Replicas, g.reaches) {
 		rank += 2
 	}
 	if slices.ContainsFunc(e.Replicas, func(r *linstor.Replica) bool { return r.Used() && g.serves(r) }) {
 		rank++
 	}
 	return rank
+}
+
+// wasBehind reports whether all that a group has of the volume was last seen to miss writes.
+func (e Evidence) wasBehind(g group) bool {
+	return e.founded(g) && !e.founded(slices.DeleteFunc(slices.Clone(g), func(r *linstor.Replica) bool { return slices.Contains(e.Behind, r.Node) }))
 }
 
 // founded reports whether a group's data comes from the volume, and is not just that of a new, empty replica.

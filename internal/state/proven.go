@@ -18,7 +18,7 @@ func (v *Volume) Judge(replicas []*linstor.Replica) proof.Verdict {
 	evidence := proof.Evidence{Replicas: replicas, Quorum: v.Quorum()}
 	for _, move := range v.Record.Moves() {
 		if !move.Proven {
-			evidence.Added = append(evidence.Added, move.To)
+			evidence.Added, evidence.Behind = append(evidence.Added, move.To), append(evidence.Behind, strings.Split(move.Behind, ",")...)
 			evidence.AddedUsed, evidence.Blind = evidence.AddedUsed || v.TargetUsed(move), evidence.Blind || move.Blind
 		}
 	}
@@ -70,7 +70,7 @@ func (v *Volume) Good(except string) []*linstor.Replica {
 	})
 }
 
-// Detains reports whether a host that is about to go down with its disks has to stay until a dead node's replica is gone.
+// Detains reports whether a host that is about to go down with its disks may have to stay until a dead node's replica is gone.
 // It counts meanwhile, or each would wait for the other.
 func (v *Volume) Detains(h *Host) bool {
 	return h.StillHeld() && slices.ContainsFunc(v.Replicas, func(r *linstor.Replica) bool {

@@ -55,8 +55,9 @@ func (v *Volume) Keepers(s *linstor.Snapshot, except string) (keepers []*Host) {
 		// Two copies that are both older than their Nodes are equally doubtful, unless decant knows more of one.
 		doubtful := v.Inherited(s, h.Name) && (!v.Inherited(s, except) || h.Reimaging() || v.suspect(s, h))
 		arriving := h.Name == shipment.To && s == v.Shipped() && shipment.Stage != ledger.ShipmentClosing
-		// A host that is held cannot ship its copy until LINSTOR has forgotten a departed one.
-		counts := h.Counts() || h.StillHeld() && v.Hosts[except] != nil && v.Hosts[except].Departed()
+		// A host that is still held may be waiting for a dead one to go.
+		dead := v.Hosts[except]
+		counts := h.Counts() || h.StillHeld() && dead != nil && !dead.Online() && v.Retired(dead)
 		if held.Complete && !doubtful && !arriving && counts && !h.Parked() && v.SoundOn(s, h) {
 			keepers = append(keepers, h)
 		}

@@ -45,7 +45,7 @@ func isTrueOfStorage(r *rig.Rig, node string, definition linstorsim.Definition, 
 	case v1alpha1.BlockerLinkDown:
 		return hasBrokenLink(definition)
 	case v1alpha1.BlockerNoQuorum:
-		return hasBrokenLink(definition) || len(definition.Replicas) == 2 && definition.Props[linstorsim.PropQuorum] == "majority"
+		return hasBrokenLink(definition) || len(definition.Replicas) == 2 && slices.Contains(definition.DiskfulNodes(), node) && definition.Props[linstorsim.PropQuorum] == "majority"
 	case v1alpha1.BlockerNoCurrentCopy:
 		return mayLackWrites(definition)
 	case v1alpha1.BlockerNoGoodCopy:

@@ -79,7 +79,7 @@ func (r *Referee) endReimages() {
 	for node, gone := range k.reimages {
 		satellite := r.linstor.node(node)
 		back := !k.awaited(node) && satellite != nil && satellite.Host == linstorsim.HostUp && !r.isBehind(node)
-		dead := !k.awaited(node) && slices.ContainsFunc(sortedValues(k.machines), func(m *machine) bool { return m.node == node && m.held() && m.wasDown })
+		dead := !k.awaited(node) && slices.ContainsFunc(sortedValues(k.machines), func(m *machine) bool { return m.node == node && m.held() }) && r.isDead(node)
 		if back || dead || satellite == nil || r.hasLasted(gone.since, r.opts.Clock.Now(), timeout-time.Minute) {
 			delete(k.reimages, node)
 		}

@@ -128,7 +128,7 @@ var _ = Describe("A dead node", func() {
 	})
 
 	It("is rebuilt while a peer that was admitted for maintenance waits for that", func() {
-		r := start(fourNodes + "volumes: [{name: db, replicas: [n1, n2], usedOn: n2}]")
+		r := start(fourNodes + "volumes: [{name: db, replicas: [n1, n2], usedOn: n2, snapshots: [daily]}]")
 		lift := protect(r, "db")
 		r.Maintain("n2", withDrain)
 		r.Run(time.Minute)
@@ -139,6 +139,35 @@ var _ = Describe("A dead node", func() {
 		Expect(r.Volume("db").GoodNodes()).To(HaveLen(2))
 		lift()
 		r.RunUntil(r.HandedOver("n2"))
+	})
+
+	It("is rebuilt for an idle volume across a restart of LINSTOR", func() {
+		r := start("syncRate: 20Mi\n" + fourNodes + "volumes: [{name: db, size: 10Gi, replicas: [n1, n2, n3]}]")
+		r.NodeDown("n1")
+		r.Run(time.Minute)
+		r.DeleteMachine("n1")
+		copyUnderWay(r)
+		r.Run(time.Minute)
+		r.Linstor.StopController()
+		r.Run(time.Minute)
+		r.Linstor.StartController()
+		finish(r)
+	})
+
+	It("is held if a holder that had missed its writes fills the copy after it has died", func() {
+		r := start("syncRate: 20Mi\n" + fourNodes + "volumes: [{name: db, size: 10Gi, replicas: [n1, n2], usedOn: n1}]")
+		r.ScaleDown("n2")
+		copyUnderWay(r)
+		r.NodeDown("n2")
+		r.Run(15 * time.Second)
+		r.StopManager()
+		r.NodeDown("n1")
+		r.NodeUp("n2")
+		r.Run(time.Minute)
+		r.StartManager()
+		r.DeleteMachine("n1")
+		r.Run(30 * time.Minute)
+		Expect(r.Blockers("n1")).To(ContainElement(blocker(v1alpha1.BlockerNoCurrentCopy, "default/db")))
 	})
 
 	It("holds no slot, but keeps out a healthy node that shares a volume with it", func() {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/decant-project/decant/internal/ledger"
@@ -86,15 +87,23 @@ func (m *Mover) noteTarget(v *state.Volume, target *linstor.Replica) ledger.Move
 			return v.Hosts[r.Node].Away() || v.Hosts[r.Node].Returning && !v.InTouch(r)
 		}))
 	}
-	move.Blind = !move.Proven && !v.HasCurrent() && (move.Blind || mayHaveVotedElsewhere(v))
 	move.Used = v.TargetUsed(move)
-	return move
+	return noteDoubts(v, move)
 }
 
-// mayHaveVotedElsewhere reports whether an unfinished target could have given the quorum to a holder that is gone, while the
-// others were down or cut off. The quorum that it gives to those next would not show that they have that holder's writes.
-func mayHaveVotedElsewhere(v *state.Volume) bool {
-	return !v.MayRefill() && slices.ContainsFunc(v.Disks(), func(r *linstor.Replica) bool { return v.Offline(r) && (v.IsLive(r) || r.Node == v.Record.Move.From) })
+// noteDoubts records whom an unfinished target's vote cannot vouch for. It may have given the quorum to a holder that is gone while
+// another was down or cut off, and give it to that one next. A missing replica's does not, since it takes the place of an absent vote.
+func noteDoubts(v *state.Volume, move ledger.Move) ledger.Move {
+	switch {
+	case move.Proven:
+		move.Blind, move.Behind = false, ""
+	case v.HasCurrent():
+		behind := seq.Filter(v.Live(), func(r *linstor.Replica) bool { return r.Node != move.To && !v.Proven(r) })
+		move.Blind, move.Behind = false, strings.Join(state.NodesOf(behind), ",")
+	case move.From != "" && !v.MayRefill() && slices.ContainsFunc(v.Disks(), v.Offline):
+		move.Blind = true
+	}
+	return move
 }
 
 // noteProgress records an advance now and then. The time for a stall starts again when a source that was gone is back.

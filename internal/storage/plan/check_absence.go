@@ -58,7 +58,7 @@ func CheckAbsence(o *Preflight, v *state.Volume) *state.Finding {
 			"%s has the only replica of %s; set lastReplica to Move, or to Allow if it may be unavailable", o.NodeName, v.Label())
 	}
 	remains := func(peer *linstor.Replica) bool { return peer != here && dependable(v, peer) }
-	if (!here.Stored() || slices.ContainsFunc(v.Good(here.Node), remains)) && v.HasQuorum(remains) && (!here.Stored() || !v.Detains(o.Host)) {
+	if (!here.Stored() || slices.ContainsFunc(v.Good(here.Node), remains)) && v.HasQuorum(remains) {
 		// The replica that goes may be bridging a broken link between those that stay.
 		return cmp.Or(firstCut(v, func(cut proof.Cut) bool { return cut.From != here && cut.To != here }), checkLinks(o, v, remains))
 	}
